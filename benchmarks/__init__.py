@@ -1,0 +1,1 @@
+"""The reproduction suite and the command line."""
