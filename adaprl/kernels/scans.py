@@ -1,0 +1,233 @@
+"""The linear passes of the CPU kernel. Arrays are flat and finite; ``bounds`` cuts the segments.
+
+In label order, a value's partners are a prefix [0, lower) and a suffix [upper, n) of its segment.
+"""
+
+import numpy as np
+
+from adaprl.kernels.jit import jit
+
+
+@jit
+def _find_partners(
+    labels: np.ndarray,
+    order: np.ndarray,
+    threshold: float,
+    single: bool,
+    lower: np.ndarray,
+    upper: np.ndarray,
+) -> int:
+    """Fill ``lower`` and ``upper`` for one segment, and return its number of valid pairs."""
+    pairs = end = 0
+    for k in range(len(order)):
+        label = labels[order[k]]
+        while True:
+            gap = label - labels[order[end]]
+            # Rounding the float64 gap gives exactly what a float32 subtraction would.
+            if not (np.float64(np.float32(gap)) if single else gap) > threshold:
+                break
+            upper[end] = k
+            end += 1
+        lower[k] = end
+        pairs += end
+    for k in range(end, len(order)):
+        upper[k] = len(order)
+    return pairs
+
+
+@jit
+def _longest(bounds: np.ndarray) -> int:
+    longest = 0
+    for segment in range(len(bounds) - 1):
+        longest = max(longest, bounds[segment + 1] - bounds[segment])
+    return longest
+
+
+@jit
+def squared_pull(
+    labels: np.ndarray,
+    residuals: np.ndarray,
+    confidence: np.ndarray,
+    by_label: np.ndarray,
+    bounds: np.ndarray,
+    threshold: float,
+    single: bool,
+    pull: np.ndarray,
+) -> tuple[float, int, float]:
+    """The RMSE type's pull. Returns the sum over pairs, their number, and the terms' size."""
+    longest = _longest(bounds)
+    lower, upper = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    sums = np.zeros((longest + 1, 3))  # running Σr, Σc and Σc·r
+    total, pairs, magnitude = 0.0, 0, 0.0
+    for segment in range(len(bounds) - 1):
+        order = by_label[bounds[segment] : bounds[segment + 1]]
+        n = len(order)
+        if n < 2:
+            continue
+        pairs += _find_partners(labels, order, threshold, single, lower, upper)
+        centre = 0.0  # without it, a large common offset cancels the answer
+        for index in order:
+            centre += residuals[index]
+        centre /= n
+        r_sum = c_sum = cr_sum = 0.0
+        for k in range(n):
+            r, c = residuals[order[k]] - centre, confidence[order[k]]
+            r_sum, c_sum, cr_sum = r_sum + r, c_sum + c, cr_sum + c * r
+            sums[k + 1, 0], sums[k + 1, 1], sums[k + 1, 2] = r_sum, c_sum, cr_sum
+        for k in range(n):
+            r, c = residuals[order[k]] - centre, confidence[order[k]]
+            low, high = lower[k], upper[k]
+            partners = low + n - high
+            their_r = sums[low, 0] + (r_sum - sums[high, 0])
+            their_c = sums[low, 1] + (c_sum - sums[high, 1])
+            their_cr = sums[low, 2] + (cr_sum - sums[high, 2])
+            value = c * (partners * r - their_r) + r * their_c - their_cr
+            pull[order[k]] = value
+            total += value * r
+            magnitude += partners * r * r
+    return total, pairs, magnitude
+
+
+@jit
+def absolute_pull(
+    labels: np.ndarray,
+    residuals: np.ndarray,
+    confidence: np.ndarray,
+    by_label: np.ndarray,
+    bounds: np.ndarray,
+    by_residual: np.ndarray,
+    threshold: float,
+    single: bool,
+    pull: np.ndarray,
+) -> tuple[float, int]:
+    """The MAE type's pull. Returns the sum over pairs and their number."""
+    longest = _longest(bounds)
+    lower, upper = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    slot = np.empty(len(labels), np.int32)
+    tallies = np.empty((2, longest + 1, 2))  # counts and Σc, laid out by the two scans below
+    total, pairs = 0.0, 0
+    for segment in range(len(bounds) - 1):
+        order = by_label[bounds[segment] : bounds[segment + 1]]
+        rising = by_residual[bounds[segment] : bounds[segment + 1]]
+        found = _find_partners(labels, order, threshold, single, lower, upper)
+        if found == 0:
+            continue
+        pairs += found
+        if threshold == 0:
+            for k in range(len(order)):
+                slot[order[k]] = lower[k]
+            _scan_past_ties(residuals, confidence, rising, slot, tallies[0], 1.0, pull)
+            _scan_past_ties(residuals, confidence, rising[::-1], slot, tallies[0], -1.0, pull)
+        else:
+            ranks = _rank(residuals, rising, slot)
+            _sweep(confidence, order, lower, upper, slot, ranks, tallies, pull)
+        centre = residuals[rising[len(rising) // 2]]
+        for index in rising:
+            total += pull[index] * (residuals[index] - centre)
+    return total, pairs
+
+
+@jit
+def _scan_past_ties(
+    residuals: np.ndarray,
+    confidence: np.ndarray,
+    order: np.ndarray,
+    label_class: np.ndarray,
+    passed: np.ndarray,
+    sign: float,
+    pull: np.ndarray,
+) -> None:
+    """θ = 0: add the weight of all values strictly earlier in ``order``, less those tied in label."""
+    for k in range(len(order)):
+        passed[k, 0] = passed[k, 1] = 0.0
+    start, c_sum = 0, 0.0
+    for k in range(len(order)):
+        index = order[k]
+        while residuals[order[start]] != residuals[index]:  # equal residuals add nothing
+            earlier = order[start]
+            c_sum += confidence[earlier]
+            passed[label_class[earlier], 0] += 1
+            passed[label_class[earlier], 1] += confidence[earlier]
+            start += 1
+        own = label_class[index]
+        weight = confidence[index] * (start - passed[own, 0]) + (c_sum - passed[own, 1])
+        pull[index] += sign * weight
+
+
+@jit
+def _rank(residuals: np.ndarray, rising: np.ndarray, rank: np.ndarray) -> int:
+    """Rank from 1, with equal residuals sharing a rank. Returns the highest."""
+    current = 1
+    rank[rising[0]] = current
+    for k in range(1, len(rising)):
+        current += residuals[rising[k]] != residuals[rising[k - 1]]
+        rank[rising[k]] = current
+    return current
+
+
+@jit
+def _sweep(
+    confidence: np.ndarray,
+    order: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    rank: np.ndarray,
+    ranks: int,
+    tallies: np.ndarray,
+    pull: np.ndarray,
+) -> None:
+    """θ > 0: insert values in label order into a Fenwick tree over residual ranks.
+
+    With P(t) a value's signed weight against the first t insertions, its pull is
+    P(lower) − P(upper) + P(n).
+    """
+    tree, at_rank = tallies[0], tallies[1]
+    for node in range(ranks + 1):
+        tree[node, 0] = tree[node, 1] = at_rank[node, 0] = at_rank[node, 1] = 0.0
+    n = len(order)
+    next_lower = next_upper = 0
+    c_sum = 0.0
+    for inserted in range(n + 1):
+        while True:
+            if next_lower < n and lower[next_lower] == inserted:
+                index, sign = order[next_lower], 1.0
+                next_lower += 1
+            elif next_upper < n and upper[next_upper] == inserted:
+                index, sign = order[next_upper], -1.0
+                next_upper += 1
+            else:
+                break
+            own = np.int64(rank[index])
+            count = weight = 0.0
+            node = own - 1
+            while node > 0:
+                count += tree[node, 0]
+                weight += tree[node, 1]
+                node &= node - 1
+            # below − above = 2·below + equal − all
+            count = 2 * count + at_rank[own, 0] - inserted
+            weight = 2 * weight + at_rank[own, 1] - c_sum
+            pull[index] += sign * (confidence[index] * count + weight)
+        if inserted < n:
+            c, node = confidence[order[inserted]], np.int64(rank[order[inserted]])
+            c_sum += c
+            at_rank[node, 0] += 1
+            at_rank[node, 1] += c
+            while node <= ranks:
+                tree[node, 0] += 1
+                tree[node, 1] += c
+                node += node & -node
+
+    # P(n) for every rank at once; the tree's space is free now.
+    count = weight = 0.0
+    for node in range(1, ranks + 1):
+        tree[node, 0] = 2 * count + at_rank[node, 0] - n
+        tree[node, 1] = 2 * weight + at_rank[node, 1] - c_sum
+        count += at_rank[node, 0]
+        weight += at_rank[node, 1]
+    for k in range(n):
+        index = order[k]
+        if lower[k] == 0 and upper[k] == n:
+            pull[index] = 0.0
+        else:
+            pull[index] += confidence[index] * tree[rank[index], 0] + tree[rank[index], 1]

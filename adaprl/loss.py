@@ -1,0 +1,256 @@
+"""The public loss: checks the arguments, lays them out as (rows, targets), and picks a kernel."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from adaprl.checks import (
+    check_choice,
+    check_integers,
+    check_like_prediction,
+    check_positive,
+    check_range,
+    check_tensor,
+)
+from adaprl.distributed import gather_rows
+from adaprl.kernels import compiled, portable
+from adaprl.pointwise import BASES, pointwise_loss, spread_weight
+from adaprl.sparsity import draw_groups, intersect_groups
+
+KINDS = ("mae", "rmse")
+BACKENDS = ("auto", "torch")
+
+
+def pairwise_loss(
+    prediction: Tensor,
+    target: Tensor,
+    variance: Tensor | None = None,
+    *,
+    kind: str = "mae",
+    threshold: float = 0.0,
+    mask: Tensor | None = None,
+    groups: Tensor | None = None,
+    pairs: Tensor | None = None,
+    sparsity: float = 0.0,
+    across_targets: bool = False,
+    generator: torch.Generator | None = None,
+    across_ranks: bool = False,
+    backend: str = "auto",
+) -> Tensor:
+    """The confidence-weighted loss over all valid pairs, exactly, in O(n log n).
+
+    Parameters
+    ----------
+    prediction, target : (B,), (B, N) or (B, T, N)
+        With two or more dimensions the last is the target, and pairs stay within a target.
+    variance : same shape, optional
+        Predicted variances, which get no gradient. None weights all pairs alike (PRL).
+    kind : "mae" or "rmse"
+        The mean absolute, or the root mean squared, error of the pairs' differences.
+    threshold : float
+        A pair is valid when its labels differ by more than this.
+    mask : boolean, same shape, optional
+        True where a value counts. The others may hold anything, and get zero gradient.
+    groups : integers, (B,) or (B, T), optional
+        Only pairs within a group count.
+    pairs : integers, (P, 2), optional
+        Only these pairs count, each as often as it is listed, in either order. They index the
+        B·T rows, or all B·T·N values with ``across_targets``.
+    sparsity : float in [0, 1)
+        Drop each pair with this probability, by drawing random groups from ``generator``.
+    across_targets : bool
+        Treat all values as one target (equation 16).
+    across_ranks : bool
+        Take the pairs across all processes of the default process group.
+    backend : "auto" or "torch"
+        "auto" runs the numba kernel on a CPU; "torch" is the path of every other device.
+
+    Returns
+    -------
+    A scalar, float32 or wider. It is 0 if no pair is valid, and NaN if a value that counts is
+    not finite.
+
+    Examples
+    --------
+    >>> pairwise_loss(torch.tensor([0.0, 3.0]), torch.tensor([0.0, 1.0]))
+    tensor(2.)
+    """
+    check_tensor("target", target)
+    check_like_prediction(prediction, target=target, variance=variance, mask=mask)
+    if not 1 <= prediction.dim() <= 3:
+        raise ValueError(
+            f"prediction must be shaped (B,), (B, N) or (B, T, N); got {tuple(prediction.shape)}"
+        )
+    _check_options(kind, threshold, sparsity)
+    check_choice("backend", backend, BACKENDS)
+
+    if groups is not None:
+        groups = _group_per_row(groups, prediction, across_targets)
+    targets = 1 if across_targets or prediction.dim() == 1 else max(1, prediction.shape[-1])
+    rows = prediction.numel() // targets
+    prediction, target = prediction.reshape(rows, targets), target.reshape(rows, targets)
+    variance = None if variance is None else variance.detach().reshape(rows, targets)
+    mask = None if mask is None else mask.reshape(rows, targets)
+    if pairs is not None:
+        if groups is not None or sparsity or across_ranks:
+            raise ValueError("pairs cannot be combined with groups, sparsity or across_ranks")
+        _check_pairs(pairs, rows)
+
+    drawn = draw_groups(rows, sparsity, generator, prediction.device) if sparsity else None
+    if across_ranks:
+        prediction, target, variance, mask, groups, drawn = gather_rows(
+            prediction, target, variance, mask, groups, drawn
+        )
+    if drawn is not None:
+        groups = drawn if groups is None else intersect_groups(groups, drawn)
+    if prediction.numel() == 0:
+        return prediction.sum(dtype=portable.loss_dtype(prediction, target))
+
+    values = (prediction.detach(), target.detach(), variance, mask)
+    squared = kind == "rmse"
+    if pairs is not None:
+        loss, gradient = portable.over_listed_pairs(*values, pairs, squared, float(threshold))
+    elif backend == "auto" and prediction.device.type == "cpu":
+        loss, gradient = compiled.over_all_pairs(*values, groups, squared, float(threshold))
+    else:
+        loss, gradient = portable.over_all_pairs(*values, groups, squared, float(threshold))
+    return _KnownGradient.apply(prediction, target, loss, gradient, squared)
+
+
+class AdaPRLLoss(nn.Module):
+    """Equation 15: a pointwise loss plus ``alpha`` times :func:`pairwise_loss`.
+
+    ``base`` is "l2", "l1" or "huber". Sample weights apply to that term alone. The auxiliary
+    network's likelihood is not included: see :func:`adaprl.gaussian_nll`. The other arguments
+    are those of :func:`pairwise_loss`.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.1,
+        base: str = "l2",
+        kind: str = "mae",
+        *,
+        threshold: float = 0.0,
+        sparsity: float = 0.0,
+        across_targets: bool = False,
+        huber_delta: float = 1.0,
+        generator: torch.Generator | None = None,
+        across_ranks: bool = False,
+    ) -> None:
+        super().__init__()
+        check_range("alpha", alpha)
+        check_choice("base", base, BASES)
+        check_positive("huber_delta", huber_delta)
+        _check_options(kind, threshold, sparsity)
+        self.alpha = alpha
+        self.base = base
+        self.kind = kind
+        self.threshold = threshold
+        self.sparsity = sparsity
+        self.across_targets = across_targets
+        self.huber_delta = huber_delta
+        self.generator = generator
+        self.across_ranks = across_ranks
+
+    def forward(
+        self,
+        prediction: Tensor,
+        target: Tensor,
+        variance: Tensor | None = None,
+        *,
+        mask: Tensor | None = None,
+        weight: Tensor | None = None,
+        groups: Tensor | None = None,
+        pairs: Tensor | None = None,
+    ) -> Tensor:
+        check_tensor("target", target)
+        check_like_prediction(prediction, target=target, variance=variance, mask=mask)
+        pointwise = self._pointwise(prediction, target, mask, weight)
+        if self.alpha == 0:
+            return pointwise
+        return pointwise + self.alpha * pairwise_loss(
+            prediction,
+            target,
+            variance,
+            kind=self.kind,
+            threshold=self.threshold,
+            mask=mask,
+            groups=groups,
+            pairs=pairs,
+            sparsity=self.sparsity,
+            across_targets=self.across_targets,
+            generator=self.generator,
+            across_ranks=self.across_ranks,
+        )
+
+    def _pointwise(
+        self, prediction: Tensor, target: Tensor, mask: Tensor | None, weight: Tensor | None
+    ) -> Tensor:
+        if self.across_ranks:
+            weight = None if weight is None else spread_weight(weight, prediction)
+            prediction, target, mask, weight = gather_rows(prediction, target, mask, weight)
+        return pointwise_loss(
+            prediction,
+            target,
+            base=self.base,
+            mask=mask,
+            weight=weight,
+            huber_delta=self.huber_delta,
+        )
+
+    def extra_repr(self) -> str:
+        return f"alpha={self.alpha}, base={self.base!r}, kind={self.kind!r}"
+
+
+class _KnownGradient(torch.autograd.Function):
+    """Attaches a loss to the graph, given its gradient with respect to the residuals."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, prediction: Tensor, target: Tensor, loss: Tensor, gradient: Tensor, curved: bool
+    ) -> Tensor:
+        ctx.save_for_backward(gradient)
+        ctx.curved = curved
+        return loss.clone()
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        # A stored gradient has no derivative of its own, which is right for the MAE type only.
+        if ctx.curved and torch.is_grad_enabled():
+            raise RuntimeError(
+                'kind="rmse" has no second derivative (create_graph=True); '
+                'use kind="mae" or adaprl.reference.dense_pairwise_loss'
+            )
+        gradient = upstream * ctx.saved_tensors[0]
+        return gradient, -gradient if ctx.needs_input_grad[1] else None, None, None, None
+
+
+def _check_options(kind: str, threshold: float, sparsity: float) -> None:
+    check_choice("kind", kind, KINDS)
+    check_range("threshold", threshold)
+    check_range("sparsity", sparsity, below=1)
+
+
+def _group_per_row(groups: Tensor, prediction: Tensor, across_targets: bool) -> Tensor:
+    check_integers("groups", groups)
+    row_shape = prediction.shape[: max(1, prediction.dim() - 1)]
+    if groups.shape not in (row_shape[:1], row_shape):
+        allowed = " or ".join(dict.fromkeys(map(str, [tuple(row_shape[:1]), tuple(row_shape)])))
+        raise ValueError(f"groups must be shaped {allowed}; got {tuple(groups.shape)}")
+    shape = prediction.shape if across_targets else row_shape
+    column = groups.reshape(*groups.shape, *[1] * (len(shape) - groups.dim()))
+    return column.expand(shape).reshape(-1).to(prediction.device, torch.int64)
+
+
+def _check_pairs(pairs: Tensor, rows: int) -> None:
+    check_integers("pairs", pairs)
+    if pairs.dim() != 2 or pairs.shape[1] != 2:
+        raise ValueError(f"pairs must be shaped (P, 2); got {tuple(pairs.shape)}")
+    # Reading the values would stall a GPU and split a compiled graph; there, torch checks them.
+    readable = pairs.device.type == "cpu" and not torch.compiler.is_compiling()
+    if readable and len(pairs) and not 0 <= int(pairs.min()) <= int(pairs.max()) < rows:
+        raise ValueError(
+            f"pairs must index the {rows} rows; got indices from {pairs.min()} to {pairs.max()}"
+        )

@@ -1,0 +1,36 @@
+"""Random sparse areas (equation 19), drawn as groups so that the fast kernels still apply."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+def group_shares(sparsity: float) -> tuple[int, float]:
+    """The number of groups G, and the probability of each but the last, which takes the rest.
+
+    Two samples then share a group with probability 1 − sparsity. Equal groups could only give
+    1/2, 1/3 and so on.
+    """
+    kept = 1 - sparsity
+    count = max(2, math.ceil(1 / kept))
+    return count, (1 - math.sqrt(max(0.0, count * kept - 1) / (count - 1))) / count
+
+
+def draw_groups(
+    rows: int, sparsity: float, generator: torch.Generator | None, device: torch.device
+) -> Tensor:
+    count, share = group_shares(sparsity)
+    source = device if generator is None else generator.device
+    uniform = torch.rand(rows, generator=generator, device=source)
+    return (uniform / share).clamp(max=count - 1).long().to(device)
+
+
+def intersect_groups(first: Tensor, second: Tensor) -> Tensor:
+    """Ids that are equal exactly where both inputs' ids are, whatever their size."""
+    return _small_ids(first) * len(first) + _small_ids(second)
+
+
+def _small_ids(groups: Tensor) -> Tensor:
+    # Unlike torch.unique, this has a fixed shape and so needs no host synchronisation.
+    return torch.searchsorted(groups.sort().values, groups.contiguous())

@@ -1,0 +1,65 @@
+"""The auxiliary network's output layer and its likelihood (equation 8)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from adaprl.checks import check_like_prediction, check_range
+from adaprl.pointwise import weighted_mean, widen
+
+VARIANCE_FLOOR = 1e-6
+_SOFTPLUS_OF_ONE = math.log(math.e - 1)
+
+
+def to_variance(raw: Tensor, floor: float = VARIANCE_FLOOR) -> Tensor:
+    """Map a layer's output to a positive variance; an output of 0 gives about 1."""
+    return functional.softplus(widen(raw) + _SOFTPLUS_OF_ONE) + floor
+
+
+class GaussianHead(nn.Module):
+    """A last layer that returns ``(mean, variance)``.
+
+    Both are shaped (B,), or (B, targets) where ``targets`` is given. The variance is at least
+    ``floor``, and at least float32 under autocast.
+    """
+
+    def __init__(
+        self, in_features: int, targets: int | None = None, floor: float = VARIANCE_FLOOR
+    ) -> None:
+        super().__init__()
+        self.targets = targets
+        self.floor = floor
+        self.mean = nn.Linear(in_features, targets or 1)
+        self.spread = nn.Linear(in_features, targets or 1)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        mean, variance = self.mean(features), to_variance(self.spread(features), self.floor)
+        if self.targets is None:
+            return mean.squeeze(-1), variance.squeeze(-1)
+        return mean, variance
+
+
+def gaussian_nll(
+    mean: Tensor,
+    target: Tensor,
+    variance: Tensor,
+    *,
+    mask: Tensor | None = None,
+    weight: Tensor | None = None,
+    beta: float = 0.0,
+) -> Tensor:
+    """The mean of ((y − μ)² / v + log v) / 2, as a scalar tensor.
+
+    ``beta`` > 0 gives β-NLL (Seitzer et al., arXiv 2203.09168): each value is scaled by its own
+    detached v^β, so that hard samples keep their pull on the mean.
+    """
+    check_like_prediction(mean, target=target, variance=variance, mask=mask)
+    check_range("beta", beta)
+    variance = widen(variance) if mask is None else widen(variance).where(mask, 1.0)
+    error = widen(mean, mask) - widen(target, mask)
+    values = (error.square() / variance + torch.log(variance)) / 2
+    if beta:
+        values = values * variance.detach() ** beta
+    return weighted_mean(values, mask, weight)
