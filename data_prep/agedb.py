@@ -1,0 +1,124 @@
+"""AgeDB: photographs of well-known people, with the age in each file's name."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from data_prep import face_crops
+from data_prep.faces import (
+    MAX_AGE,
+    UNREADABLE,
+    Face,
+    FaceSet,
+    ImageFile,
+    collect,
+    image_files,
+    subset,
+    why_unreadable,
+)
+from data_prep.source import Source
+from data_prep.tables import read_table
+
+# The person's name is not trusted: it can hold spaces, and letters that unzip tools garble.
+_NAME = re.compile(r"(\d+)_.+?_(\d{1,3})_[mf](?![a-z])", re.IGNORECASE)
+_LEADING_ID = re.compile(r"\d+")
+_MALFORMED = "the name does not read <id>_<person>_<age>_<m|f>"
+NO_FACE = "images with no face found"
+
+
+def parse_name(name: str) -> tuple[int, int] | None:
+    """The id and the age in a name such as "12_Person_31_f.jpg"."""
+    match = _NAME.match(name)
+    return (int(match[1]), int(match[2])) if match and int(match[2]) <= MAX_AGE else None
+
+
+def load(data_dir: Path, cache_dir: Path, limit: int | None = None) -> FaceSet:
+    """Faces by id: those in agedb/crops/, or else agedb/AgeDB/ cropped once into `cache_dir`."""
+    faces, skipped, are_crops = _list_faces(data_dir)
+    faces = subset(faces, limit)
+    notes: dict[str, int] = {}
+    if not are_crops:
+        faces, notes[NO_FACE] = _crop(faces, cache_dir, skipped)
+    return collect(SOURCE, data_dir / SOURCE.folder, faces, skipped, notes)
+
+
+def _list_faces(data_dir: Path) -> tuple[list[Face], dict[str, str], bool]:
+    folder = data_dir / SOURCE.folder
+    originals, crops = image_files(folder / "AgeDB"), image_files(folder / "crops")
+    if not (originals or crops):
+        raise SOURCE.missing(data_dir, "images in AgeDB/ or crops/")
+    # A crop may be named by its id alone; the original's name then gives its age.
+    known_names = [path.name for path in originals] + (_listed_names(folder) if crops else [])
+    known_ages = dict(filter(None, map(parse_name, known_names)))
+
+    faces: dict[int, Face] = {}
+    skipped = {}
+    for path in crops or originals:
+        label = parse_name(path.name)
+        if crops and (start := _LEADING_ID.match(path.name)) and int(start[0]) in known_ages:
+            label = int(start[0]), known_ages[int(start[0])]
+        if label is None:
+            skipped[path.name] = _MALFORMED + (", and no original has its id" if crops else "")
+        elif label[0] in faces:
+            skipped[path.name] = f"{faces[label[0]].name} has the same id"
+        else:
+            faces[label[0]] = Face(path.name, label[1], ImageFile(path))
+    for name in known_names:
+        if (label := parse_name(name)) and label[0] not in faces:
+            skipped[name] = "crops/ has no image with its id"
+    return [faces[image_id] for image_id in sorted(faces)], skipped, bool(crops)
+
+
+def _listed_names(folder: Path) -> list[str]:
+    """The file names in AgeDB-DIR's agedb.csv, if the user has it."""
+    path = folder / "agedb.csv"
+    if not path.is_file():
+        return []
+    paths = read_table(SOURCE, path, ["path"], dtype=str)["path"].dropna()
+    return [listed.rpartition("/")[2] for listed in paths]
+
+
+def _crop(faces: list[Face], cache_dir: Path, skipped: dict[str, str]) -> tuple[list[Face], int]:
+    cropped, without_face = [], 0
+    for face in tqdm(faces, desc="Cropping AgeDB", unit="image", delay=2):
+        try:
+            path, found = face_crops.cached_crop(face.image.read(), cache_dir)
+        except UNREADABLE as error:
+            skipped[face.name] = why_unreadable(error)
+            continue
+        cropped.append(replace(face, image=ImageFile(path)))
+        without_face += not found
+    return cropped, without_face
+
+
+def _locate(folder: Path) -> list[Path]:
+    originals, crops = image_files(folder / "AgeDB"), image_files(folder / "crops")
+    listing = [folder / "agedb.csv"] if crops and (folder / "agedb.csv").is_file() else []
+    return crops + originals + listing
+
+
+def _count(data_dir: Path) -> dict[str, int]:
+    faces, skipped, _ = _list_faces(data_dir)
+    return collect(SOURCE, data_dir / SOURCE.folder, faces, skipped, {}).counts()
+
+
+SOURCE = Source(
+    name="agedb",
+    title="AgeDB",
+    licence="non-commercial research; confirm with its authors",
+    credit="Moschoglou, Papaioannou, Sagonas, Deng, Kotsia and Zafeiriou, CVPR Workshops 2017",
+    access="needs a password from its authors",
+    folder="agedb",
+    manual=(
+        "Download the zip from https://ibug.doc.ic.ac.uk/resources/agedb/, ask the authors for "
+        "its password as that page describes, and unpack it so that the images lie in "
+        "{folder}/AgeDB/. To use a face detector of your own, put its crops in {folder}/crops/ "
+        "under the original file names."
+    ),
+    count=_count,
+    locate=_locate,
+    official_counts={"images": 16_488},
+    exact_counts=False,  # a detector may miss faces
+)

@@ -1,0 +1,116 @@
+"""The description of a data set: its terms, its files and how to get them."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from data_prep import kaggle
+from data_prep.errors import DataError
+
+OPEN_DOWNLOAD = "open download"
+
+
+def github_url(repository: str, commit: str, path: str) -> str:
+    return f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
+
+
+def file_hash(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, algorithm).hexdigest()
+
+
+def find(folder: Path, pattern: str) -> list[Path]:
+    """The shallowest matches in `folder`, or in the folders that unpacking by hand adds."""
+    for prefix in ("", "*/", "*/*/"):
+        if matches := sorted(path for path in folder.glob(prefix + pattern) if is_data_file(path)):
+            return matches
+    return []
+
+
+def is_data_file(path: Path) -> bool:
+    # Archives made on macOS shadow every file with a hidden "._" twin.
+    return not path.name.startswith(".") and path.is_file()
+
+
+@dataclass(frozen=True)
+class Download:
+    """One URL. It is saved as `name`, or, given `members`, is a zip to take those files from.
+
+    A member pattern matches the end of a path in the archive, and that end is the path saved.
+    """
+
+    url: str
+    name: str
+    checksum: str
+    algorithm: str = "sha256"
+    members: tuple[str, ...] = ()
+    # Rewrites the downloaded file in place, and returns the checksum of its contents.
+    convert: Callable[[Path], str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    name: str
+    title: str
+    licence: str
+    credit: str
+    access: str
+    folder: str
+    # The steps by hand; "{folder}" stands for the source's folder in the data directory.
+    manual: str
+    # Parses the files in a data directory and counts what they hold.
+    count: Callable[[Path], dict[str, int]]
+    # The parser reads the files named in `required`, and those that `locate` finds in the folder.
+    required: tuple[str, ...] = ()
+    locate: Callable[[Path], list[Path]] | None = None
+    official_counts: Mapping[str, int] = field(default_factory=dict)
+    # False where a different count is worth a remark, but is no sign of damage.
+    exact_counts: bool = True
+    checksums: Mapping[str, str] = field(default_factory=dict)
+    downloads: tuple[Download, ...] = ()
+    # True where the files are usable one by one, so that a fetch adds those that are missing.
+    piecemeal: bool = False
+    on_kaggle: kaggle.Resource | None = None
+    download_mb: float | None = None
+
+    def files(self, data_dir: Path) -> list[Path]:
+        """The files that the parser reads and that exist now."""
+        folder = data_dir / self.folder
+        named = [path for name in self.required for path in find(folder, name)[:1]]
+        return named + (self.locate(folder) if self.locate else [])
+
+    def is_present(self, data_dir: Path) -> bool:
+        folder = data_dir / self.folder
+        has_named = all(find(folder, name) for name in self.required)
+        return has_named and (self.locate is None or bool(self.locate(folder)))
+
+    def can_fetch(self) -> bool:
+        """Whether a fetch could work without the user's help. Opens no connection."""
+        return self.on_kaggle.is_ready() if self.on_kaggle else bool(self.downloads)
+
+    def manual_steps(self, data_dir: Path) -> str:
+        steps = self.manual.replace("{folder}", str(data_dir / self.folder))
+        return f"{steps} Then check it with `adaprl data verify {self.name}`."
+
+    def instructions(self, data_dir: Path) -> str:
+        if not (self.downloads or self.on_kaggle):
+            return self.manual_steps(data_dir)
+        needs = f" (it {self.access})" if self.on_kaggle else ""
+        return f"Run `adaprl data fetch {self.name}`{needs}. By hand: {self.manual_steps(data_dir)}"
+
+    def path(self, data_dir: Path, name: str) -> Path:
+        """The file called `name`, or an error that says how to get it."""
+        if matches := find(data_dir / self.folder, name):
+            return matches[0]
+        raise self.missing(data_dir, name)
+
+    def missing(self, data_dir: Path, what: str) -> DataError:
+        folder = data_dir / self.folder
+        return DataError(f"{self.title}: no {what} in {folder}. {self.instructions(data_dir)}")
+
+    def damaged(self, path: Path, cause: str) -> DataError:
+        return DataError(
+            f"{self.title}: cannot use {path}: {cause.rstrip('.')}. Move it away and get it "
+            f"again; `adaprl data fetch {self.name}` downloads it or says how."
+        )
