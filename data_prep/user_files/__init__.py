@@ -1,0 +1,7 @@
+"""The one reader for users' own CSV, TSV, Parquet and Excel files."""
+
+from data_prep.user_files.options import Kind, ReadOptions, Repeats
+from data_prep.user_files.series import TimeSeries, to_series
+from data_prep.user_files.table import Table, read_table
+
+__all__ = ["Kind", "ReadOptions", "Repeats", "Table", "TimeSeries", "read_table", "to_series"]

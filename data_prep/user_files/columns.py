@@ -1,0 +1,191 @@
+"""Decide what a column of text cells holds, and convert it."""
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_prep.errors import DataError
+from data_prep.user_files import dates
+from data_prep.user_files.names import listing
+from data_prep.user_files.numbers import Numbers
+from data_prep.user_files.options import Kind, ReadOptions
+from data_prep.user_files.spellings import Spellings, matches
+
+_MISSING = r"(?i)|n/a|#n/a|#nv|-?nan|nat|<na>|null|\\N|#(div/0|value|ref|num|null)!|#name\?"
+# Among words these can be real values: a plan called None, the region NA.
+_MISSING_UNLESS_TEXT = r"(?i)na|n\.a\.|none|nil|missing|\?|\.|[$€£]? *[-–—]+"
+_TRUE, _FALSE = r"(?i:true|yes)", r"(?i:false|no)"
+# Leading zeros, or more digits than a float keeps.
+_IDENTIFIER = r"0\d+|\d{16,}"
+_SAMPLE_SIZE = 1000
+_DTYPES = {"number": "float64", "date": "datetime64[us]", "boolean": "boolean", "text": "object"}
+
+
+@dataclass
+class Column:
+    kind: Kind
+    values: pd.Series
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ColumnReader:
+    """Reads the columns of one file.
+
+    Where a column's own values leave 1.234 open, `file_decimal` gives the mark that the other
+    columns prove. Failing that, `points_are_decimal` says whether the format implies one.
+    """
+
+    lines: np.ndarray
+    place: str
+    options: ReadOptions
+    file_decimal: Callable[[], str | None]
+    points_are_decimal: bool
+
+    def read(self, name: str, cells: pa.Array, kind: Kind | None) -> Column:
+        encoded = cells.dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
+        spellings = Spellings(name, encoded.dictionary, counts, self.lines[first_rows], self.place)
+        missing = matches(spellings.texts, _MISSING)
+        missing |= pc.is_in(spellings.texts, pa.array(self.options.missing, pa.string())).to_numpy(
+            zero_copy_only=False
+        )
+        doubtful = matches(spellings.texts, _MISSING_UNLESS_TEXT)
+
+        notes: list[str] = []
+        kind, values = self._convert(spellings.select(~(missing | doubtful)), kind, notes)
+        if kind == "text":
+            missing |= _is_missing_na(spellings.texts, missing)
+            values = _clean_text(spellings.select(~missing).texts)
+        else:
+            missing |= doubtful
+        if spelled := [text for text in spellings.select(missing).texts.to_pylist() if text]:
+            notes.append(f"Column {name!r}: read {listing(spelled)} as missing.")
+        positions = np.where(missing, -1, np.cumsum(~missing) - 1)[codes]
+        distinct = pd.Series(values, dtype=_DTYPES[kind])
+        return Column(kind, distinct.reindex(positions).set_axis(self.lines), notes)
+
+    def _convert(
+        self, spellings: Spellings, asked: Kind | None, notes: list[str]
+    ) -> tuple[Kind, np.ndarray]:
+        """Return the kind and each spelling's value; text is left for the caller to convert."""
+        texts, no_values = spellings.texts, np.empty(0)
+        if asked == "text" or not len(spellings):
+            return asked or "number", no_values
+        is_word = matches(texts, f"{_TRUE}|{_FALSE}")
+        if asked == "boolean" or (asked != "date" and is_word.all()):
+            _require(spellings, is_word | matches(texts, r"[01](\.0)?"), "boolean", asked)
+            return asked or "boolean", matches(texts, rf"{_TRUE}|1(\.0)?")
+        is_id = matches(texts, _IDENTIFIER)
+        if not asked and is_id.any() and not matches(texts, r"-?\d*[.,]\d+").any():
+            notes.append(
+                f"Column {spellings.column!r}: read as text, since {spellings.first(is_id)} "
+                "looks like an identifier."
+            )
+            return "text", no_values
+
+        if asked != "date":
+            numbers = Numbers(spellings)
+            if asked or _is_meant_as("number", spellings, numbers.valid, notes):
+                _require(spellings, numbers.valid, "number", asked)
+                return "number", self._number_values(numbers, notes)
+        elif from_digits := dates.from_digits(spellings):
+            notes.append(f"Column {spellings.column!r}: read the numbers as {from_digits[1]}.")
+            return "date", from_digits[0]
+
+        # Dates are slow to rule out, so a sample goes first.
+        sample = spellings.select(np.arange(len(spellings)) < _SAMPLE_SIZE)
+        if dates.Dates(sample, self.options.date_order).valid.any():
+            parsed = dates.Dates(spellings, self.options.date_order)
+            if asked or _is_meant_as("date", spellings, parsed.valid, notes):
+                _require(spellings, parsed.valid, "date", asked)
+                values, date_notes = parsed.values()
+                notes += date_notes
+                return "date", values
+        elif asked:
+            raise NoDatesError(
+                f"Column {spellings.column!r} holds no dates: it starts with "
+                f"{spellings.first(np.ones(1))}. Dates look like 2024-01-31 or 31 Jan 2024 14:00."
+            )
+        return "text", no_values
+
+    def _number_values(self, numbers: Numbers, notes: list[str]) -> np.ndarray:
+        spellings = numbers.spellings
+        decimal = self.options.decimal or numbers.proven_decimal()
+        fits_both = numbers.fits["."].all() and numbers.fits[","].all()
+        if decimal is None and fits_both and (ambiguous := numbers.ambiguous()).any():
+            decimal = self.file_decimal()
+            has_comma = matches(numbers.texts, ".*,.*").any()
+            if decimal is None and self.points_are_decimal and not has_comma:
+                decimal = "."
+            elif decimal is not None and (decimal == "," or has_comma):
+                notes.append(
+                    f"Column {spellings.column!r}: read {spellings.first(ambiguous)} with the "
+                    f"decimal mark {decimal!r} of the other columns (--decimal changes that)."
+                )
+        values = numbers.values(decimal)
+        if (infinite := np.isinf(values)).any():
+            raise infinite_value(spellings.column, spellings.first(infinite))
+        if numbers.unit == "%":
+            notes.append(f"Column {spellings.column!r}: read percentages as fractions, 5% as 0.05.")
+        elif numbers.unit:
+            notes.append(f"Column {spellings.column!r}: the numbers are in {numbers.unit!r}.")
+        return values
+
+
+class NoDatesError(DataError):
+    """A column asked for as dates has none, so the user probably meant another."""
+
+
+def infinite_value(column: str, value_and_line: str) -> DataError:
+    return DataError(
+        f"Column {column!r}: {value_and_line} is infinite. Correct it, or leave the cell empty."
+    )
+
+
+def _is_meant_as(kind: Kind, spellings: Spellings, valid: np.ndarray, notes: list[str]) -> bool:
+    """Tell a column of `kind` with a few stray texts from a column of mixed codes."""
+    share = spellings.share(valid)
+    if share >= 0.9 or (share > 0.5 and (~valid).sum() <= 2):
+        return True
+    if share >= 0.25:
+        notes.append(
+            f"Column {spellings.column!r}: read as text, though {share:.0%} of its values are "
+            f"{kind}s; {spellings.first(~valid)} is not."
+        )
+    return False
+
+
+def _require(spellings: Spellings, valid: np.ndarray, kind: Kind, asked: Kind | None) -> None:
+    if valid.all():
+        return
+    problem = f"Column {spellings.column!r}: {spellings.first(~valid)} is not a {kind}"
+    if not valid.any():
+        raise DataError(f"{problem}, and nor is any other value. This column must hold {kind}s.")
+    others = int(spellings.counts[~valid].sum()) - 1
+    raise DataError(
+        problem
+        + (f" (nor are {others:,} more)" if others else "")
+        + ". Correct it, delete the row if it is not data, or use --missing VALUE if it stands "
+        + "for a missing value."
+        + ("" if asked else " To read the whole column as text, use --text COLUMN.")
+    )
+
+
+def _is_missing_na(texts: pa.Array, missing: np.ndarray) -> np.ndarray:
+    """Mark R's NA, unless it is among codes such as EU and APAC."""
+    is_na = matches(texts, "NA")
+    others = ~(missing | is_na)
+    among_codes = others.any() and matches(texts, "[A-Z]{2,5}")[others].all()
+    return is_na & (not among_codes)
+
+
+def _clean_text(texts: pa.Array) -> np.ndarray:
+    cleaned = [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts.to_pylist()]
+    return np.array(cleaned, dtype=object)

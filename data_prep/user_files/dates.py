@@ -1,0 +1,164 @@
+"""Read dates as people write them, without guessing between day and month."""
+
+import datetime
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from data_prep.errors import DataError
+from data_prep.user_files.spellings import Spellings, matches
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_MONTH = "|".join(_MONTH_NUMBERS)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_CLEAR_DATES = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<year>(?:19|20)\d\d)[-/](?P<month>0[1-9]|1[0-2])",
+        r"(?P<month>0?[1-9]|1[0-2])/(?P<year>(?:19|20)\d\d)",
+        r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])",
+        r"q(?P<quarter>[1-4])[- ](?P<year>\d{4})",
+        rf"{_WEEKDAY}{_DAY}[-/ ]?(?P<month>{_MONTH})\.?,?[-/ ]?(?P<year>\d{{4}}|\d\d)",
+        rf"{_WEEKDAY}(?P<month>{_MONTH})\.?[-/ ]{_DAY},?[-/ ](?P<year>\d{{4}}|\d\d)",
+        rf"(?P<month>{_MONTH})\.?[-/ ](?P<year>\d{{4}})",
+    )
+]
+# Two digits throughout in the last form, which would otherwise match versions such as 1.2.10.
+_ORDERED_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d")
+_DATE_AND_TIME = r"(?s)^(?P<date>.*?)(?:(?:t|,? +)(?P<time>\d\d?:\d\d.*))?$"
+_TIME = re.compile(
+    r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(am|pm)? ?(z|utc|gmt)?"
+    r"(?:([+-])(\d\d):?(\d\d)?)?"
+)
+_ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_NOT_A_TIME = np.timedelta64("NaT", "us")
+
+
+class Dates:
+    """A column's spellings as dates. `valid` marks those that are one, in some order."""
+
+    def __init__(self, spellings: Spellings, order: str | None) -> None:
+        self.spellings, self.order = spellings, order
+        parts = pc.extract_regex(pc.utf8_lower(spellings.texts), _DATE_AND_TIME)
+        days, times = (parts.field(name).dictionary_encode() for name in ("date", "time"))
+        self.day_texts = [" ".join(text.split()) for text in days.dictionary.to_pylist()]
+        clocks = [_parse_time(text) for text in times.dictionary.to_pylist()]
+        day_codes, time_codes = days.indices.to_numpy(), times.indices.to_numpy()
+        offsets = np.array([offset for offset, _ in clocks], dtype="timedelta64[us]")[time_codes]
+        self.zoned = np.array([zoned for _, zoned in clocks], dtype=bool)[time_codes]
+        self.readings = {}
+        for candidate in ("dmy", "mdy", *(["ymd"] if order == "ymd" else [])):
+            parsed = [_parse_day(text, candidate) for text in self.day_texts]
+            self.readings[candidate] = np.array(parsed, "datetime64[us]")[day_codes] + offsets
+        self.valid = np.any([~np.isnat(reading) for reading in self.readings.values()], axis=0)
+
+    def values(self) -> tuple[np.ndarray, list[str]]:
+        """Parse all spellings, which must be valid, and say what was assumed."""
+        column, first = self.spellings.column, self.spellings.first
+        notes = []
+        if self.zoned.any():
+            if not self.zoned.all():
+                raise DataError(
+                    f"Column {column!r}: {first(self.zoned)} has a time zone, but "
+                    f"{first(~self.zoned)} has none. Write them one way."
+                )
+            notes.append(f"Column {column!r}: converted the times to UTC.")
+        order = self.order or self._only_order()
+        if (misfits := np.isnat(self.readings[order])).any():
+            raise DataError(
+                f"Column {column!r}: {first(misfits)} is not a date with --date-order {order}. "
+                "Correct the value or the option."
+            )
+        ordered = [text for text in self.day_texts if _ORDERED_DATE.fullmatch(text)]
+        if ordered and not self.order:
+            notes.append(
+                f"Column {column!r}: read dates such as {ordered[0]!r} {_ORDER_NAMES[order]} "
+                "(--date-order changes that)."
+            )
+        return self.readings[order], notes
+
+    def _only_order(self) -> str:
+        column, first = self.spellings.column, self.spellings.first
+        day_first, month_first = self.readings["dmy"], self.readings["mdy"]
+        needs_day_first, needs_month_first = np.isnat(month_first), np.isnat(day_first)
+        if needs_day_first.any() and needs_month_first.any():
+            raise DataError(
+                f"Column {column!r} mixes date orders: {first(needs_day_first)} has the day "
+                f"first, but {first(needs_month_first)} the month. Write them one way."
+            )
+        if needs_month_first.any():
+            return "mdy"
+        # Dates with dots are written day first wherever they are used.
+        open_to_both = (day_first != month_first) & ~matches(self.spellings.texts, r"\d+\..*")
+        if needs_day_first.any() or not open_to_both.any():
+            return "dmy"
+        raise DataError(
+            f"Column {column!r}: {first(open_to_both)} could have the day or the month first, and "
+            "no other date settles it. Use --date-order dmy or --date-order mdy."
+        )
+
+
+def from_digits(spellings: Spellings) -> tuple[np.ndarray, str] | None:
+    """Read a column known to hold dates from bare numbers, if all are in one usual form."""
+    texts = spellings.texts
+    if matches(texts, r"(1[7-9]|2[01])\d\d").all():
+        return np.array(texts.to_pylist(), "datetime64[us]"), "years"
+    if matches(texts, r"(19|20)\d{6}").all():
+        days = [_parse_day(f"{t[:4]}-{t[4:6]}-{t[6:]}", "ymd") for t in texts.to_pylist()]
+        return (np.array(days, "datetime64[us]"), "year, month and day") if all(days) else None
+    for pattern, origin, milliseconds, form in (
+        (r"[34]\d{4}(\.\d+)?", "1899-12-30", 86_400_000, "a spreadsheet's day numbers"),
+        (r"(9|1\d)\d{8}(\.\d+)?", "1970-01-01", 1000, "Unix seconds"),
+        (r"(9|1\d)\d{11}", "1970-01-01", 1, "Unix milliseconds"),
+    ):
+        if matches(texts, pattern).all():
+            elapsed = texts.cast("float64").to_numpy() * milliseconds
+            # Day fractions are stored rounded, so they are good to the second at best.
+            elapsed = elapsed.round(-3 if milliseconds > 1000 else 0)
+            return np.datetime64(origin, "us") + elapsed.astype("timedelta64[ms]"), form
+    return None
+
+
+def _parse_day(text: str, order: str) -> datetime.date | None:
+    if _ORDERED_DATE.fullmatch(text):
+        fields = [{"d": "day", "m": "month", "y": "year"}[letter] for letter in order]
+        parts = dict(zip(fields, re.split(r"[-/.]", text), strict=True))
+    elif match := next(filter(None, (form.fullmatch(text) for form in _CLEAR_DATES)), None):
+        parts = match.groupdict()
+    else:
+        return None
+    year = int(parts["year"])
+    if len(parts["year"]) <= 2:
+        year += 2000 if year < 69 else 1900
+    if "quarter" in parts:
+        month = 3 * int(parts["quarter"]) - 2
+    else:
+        month = _MONTH_NUMBERS.get(parts["month"]) or int(parts["month"])
+    try:
+        return datetime.date(year, month, int(parts.get("day", 1)))
+    except ValueError:
+        return None
+
+
+def _parse_time(text: str) -> tuple[np.timedelta64, bool]:
+    """Return the time since midnight, in UTC if a zone is given, and whether one is."""
+    if not (match := _TIME.fullmatch(text or "0:00")):
+        return _NOT_A_TIME, False
+    hour_text, minute, second, half, utc, sign, zone_hours, zone_minutes = match.groups()
+    hour = int(hour_text)
+    if hour > (12 if half else 24):
+        return _NOT_A_TIME, False
+    if half:
+        hour = hour % 12 + 12 * (half == "pm")
+    seconds = 3600 * hour + 60 * int(minute) + float((second or "0").replace(",", "."))
+    if sign:
+        seconds -= int(sign + "1") * (3600 * int(zone_hours) + 60 * int(zone_minutes or 0))
+    return np.timedelta64(round(seconds * 1e6), "us"), bool(utc or sign)

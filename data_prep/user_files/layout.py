@@ -1,0 +1,159 @@
+"""Find the table in a grid: its header, and which rows below it are data."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow.compute as pc
+
+from data_prep.errors import DataError
+from data_prep.user_files.grid import Grid
+from data_prep.user_files.names import name_key, quoted
+
+_HEADER_SEARCH_ROWS = 50
+_FOOTER_SEARCH_ROWS = 10
+_TOTAL = r"(?i)^((grand |sub-? ?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|合计):?$"
+_NUMBER_OR_DATE = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d\s.,:/TZeE+-]*[%)]?")
+
+
+@dataclass
+class Layout:
+    """`header` has "" for a column with no name."""
+
+    header: list[str]
+    body: Grid
+    left_out: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, rows: np.ndarray, reason: str) -> None:
+        if rows.any():
+            self.left_out[reason] = int(rows.sum())
+            self.notes.append(f"Left out as {reason}: {self.describe(rows)}.")
+            self.body = self.body.select(~rows)
+
+    def describe(self, rows: np.ndarray) -> str:
+        first, more = int(rows.argmax()), int(rows.sum()) - 1
+        return _show(self.body, first) + (f" and {more:,} more" if more else "")
+
+
+def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) -> Layout:
+    """Find the header, with the `wanted` column names as a hint, and the data rows below it."""
+    grid = grid.select(grid.filled > 0)
+    if not len(grid):
+        raise DataError("The file is empty.")
+    if header_line is None:
+        top = _find_header(grid, {name_key(name) for name in wanted})
+    elif header_line in grid.lines:
+        top = int(np.searchsorted(grid.lines, header_line))
+    else:
+        raise DataError(f"--header-line {header_line}: that line is empty or past the file's end.")
+
+    header = [" ".join(unicodedata.normalize("NFC", name).split()) for name in grid.row(top)]
+    layout = Layout(header, grid.select(slice(top + 1, None)))
+    if top:
+        layout.notes.append(f"Took line {grid.lines[top]} as the header, and skipped those above.")
+    if not len(layout.body):
+        raise DataError(f"There are no rows below the header, {_show(grid, top)}.")
+    layout.leave_out(_is_repeated_header(layout.body, grid.row(top)), "a repeated header")
+    layout.leave_out(_is_footnote(layout.body, header), "a note below the table")
+    _leave_out_totals(layout)
+    if not len(layout.body):
+        raise DataError(f"There are no data rows below the header, {_show(grid, top)}.")
+    _check_lengths(layout.body, header)
+    return layout
+
+
+def _find_header(grid: Grid, wanted: set[str]) -> int:
+    rows = [grid.row(index) for index in range(min(len(grid), _HEADER_SEARCH_ROWS + 1))]
+    usual = np.sort(grid.filled)[len(grid) // 2]
+    wide = [i for i in range(len(rows)) if grid.filled[i] >= min(2, usual)]
+    # The first column may have no name, as when pandas or R writes its row labels.
+    full = [i for i in range(len(rows)) if _is_full(rows[i], usual, grid.filled[: len(rows)].max())]
+    for index in full + wide:
+        if wanted and wanted <= {name_key(cell) for cell in rows[index]}:
+            return index
+
+    top = (full or wide or [0])[0]
+    patterns = [[bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in row] for row in rows]
+    # Export details can be as wide as the table. An empty line then sets the two apart.
+    for index in full[1:]:
+        after_gap = grid.lines[index] > grid.lines[index - 1] + 1
+        above_numbers = index + 1 < len(rows) and any(patterns[index + 1])
+        if index <= 10 and after_gap and above_numbers and not any(patterns[index]):
+            return index
+    if top + 1 < len(rows) and any(patterns[top]) and patterns[top] == patterns[top + 1]:
+        raise DataError(
+            f"No header found: {_show(grid, top)} looks like data. Add a row of column names, or "
+            "say which line has them with --header-line."
+        )
+    return top
+
+
+def _is_full(row: list[str], usual: int, widest: int) -> bool:
+    filled = sum(map(bool, row))
+    unnamed_first = not row[0] and all(row[1:])
+    return filled + unnamed_first >= max(usual, min(2, widest))
+
+
+def _is_repeated_header(body: Grid, header: list[str]) -> np.ndarray:
+    repeated = body.lengths == len(header)
+    for position, name in enumerate(header):
+        rows = np.flatnonzero(repeated)
+        cells = body.select(rows).column(position)
+        repeated[rows] = pc.equal(cells, name).to_numpy(zero_copy_only=False)
+    return repeated
+
+
+def _is_footnote(body: Grid, header: list[str]) -> np.ndarray:
+    """Mark the last rows if each is a lone cell, with no separators or after an empty line."""
+    notes = np.zeros(len(body), dtype=bool)
+    if sum(map(bool, header)) < 2:
+        return notes
+    for index in range(len(body) - 1, max(len(body) - _FOOTER_SEARCH_ROWS, 0), -1):
+        if body.filled[index] > 1 or _NUMBER_OR_DATE.fullmatch("".join(body.row(index))):
+            break
+        if body.lengths[index] == 1 or body.lines[index] > body.lines[index - 1] + 1:
+            notes[index:] = True
+    return notes
+
+
+def _leave_out_totals(layout: Layout) -> None:
+    body = layout.body
+    if not len(body):
+        return
+    labelled = np.zeros(len(body), dtype=bool)
+    in_last_row = [i for i, cell in enumerate(body.row(-1)) if re.match(_TOTAL, cell)]
+    for position in {0, 1, *in_last_row}:
+        matches = pc.match_substring_regex(body.column(position), _TOTAL)
+        labelled |= matches.to_numpy(zero_copy_only=False)
+    # "Total" can be an ordinary value, so the label alone is not enough.
+    totals = labelled & (body.filled < body.filled[~labelled].min(initial=len(layout.header)))
+    totals[-1] |= labelled[-1] and labelled.sum() == totals.sum() + 1
+    if (doubtful := labelled & ~totals).any():
+        layout.notes.append(
+            f"Kept as data, though labelled like totals: {layout.describe(doubtful)}."
+        )
+    layout.leave_out(totals, "totals")
+
+
+def _check_lengths(body: Grid, header: list[str]) -> None:
+    """Refuse a row with more or fewer fields than the rest: its cells may be in the wrong place."""
+    named = max(position for position, name in enumerate(header) if name) + 1
+    usual = int(np.bincount(body.lengths).argmax())
+    ragged = (body.lengths < named) | ~np.isin(body.lengths, (usual, len(header)))
+    for position in range(len(header), usual):
+        ragged |= pc.not_equal(body.column(position), "").to_numpy(zero_copy_only=False)
+    if ragged.any():
+        first = int(ragged.argmax())
+        raise DataError(
+            f"The header has {len(header)} fields, but {_show(body, first)} has "
+            f"{body.lengths[first]}. Complete the row, or put quotes around a value that holds "
+            f"{body.separator!r}. If the separator or the header is another, use --separator or "
+            "--header-line."
+        )
+
+
+def _show(grid: Grid, index: int) -> str:
+    return f"line {grid.lines[index]} ({quoted((grid.separator or ',').join(grid.row(index)))})"

@@ -1,0 +1,44 @@
+"""Match the names that users type to the names in their files."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from data_prep.errors import DataError
+
+
+def name_key(name: str) -> str:
+    """Give `User ID`, `user_id` and `userid` the same key."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def find_all(name: str, names: Sequence[str], what: str = "column") -> list[int]:
+    """Return the positions of `name`. An exact match wins over another case or spacing."""
+    exact = [position for position, other in enumerate(names) if other == name.strip()]
+    keys = [name_key(other) for other in names]
+    if found := exact or [position for position, key in enumerate(keys) if key == name_key(name)]:
+        return found
+    near = difflib.get_close_matches(name_key(name), keys, n=3)
+    hint = f" Nearest: {listing([names[keys.index(key)] for key in near])}." if near else ""
+    raise DataError(f"There is no {what} {name!r}.{hint} The {what}s found: {listing(names)}.")
+
+
+def find(name: str, names: Sequence[str], what: str = "column") -> int:
+    first, *others = find_all(name, names, what)
+    if others:
+        raise DataError(
+            f"The name {name!r} is repeated: {what}s {first + 1} and {others[0] + 1} both have "
+            "it. Rename one of them."
+        )
+    return first
+
+
+def listing(names: Sequence[str], limit: int = 30) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(quoted(name) for name in names[:limit]) + more
+
+
+def quoted(text: str) -> str:
+    """Quote a file's text for a message: short, and with control characters spelled out."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,139 @@
+"""Open a file of any supported format as named columns, converted only on request."""
+
+import dataclasses
+import functools
+import gzip
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from data_prep.errors import DataError
+from data_prep.user_files import grid
+from data_prep.user_files import options as limits
+from data_prep.user_files.columns import Column, ColumnReader, infinite_value
+from data_prep.user_files.layout import Layout, find_layout
+from data_prep.user_files.numbers import Numbers
+from data_prep.user_files.options import Kind, ReadOptions
+from data_prep.user_files.spellings import Spellings
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_DECIMAL_SAMPLE_ROWS = 1000
+
+
+class GridSource:
+    """Delimited text or a worksheet."""
+
+    place = "line"
+
+    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+        self.body, self.left_out, self.notes = layout.body, layout.left_out, layout.notes
+        self.lines = self.body.lines
+        self.header = [name or f"column {i}" for i, name in enumerate(layout.header, 1)]
+        self.unnamed = {i for i, name in enumerate(layout.header) if not name}
+        self.last_row_has_gap = bool(self.body.filled[-1] < self.body.filled[:-1].min(initial=99))
+        file_decimal = functools.cache(self._proven_decimal)
+        comma_separated = self.body.separator == ","
+        self._reader = ColumnReader(self.lines, self.place, options, file_decimal, comma_separated)
+
+    def read(self, position: int, name: str, kind: Kind | None) -> Column:
+        return self._reader.read(name, self.body.column(position), kind)
+
+    def _proven_decimal(self) -> str | None:
+        sample = self.body.select(slice(_DECIMAL_SAMPLE_ROWS))
+        marks = set()
+        for position in range(len(self.header)):
+            cells = sample.column(position)
+            numbers = Numbers(Spellings("", cells, np.ones(len(sample)), sample.lines))
+            if numbers.valid.mean() > 0.5:
+                marks.add(numbers.proven_decimal())
+        marks.discard(None)
+        return marks.pop() if len(marks) == 1 else None
+
+
+class ParquetSource:
+    """Stored numbers, dates and booleans are taken as they are; strings are read as in a CSV."""
+
+    place = "row"
+    last_row_has_gap = False
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._file = pq.ParquetFile(pa.BufferReader(path.read_bytes()))
+        self.header = self._file.schema_arrow.names
+        rows = self._file.metadata.num_rows
+        limits.check_shape(rows, len(self.header))
+        if not rows:
+            raise DataError("The file has no rows.")
+        self.lines = np.arange(1, rows + 1)
+        self.unnamed = {i for i, name in enumerate(self.header) if name.startswith("__index_level")}
+        self.left_out: dict[str, int] = {}
+        self.notes: list[str] = []
+        self._reader = ColumnReader(self.lines, self.place, options, lambda: None, True)
+
+    def read(self, position: int, name: str, kind: Kind | None) -> Column:
+        stored = self._file.read([self.header[position]], use_threads=False).column(0)
+        if column := self._as_stored(stored, name, kind):
+            return column
+        try:
+            cells = stored.cast(pa.string()).combine_chunks().fill_null("")
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+            raise DataError(
+                f"Column {name!r} holds {stored.type}, which is not numbers, text, dates or "
+                "booleans. Leave it out."
+            ) from error
+        reader = self._reader
+        if _is_number(stored.type):
+            reader = dataclasses.replace(reader, options=ReadOptions(decimal="."))
+        return reader.read(name, grid.trim(cells), kind)
+
+    def _as_stored(self, stored: pa.ChunkedArray, name: str, kind: Kind | None) -> Column | None:
+        if pa.types.is_floating(stored.type) and kind in (None, "number"):
+            values = pd.Series(stored.cast(pa.float64()).to_numpy(), self.lines)
+            if (infinite := np.isinf(values)).any():
+                raise infinite_value(name, f"the value in row {infinite.idxmax()}")
+            return Column("number", values)
+        if pa.types.is_timestamp(stored.type) and kind in (None, "date"):
+            notes = [f"Column {name!r}: converted the times to UTC."] if stored.type.tz else []
+            times = stored.cast(pa.timestamp("us"), safe=False).to_numpy()
+            return Column("date", pd.Series(times, self.lines), notes)
+        return None
+
+
+Source = GridSource | ParquetSource
+
+
+def open_source(path: Path, wanted: Collection[str], options: ReadOptions) -> Source:
+    """Tell the format by the file's first bytes, since exports are often misnamed."""
+    if not path.is_file():
+        raise DataError("This is a folder, not a file." if path.is_dir() else "No such file.")
+    size = path.stat().st_size
+    limits.check_bytes(size)
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature == b"PAR1":
+        return ParquetSource(path, options)
+    if signature in _WORKBOOK_SIGNATURES:
+        limits.check_bytes(size, workbook=True)
+        cells = grid.from_workbook(path, options)
+    else:
+        data = _unzip(path) if signature.startswith(b"\x1f\x8b") else path.read_bytes()
+        cells = grid.from_text(data, options)
+    return GridSource(find_layout(cells, wanted, options.header_line), options)
+
+
+def _unzip(path: Path) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            data = file.read(limits.MAX_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise DataError(f"The gzip file is damaged or cut short ({error}).") from error
+    limits.check_bytes(len(data))
+    return data
+
+
+def _is_number(stored: pa.DataType) -> bool:
+    return pa.types.is_floating(stored) or pa.types.is_decimal(stored)

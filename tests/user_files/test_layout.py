@@ -1,0 +1,218 @@
+import datetime
+import gzip
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from data_prep.errors import DataError
+from data_prep.user_files import ReadOptions, options, read_table
+
+CLEAN = """day,city,price,member
+2024-01-05,Zürich,1234.5,true
+2024-01-17,New York,-20.25,false
+2024-02-03,"Paris, TX",,true
+"""
+KINDS = {"day": "date", "city": "text", "price": "number", "member": "boolean"}
+EXPECTED = pd.DataFrame(
+    {
+        "day": np.array(["2024-01-05", "2024-01-17", "2024-02-03"], "datetime64[us]"),
+        "city": pd.Series(["Zürich", "New York", "Paris, TX"], dtype=object),
+        "price": [1234.5, -20.25, np.nan],
+        "member": pd.array([True, False, True]),
+    }
+)
+SAVED_FORMS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "tabs": CLEAN.replace(",", "\t").replace("\t TX", ", TX"),
+    "title": "Sales, by city\n\n" + CLEAN,
+    "padded title": "Sales,,,\n,,,\n" + CLEAN,
+    "declared separator": "sep=,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n  \n,,,\n"),
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", " , ").replace(" ,  TX", ", TX"),
+    "separate accents": CLEAN.replace("ü", "u\u0308"),
+    "totals": CLEAN + "Total,,1214.25,\n",
+    "footnote": CLEAN + "\nSource: our shop,,,\n",
+    "repeated header": CLEAN.replace("2024-02-03", "day,city,price,member\n2024-02-03"),
+    "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "german": "day;city;price;member\n05.01.2024;Zürich;1.234,5;TRUE\n"
+    "17.01.2024;New York;-20,25;FALSE\n03.02.2024;Paris, TX;n/a;TRUE",
+}
+
+
+def assert_expected(table):
+    assert table.kinds == KINDS
+    pd.testing.assert_frame_equal(table.frame.reset_index(drop=True), EXPECTED)
+
+
+@pytest.mark.parametrize("columns", [None, KINDS], ids=["inferred", "asked"])
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_saved_forms_give_the_clean_result(read, form, columns):
+    assert_expected(read(SAVED_FORMS[form], columns))
+
+
+@pytest.mark.parametrize("columns", [None, KINDS], ids=["inferred", "asked"])
+def test_parquet_gives_the_clean_result(tmp_path, columns):
+    EXPECTED.set_axis([7, 3, 9]).to_parquet(tmp_path / "data.parquet")
+    table = read_table(tmp_path / "data.parquet", columns)
+    assert_expected(table)
+    assert table.where(table.frame.index[0]) == "row 1"
+
+
+def test_a_parquet_column_stops_only_those_who_use_it(tmp_path):
+    path = tmp_path / "data.parquet"
+    pd.DataFrame({"tags": [[1], [2]], "big": [1.0, np.inf], "n": [1, 2]}).to_parquet(path)
+    assert read_table(path, {"n": "text"}).frame["n"].tolist() == ["1", "2"]
+    with pytest.raises(DataError, match="'tags' holds list"):
+        read_table(path, {"tags": None})
+    with pytest.raises(DataError, match="row 2 is infinite"):
+        read_table(path, {"big": None})
+
+
+def save_workbook(path, **sheets):
+    workbook = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = workbook.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
+    return path
+
+
+def test_a_worksheet_gives_the_clean_result_and_its_row_numbers(tmp_path):
+    rows = [
+        [],
+        [None, "Sales"],
+        [None, *KINDS],
+        [None, datetime.date(2024, 1, 5), "Zürich", 1234.5, True],
+        [None, datetime.datetime(2024, 1, 17), "New York", "-20.25", False],
+        [None, "3 Feb 2024", "Paris, TX", None, True],
+    ]
+    table = read_table(save_workbook(tmp_path / "data.xlsx", sales=rows))
+    assert_expected(table)
+    assert table.frame.index.tolist() == [4, 5, 6]
+
+
+def test_several_sheets_need_a_choice(tmp_path):
+    path = save_workbook(tmp_path / "data.xlsx", May=[["x"], [1]], June=[["x"], [1.234], [2.5]])
+    with pytest.raises(DataError, match=r"'May', 'June'.*--sheet"):
+        read_table(path)
+    assert read_table(path, options=ReadOptions(sheet="june")).frame["x"].tolist() == [1.234, 2.5]
+
+
+def test_a_stored_fraction_is_never_ambiguous(tmp_path):
+    path = save_workbook(tmp_path / "data.xlsx", a=[["x"], [1.234], [5]])
+    for decimal in (None, ","):
+        table = read_table(path, options=ReadOptions(decimal=decimal))
+        assert table.frame["x"].tolist() == [1.234, 5]
+
+
+def test_the_index_holds_source_lines(read):
+    table = read('Title\n\na,b\n"two\nlines",1\n\nx,2\n')
+    assert table.frame.index.tolist() == [4, 7]
+    assert table.where(7) == "line 7"
+
+
+def test_rows_left_out_are_counted(read):
+    table = read(SAVED_FORMS["totals"])
+    table = table.leave_out(table.frame["price"].isna(), "no price")
+    assert table.left_out == {"totals": 1, "no price": 1}
+    assert table.frame.index.tolist() == [2, 3]
+
+
+def test_totals_without_a_label_are_found_by_their_sum(read):
+    rows = "name,x\na,1\nb,2\nc,4\n"
+    assert read(rows + ",7\n").left_out == {"totals": 1}
+    assert read(rows + ",8\n").left_out == {}
+    labelled = read(rows + "d,7\n")
+    assert len(labelled.frame) == 4
+    assert "is the sum of the rows above" in labelled.notes[0]
+
+
+def test_a_category_called_total_is_kept_with_a_note(read):
+    table = read("brand,x\nTotal,1\nShell,5\nTotal,3\n")
+    assert table.frame["x"].tolist() == [1, 5, 3]
+    assert "labelled like totals" in table.notes[0]
+
+
+def test_export_details_as_wide_as_the_table_are_skipped(read):
+    assert read("Report,Sales\nOwner,Finance\n\nname,x\na,1\nb,2\n").header == ["name", "x"]
+
+
+def test_names_match_in_any_case_and_keep_the_spelling_asked_for(read):
+    table = read("User ID ,Spend\n1,2\n", {"user_id": None}, others=True)
+    assert list(table.frame) == ["user_id", "Spend"]
+
+
+def test_unused_columns_cannot_stop_a_read(read):
+    text = "x,day,bad,twin,twin\n1,01/02/2024,inf,a,b\n2,02/02/2024,1,c,d\n"
+    assert read(text, {"x": None}).frame["x"].tolist() == [1, 2]
+    assert list(read(text, drop=["day", "BAD", "twin"]).frame) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "message"),
+    [
+        ("", None, "is empty"),
+        (",,\n\n", None, "is empty"),
+        ("a,b\n", None, "no rows below the header"),
+        ("a,1\nb,2\n", None, "line 1 .* looks like data.*--header-line"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", None, "2 fields, but line 3 .* has 3"),
+        ("a,b,c\nx,2,\ny,z,4,\nw,5,6\n", None, "3 fields, but line 3 .* has 4"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", None, "3 fields, but line 3 .* has 2"),
+        ("a,b\n1,2,5\n3,4,5\n", {"a": None}, "2 fields, but line 2 .* has 3"),
+        ('a,b\n1,"x\n2,y\n3,z\n', None, "line 2 has a stray or unclosed quote"),
+        ("a,a\n1,2\n", None, "'a' is repeated"),
+        ("a,a\n1,2\n", {"A": None}, "columns 1 and 2"),
+        ("a,b\n1,2\n", {"a": None, "A": None}, "same column"),
+        ("revenue,b\n1,2\n", {"revenu": None}, "Nearest: 'revenue'"),
+        ("a,b\n1,x\n2,é\n".encode("cp1252"), None, "not UTF-8 text: line 3 .*--encoding"),
+        ("a,b\n1,2\n".encode("utf-16-le"), None, "not UTF-8 text.*--encoding"),
+        (gzip.compress(CLEAN.encode())[:-9], None, "cut short"),
+        (b"PK\x03\x04 cut", None, "cannot be opened as a workbook"),
+        (b"PAR1 cut", None, "cannot be read"),
+    ],
+)
+def test_unusable_files_get_their_cause(read, content, columns, message):
+    with pytest.raises(DataError, match=f"^data.csv: .*{message}"):
+        read(content, columns)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(DataError, match=r"gone\.csv: No such file"):
+        read_table(tmp_path / "gone.csv")
+
+
+def test_options_settle_encoding_separator_and_header(read):
+    assert_expected(read(CLEAN.encode("utf-16"), encoding="utf-16"))
+    assert_expected(read(CLEAN.encode("cp1252"), encoding="cp1252"))
+    assert read("a b\n1 2\n", separator=" ").header == ["a", "b"]
+    assert read("land,2023\nPeru,5\n", header_line=1).frame["2023"].tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [
+        ("MAX_BYTES", "MB"),
+        ("MAX_ROWS", "2 rows"),
+        ("MAX_COLUMNS", "2 columns"),
+        ("MAX_CELLS", "2 cells"),
+        ("MAX_CATEGORIES", "2 categories.*--drop"),
+    ],
+)
+def test_input_past_a_limit_is_refused(read, monkeypatch, limit, message):
+    monkeypatch.setattr(options, limit, 2)
+    with pytest.raises(DataError, match=f"limit .*{message}"):
+        read(CLEAN)
+
+
+def test_the_size_limit_applies_after_unzipping(read, monkeypatch):
+    monkeypatch.setattr(options, "MAX_BYTES", 1000)
+    with pytest.raises(DataError, match="past the limit"):
+        read(gzip.compress(b"a,b\n" + b"1,2\n" * 1000))
