@@ -55,3 +55,13 @@ def check_range(name: str, value: float, below: float = math.inf) -> None:
 def check_positive(name: str, value: float) -> None:
     if not isinstance(value, Real) or not 0 < value < math.inf:
         raise ValueError(f"{name} must be a positive number; got {value!r}")
+
+
+def check_features(features: Tensor, target: Tensor) -> None:
+    check_tensor("features", features)
+    check_tensor("target", target)
+    if features.dim() != 2 or target.shape != features.shape[:1]:
+        raise ValueError(
+            f"features must be shaped (B, d) and target (B,); "
+            f"got {tuple(features.shape)} and {tuple(target.shape)}"
+        )

@@ -1,6 +1,7 @@
 """The linear passes of the CPU kernel. Arrays are flat and finite; ``bounds`` cuts the segments.
 
 In label order, a value's partners are a prefix [0, lower) and a suffix [upper, n) of its segment.
+Indices are unsigned, which spares numba's check for negative ones.
 """
 
 import numpy as np
@@ -56,7 +57,7 @@ def squared_pull(
 ) -> tuple[float, int, float]:
     """The RMSE type's pull. Returns the sum over pairs, their number, and the terms' size."""
     longest = _longest(bounds)
-    lower, upper = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    lower, upper = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
     sums = np.zeros((longest + 1, 3))  # running Σr, Σc and Σc·r
     total, pairs, magnitude = 0.0, 0, 0.0
     for segment in range(len(bounds) - 1):
@@ -102,8 +103,8 @@ def absolute_pull(
 ) -> tuple[float, int]:
     """The MAE type's pull. Returns the sum over pairs and their number."""
     longest = _longest(bounds)
-    lower, upper = np.empty(longest, np.int64), np.empty(longest, np.int64)
-    slot = np.empty(len(labels), np.int32)
+    lower, upper = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
+    slot = np.empty(len(labels), np.uint32)
     tallies = np.empty((2, longest + 1, 2))  # counts and Σc, laid out by the two scans below
     total, pairs = 0.0, 0
     for segment in range(len(bounds) - 1):
@@ -114,10 +115,7 @@ def absolute_pull(
             continue
         pairs += found
         if threshold == 0:
-            for k in range(len(order)):
-                slot[order[k]] = lower[k]
-            _scan_past_ties(residuals, confidence, rising, slot, tallies[0], 1.0, pull)
-            _scan_past_ties(residuals, confidence, rising[::-1], slot, tallies[0], -1.0, pull)
+            _scan_past_ties(residuals, confidence, order, lower, rising, slot, tallies[0], pull)
         else:
             ranks = _rank(residuals, rising, slot)
             _sweep(confidence, order, lower, upper, slot, ranks, tallies, pull)
@@ -132,26 +130,50 @@ def _scan_past_ties(
     residuals: np.ndarray,
     confidence: np.ndarray,
     order: np.ndarray,
+    lower: np.ndarray,
+    rising: np.ndarray,
     label_class: np.ndarray,
-    passed: np.ndarray,
-    sign: float,
+    tied: np.ndarray,
     pull: np.ndarray,
 ) -> None:
-    """θ = 0: add the weight of all values strictly earlier in ``order``, less those tied in label."""
-    for k in range(len(order)):
-        passed[k, 0] = passed[k, 1] = 0.0
-    start, c_sum = 0, 0.0
-    for k in range(len(order)):
-        index = order[k]
-        while residuals[order[start]] != residuals[index]:  # equal residuals add nothing
-            earlier = order[start]
-            c_sum += confidence[earlier]
-            passed[label_class[earlier], 0] += 1
-            passed[label_class[earlier], 1] += confidence[earlier]
-            start += 1
-        own = label_class[index]
-        weight = confidence[index] * (start - passed[own, 0]) + (c_sum - passed[own, 1])
-        pull[index] += sign * weight
+    """θ = 0: one pass in residual order, against everyone less those tied in label.
+
+    The balances hold (what lies below) − (what lies above), as a count and as Σc. They start
+    with everything above. A run of equal residuals leaves the upper side, is read, and joins
+    the lower side, so that its members add nothing to each other.
+    """
+    n = len(order)
+    count, weight = -float(n), 0.0
+    for k in range(n):
+        index, own = order[k], lower[k]
+        tied[k, 0] = tied[k, 1] = 0.0
+        label_class[index] = own
+        tied[own, 0] -= 1
+        tied[own, 1] -= confidence[index]
+        weight -= confidence[index]
+
+    start = 0
+    while start < n:
+        index, stop = rising[start], start + 1
+        while stop < n and residuals[rising[stop]] == residuals[index]:
+            stop += 1
+        if stop == start + 1:  # the usual case, and twice as fast on its own
+            c, own = confidence[index], label_class[index]
+            pull[index] = c * (count - tied[own, 0]) + (weight - tied[own, 1])
+            count, weight = count + 2, weight + 2 * c
+            tied[own, 0] += 2
+            tied[own, 1] += 2 * c
+        else:
+            for read in (True, False):
+                for k in range(start, stop):
+                    c, own = confidence[rising[k]], label_class[rising[k]]
+                    count, weight = count + 1, weight + c
+                    tied[own, 0] += 1
+                    tied[own, 1] += c
+                for k in range(start, stop if read else start):
+                    c, own = confidence[rising[k]], label_class[rising[k]]
+                    pull[rising[k]] = c * (count - tied[own, 0]) + (weight - tied[own, 1])
+        start = stop
 
 
 @jit

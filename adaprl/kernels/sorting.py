@@ -30,9 +30,10 @@ class Segments:
         keys = _pack(values.view(np.int64), index_mask)
         keys.sort(axis=1)
         _unpack(keys, values, index_mask)
-        if self._segment is None:
-            return keys.ravel()
-        return _split(keys.ravel(), self._segment, self.bounds)
+        order = keys.ravel()
+        if self._segment is not None:
+            order = _split(order, self._segment, self.bounds)
+        return order.view(np.uint64)
 
 
 @jit

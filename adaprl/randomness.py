@@ -1,0 +1,40 @@
+"""Separate random streams from one seed, so that one network's draws never shift another's."""
+
+import hashlib
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def derive_seed(seed: int, purpose: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed}/{purpose}".encode()).digest()[:7])
+
+
+def derive_generator(seed: int, purpose: str) -> torch.Generator:
+    return torch.Generator().manual_seed(derive_seed(seed, purpose))
+
+
+class Stream:
+    """Inside ``with``, this is torch's global random state, which initialisers and dropout use."""
+
+    def __init__(self, seed: int, purpose: str, device: torch.device) -> None:
+        own = derive_seed(seed, purpose)
+        self._device = device
+        devices = [device] if device.type == "cpu" else [torch.device("cpu"), device]
+        self.states = [torch.Generator(each).manual_seed(own).get_state() for each in devices]
+
+    def __enter__(self) -> None:
+        self._swap()
+
+    def __exit__(self, *_: Any) -> None:
+        self._swap()
+
+    def _swap(self) -> None:
+        outer: list[Tensor] = [torch.get_rng_state()]
+        torch.set_rng_state(self.states[0])
+        if self._device.type != "cpu":
+            module = torch.get_device_module(self._device)
+            outer.append(module.get_rng_state(self._device))
+            module.set_rng_state(self.states[1], self._device)
+        self.states = outer

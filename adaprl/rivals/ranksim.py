@@ -1,0 +1,81 @@
+"""RankSim (Gong, Mori and Tung, arXiv 2205.15236): neighbours in labels rank alike in features."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from adaprl.checks import check_features, check_positive
+from adaprl.pointwise import widen
+
+
+def ranksim_loss(
+    features: Tensor,
+    target: Tensor,
+    *,
+    interpolation: float = 2.0,
+    generator: torch.Generator | None = None,
+) -> Tensor:
+    """The regulariser for features (B, d) and labels (B,); add it to a loss with a weight.
+
+    One random sample stands for each distinct label, and fewer than three give 0. Ranks have no
+    gradient, so the backward pass re-ranks after a step of ``interpolation`` (λ) times the
+    incoming gradient. That is not linear in the weight, and a tiny weight gives exactly 0.
+    """
+    check_features(features, target)
+    check_positive("interpolation", interpolation)
+    chosen = _one_per_label(target, generator)
+    unit, labels = normalize(widen(features[chosen]), dim=1), widen(target[chosen])
+    if len(chosen) < 3:
+        return unit.sum() * 0
+    with torch.autocast(unit.device.type, enabled=False):
+        similarity = unit @ unit.T
+    wanted = _ranks(-(labels[:, None] - labels[None, :]).abs()).to(unit.dtype)
+    return (_BlackboxRanks.apply(similarity, interpolation) - wanted).square().mean(dim=1).sum()
+
+
+def _one_per_label(target: Tensor, generator: torch.Generator | None) -> Tensor:
+    source = "cpu" if generator is None else generator.device
+    shuffled = torch.randperm(len(target), generator=generator, device=source).to(target.device)
+    labels, order = target[shuffled].sort(stable=True)
+    first = torch.ones_like(labels, dtype=torch.bool)
+    first[1:] = labels[1:] != labels[:-1]
+    return shuffled[order[first]].sort().values
+
+
+def _ranks(rows: Tensor) -> Tensor:
+    """Per row, 1/m for the largest entry up to 1 for the smallest; in a tie the later is first."""
+    size = rows.shape[1]
+    steps = torch.arange(size, 0, -1, dtype=rows.dtype, device=rows.device) / size
+    return torch.empty_like(rows).scatter_(1, _stable_argsort(rows), steps.expand_as(rows))
+
+
+def _stable_argsort(rows: Tensor) -> Tensor:
+    if rows.device.type != "cpu" or rows.dtype != torch.float32:
+        return rows.argsort(dim=1, stable=True)
+    # Three sorts of a B × B matrix are most of a step. NumPy sorts integers five times faster,
+    # so each float's ordered bits go above its column number.
+    bits = (rows.detach() + 0.0).numpy().view(np.int32)
+    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(rows.shape[1])
+    keys.sort(axis=1)
+    keys &= 0xFFFFFFFF
+    return torch.from_numpy(keys)
+
+
+class _BlackboxRanks(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, interpolation: float) -> Tensor:
+        ranks = _ranks(rows)
+        ctx.save_for_backward(rows, ranks)
+        ctx.interpolation = interpolation
+        return ranks
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        rows, ranks = ctx.saved_tensors
+        moved = _ranks(rows + ctx.interpolation * upstream)
+        return (moved - ranks) / (ctx.interpolation + 1e-8), None

@@ -1,0 +1,81 @@
+"""How a network is optimised: batches, optimiser, learning rate, precision and stopping."""
+
+import math
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from adaprl.checks import check_choice, check_positive, check_range
+
+OPTIMIZERS = ("adam", "adamw", "lamb")
+DECAYS = ("constant", "halving", "cosine")
+PRECISIONS = ("float32", "bfloat16", "float16")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    patience: int  # epochs without a better validation error before stopping
+    batch_size: int
+    learning_rate: float
+    optimizer: str = "adam"
+    weight_decay: float = 0.0
+    decay: str = "constant"  # "halving" halves the rate in each epoch after the second
+    warmup: float = 0.0  # the share of all steps over which the rate rises from 0
+    drop_last: bool = False  # for training only: every sample is always scored
+    monitor: str = "mse"
+    precision: str = "float32"
+    evaluation_batch_size: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "patience", "batch_size", "learning_rate"):
+            check_positive(name, getattr(self, name))
+        check_range("weight_decay", self.weight_decay)
+        check_range("warmup", self.warmup, below=1)
+        check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        check_choice("decay", self.decay, DECAYS)
+        check_choice("monitor", self.monitor, ("mse", "mae"))
+        check_choice("precision", self.precision, PRECISIONS)
+
+    def batches(self, samples: int, generator: torch.Generator) -> list[Tensor]:
+        """One epoch's shuffled row numbers."""
+        batches = list(torch.randperm(samples, generator=generator).split(self.batch_size))
+        if self.drop_last and len(batches) > 1 and len(batches[-1]) < self.batch_size:
+            batches.pop()
+        return batches
+
+    def rate(self, epoch: int, batch: int, batches: int) -> float:
+        """The learning rate; ``epoch`` and ``batch`` count from 0."""
+        step, steps = epoch * batches + batch, self.epochs * batches
+        rising = round(self.warmup * steps)
+        if step < rising:
+            return self.learning_rate * (step + 1) / rising
+        if self.decay == "halving":
+            return self.learning_rate * 0.5 ** max(0, epoch - 1)
+        if self.decay == "cosine":
+            progress = (step - rising) / (steps - rising)
+            return self.learning_rate * (1 + math.cos(math.pi * progress)) / 2
+        return self.learning_rate
+
+    def build_optimizer(
+        self, parameters: Iterable[nn.Parameter], device: torch.device
+    ) -> torch.optim.Optimizer:
+        if self.optimizer == "lamb":
+            from timm.optim import Lamb
+
+            return Lamb(parameters, lr=self.learning_rate, weight_decay=self.weight_decay)
+        optimizer = torch.optim.Adam if self.optimizer == "adam" else torch.optim.AdamW
+        return optimizer(
+            parameters,
+            lr=self.learning_rate,
+            weight_decay=self.weight_decay,
+            fused=device.type in ("cpu", "cuda"),
+        )
+
+    def autocast(self, device: torch.device) -> AbstractContextManager:
+        if self.precision == "float32":
+            return nullcontext()
+        return torch.autocast(device.type, dtype=getattr(torch, self.precision))
