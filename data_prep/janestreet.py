@@ -120,9 +120,14 @@ def _open(path: Path) -> Iterator[pq.ParquetFile]:
 
 
 def _partitions(data_dir: Path) -> list[Path]:
-    if paths := SOURCE.files(data_dir):
-        return paths
-    raise SOURCE.missing(data_dir, "train.parquet/partition_id=*/part-0.parquet")
+    paths = SOURCE.files(data_dir)
+    if not paths:
+        raise SOURCE.missing(data_dir, "train.parquet/partition_id=*/part-0.parquet")
+    # Fewer partitions make a shorter history, but a gap would join distant days.
+    present = {int(path.parent.name[-1]) for path in paths}
+    if gaps := set(range(min(present), max(present))) - present:
+        raise SOURCE.damaged(paths[0].parents[1], f"partition_id={min(gaps)} is missing")
+    return paths
 
 
 def _count(data_dir: Path) -> dict[str, int]:
@@ -143,7 +148,7 @@ SOURCE = Source(
         f"{_COMPETITION.url}/data, and put its folder train.parquet in {{folder}}."
     ),
     count=_count,
-    locate=lambda folder: find(folder, "train.parquet/partition_id=*/*.parquet"),
+    locate=lambda folder: find(folder, "train.parquet/partition_id=[0-9]/*.parquet"),
     official_counts={"rows": 47_127_338},
     on_kaggle=_COMPETITION,
     download_mb=12_300,

@@ -1,6 +1,7 @@
 """Downloads from Kaggle, through its own client."""
 
 import contextlib
+import functools
 import importlib
 import importlib.util
 import sys
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data_prep.errors import DataError
+from data_prep.retries import http_status, retry
 
 _CREDENTIALS = (
     "Create a token at https://www.kaggle.com/settings/api, and either set KAGGLE_API_TOKEN to it "
@@ -47,13 +49,15 @@ class Resource:
             # Standard output is kept for results.
             with contextlib.redirect_stdout(sys.stderr):
                 for path in self.paths:
-                    request(self.handle, path=path, output_dir=str(folder))
+                    # force_download discards what a failed attempt left behind.
+                    options = {"path": path, "output_dir": str(folder), "force_download": True}
+                    retry(functools.partial(request, self.handle, **options))
         except Exception as error:  # the client's errors share no base class
             # Its own message is left out, since that can quote a key or a signed address.
             raise DataError(self._explain(error)) from None
 
     def _explain(self, error: Exception) -> str:
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        status = http_status(error)
         if status in (401, 403) and not _has_credentials():
             return f"Kaggle asks for a login, and no credentials were found. {_CREDENTIALS}"
         if status == 401:

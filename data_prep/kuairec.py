@@ -143,7 +143,8 @@ SAMPLE = Source(
     count=lambda data_dir: _count(load_sample(data_dir)),
     required=(_SAMPLE, _USERS, _VIDEOS),
     official_counts={"interactions": 117_113, "users": 1_411, "videos": 2_519},
-    checksums={file.name: file.checksum for file in _SAMPLE_FILES},
+    # The side tables may be the official archive's, whose checksums are not known.
+    checksums={_SAMPLE: _SAMPLE_FILES[0].checksum},
     downloads=_SAMPLE_FILES,
     download_mb=4.2,
 )

@@ -33,6 +33,12 @@ def is_data_file(path: Path) -> bool:
     return not path.name.startswith(".") and path.is_file()
 
 
+class DamagedFileError(DataError):
+    """A file exists but cannot be parsed."""
+
+    cause: str
+
+
 @dataclass(frozen=True)
 class Download:
     """One URL. It is saved as `name`, or, given `members`, is a zip to take those files from.
@@ -109,8 +115,11 @@ class Source:
         folder = data_dir / self.folder
         return DataError(f"{self.title}: no {what} in {folder}. {self.instructions(data_dir)}")
 
-    def damaged(self, path: Path, cause: str) -> DataError:
-        return DataError(
-            f"{self.title}: cannot use {path}: {cause.rstrip('.')}. Move it away and get it "
-            f"again; `adaprl data fetch {self.name}` downloads it or says how."
+    def damaged(self, path: Path, cause: str) -> DamagedFileError:
+        cause = cause.rstrip(".")
+        error = DamagedFileError(
+            f"{self.title}: cannot use {path}: {cause}. Move it away and get it again; "
+            f"`adaprl data fetch {self.name}` downloads it or says how."
         )
+        error.cause = f"{path.name}: {cause}"
+        return error

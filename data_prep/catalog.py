@@ -1,0 +1,104 @@
+"""Every data set by name, and fetching and verifying them."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from data_prep import (
+    agedb,
+    clap2016,
+    complete_journey,
+    davidson,
+    download,
+    electricity,
+    ett,
+    hillstrom,
+    janestreet,
+    jigsaw,
+    kuairec,
+    movielens,
+    small_tabular,
+    stocknet,
+    utkface,
+)
+from data_prep.errors import DataError
+from data_prep.generated import is_generated
+from data_prep.source import Source, file_hash
+
+SOURCES: dict[str, Source] = {
+    source.name: source
+    for source in (
+        movielens.SOURCE,
+        kuairec.SOURCE,
+        kuairec.SAMPLE,
+        *ett.SOURCES.values(),
+        electricity.SOURCE,
+        complete_journey.SOURCE,
+        agedb.SOURCE,
+        clap2016.SOURCE,
+        utkface.SOURCE,
+        jigsaw.SOURCE,
+        davidson.SOURCE,
+        janestreet.SOURCE,
+        stocknet.SOURCE,
+        hillstrom.SOURCE,
+        small_tabular.SOURCE,
+    )
+}
+
+
+def lookup(name: str) -> Source:
+    if name.lower() not in SOURCES:
+        raise DataError(f"There is no data set {name!r}. Choose from {', '.join(SOURCES)}.")
+    return SOURCES[name.lower()]
+
+
+def fetch(
+    name: str, data_dir: Path, *, offline: bool = False, accept_sha256: Collection[str] = ()
+) -> None:
+    """Download what is missing of a data set. Files that are in place are never replaced."""
+    source = lookup(name)
+    generated = is_generated(data_dir)
+    if download.is_complete(source, data_dir) or (generated and source.is_present(data_dir)):
+        return
+    state = "incomplete" if source.files(data_dir) else "missing"
+    problem = f"{source.title} is {state} in {data_dir}"
+    if generated:
+        raise DataError(f"{problem}, which holds generated files. Choose another --data-dir.")
+    if not (source.downloads or source.on_kaggle):
+        raise DataError(f"{problem}, and cannot be downloaded. {source.instructions(data_dir)}")
+    if offline:
+        raise DataError(
+            f"{problem}, and --offline (or ADAPRL_OFFLINE) forbids a download. Drop that option, "
+            f"or by hand: {source.manual_steps(data_dir)}"
+        )
+    download.install(source, data_dir, accept_sha256)
+
+
+def verify(name: str, data_dir: Path) -> str:
+    """Parse a data set, and say in one line how it compares with the official files."""
+    source = lookup(name)
+    if not source.files(data_dir):
+        raise source.missing(data_dir, "files")
+    counts = source.count(data_dir)
+    summary = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+    if is_generated(data_dir) and source is not complete_journey.SOURCE:
+        return f"{summary}; generated files, not the real data"
+    expected = ", ".join(
+        f"{count:,} {label}"
+        for label, count in source.official_counts.items()
+        if counts[label] != count
+    )
+    if expected and source.exact_counts:
+        cause = f"it has {summary}, where the whole set has {expected}"
+        raise source.damaged(data_dir / source.folder, cause)
+    verdict = f"usable, but expected {expected}" if expected else "the expected counts"
+    return f"{summary}; {verdict}{_compare_checksums(source, data_dir)}"
+
+
+def _compare_checksums(source: Source, data_dir: Path) -> str:
+    known = [path for path in source.files(data_dir) if path.name in source.checksums]
+    changed = [path.name for path in known if file_hash(path) != source.checksums[path.name]]
+    if changed:
+        more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+        return f"; usable, but not the official bytes: {', '.join(changed[:3])}{more}"
+    return "; checksums match" if known else ""

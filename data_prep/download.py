@@ -1,0 +1,168 @@
+"""Puts a source's files in place: all of them, checked, or none."""
+
+import contextlib
+import shutil
+import sys
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+import pooch
+import requests
+from filelock import FileLock, Timeout
+
+from data_prep.errors import DataError
+from data_prep.retries import http_status, retry
+from data_prep.source import DamagedFileError, Download, Source, file_hash
+
+_TIMEOUT_SECONDS = 30
+
+
+def is_complete(source: Source, data_dir: Path) -> bool:
+    return source.is_present(data_dir) and not (source.piecemeal and _pending(source, data_dir))
+
+
+def install(source: Source, data_dir: Path, accept_sha256: Collection[str] = ()) -> None:
+    """Download what is missing into a staging folder, and move it in once it parses."""
+    try:
+        data_dir.mkdir(parents=True, exist_ok=True)
+        with _staging(data_dir, source.folder) as staging:
+            if is_complete(source, data_dir):  # another process got there first
+                return
+            ready = staging / "ready"
+            _stage(source, data_dir, staging / "raw", ready / source.folder, accept_sha256)
+            if source.is_present(ready):
+                source.count(ready)
+            _move_in(ready / source.folder, data_dir / source.folder)
+    except DamagedFileError as error:
+        raise _failure(source, data_dir, f"The download is unusable ({error.cause}).") from error
+    except DataError as error:
+        raise _failure(source, data_dir, str(error)) from error
+    except OSError as error:
+        raise DataError(
+            f"{source.title}: cannot write to {data_dir} ({error.strerror or error}). If it is "
+            "read-only or full, choose another folder with --data-dir or ADAPRL_DATA_DIR."
+        ) from error
+
+
+def _failure(source: Source, data_dir: Path, cause: str) -> DataError:
+    return DataError(f"{source.title}: {cause}\nBy hand: {source.manual_steps(data_dir)}")
+
+
+@contextlib.contextmanager
+def _staging(data_dir: Path, folder: str) -> Iterator[Path]:
+    """An empty scratch folder, held by one process at a time."""
+    lock, staging = FileLock(data_dir / f".{folder}.lock"), data_dir / f".{folder}.partial"
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another download into {data_dir / folder}.", file=sys.stderr)
+        lock.acquire()
+    try:
+        shutil.rmtree(staging, ignore_errors=True)  # left by a process that was killed
+        (staging / "raw").mkdir(parents=True)
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        lock.release()
+
+
+def _pending(source: Source, data_dir: Path) -> list[Download]:
+    present = {path.name for path in source.files(data_dir)}
+    return [file for file in source.downloads if Path(file.name).name not in present]
+
+
+def _stage(source: Source, data_dir: Path, raw: Path, ready: Path, accept: Collection[str]) -> None:
+    if source.on_kaggle:
+        source.on_kaggle.download(raw)
+        names = [path.relative_to(raw).as_posix() for path in sorted(raw.rglob("*"))]
+        for target, name in _select(names, source.on_kaggle.members, source.on_kaggle.url).items():
+            (raw / name).replace(_with_parents(ready / target))
+    for file in _pending(source, data_dir):
+        path = _with_parents(raw / file.name)
+        _request(file.url, path)
+        _check(source, file, path, accept)
+        if file.members:
+            _unpack(file, path, ready)
+        else:
+            path.replace(_with_parents(ready / file.name))
+
+
+def _request(url: str, path: Path) -> None:
+    print(f"Downloading {url}", file=sys.stderr)
+    downloader = pooch.HTTPDownloader(
+        progressbar=True, chunk_size=1 << 16, timeout=_TIMEOUT_SECONDS
+    )
+    try:
+        retry(lambda: downloader(url, str(path), None))
+    except requests.RequestException as error:
+        status = http_status(error)
+        cause = f"HTTP {status}" if status else f"the connection failed ({type(error).__name__})"
+        raise DataError(f"Could not download {url}: {cause}.") from error
+    with path.open("rb") as stream:
+        start = stream.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if start.startswith((b"<!doctype", b"<html", b"<head")):
+        raise DataError(f"{url} sent a web page (a quota or login notice?) in place of the file.")
+
+
+def _check(source: Source, file: Download, path: Path, accept: Collection[str]) -> None:
+    try:
+        found = file.convert(path) if file.convert else file_hash(path, file.algorithm)
+    except (ValueError, IndexError) as error:
+        raise DataError(f"{file.url} is not in the expected format ({error}).") from error
+    if found == file.checksum:
+        return
+    sha256 = found if file.algorithm == "sha256" else file_hash(path)
+    if sha256 not in {accepted.strip().lower().removeprefix("sha256:") for accepted in accept}:
+        raise DataError(
+            f"{file.url} is not the expected file, and was discarded.\n"
+            f"  expected {file.algorithm} {file.checksum}\n"
+            f"  received {file.algorithm} {found}\n"
+            "If you trust the file that the host now serves, run:\n"
+            f"  adaprl data fetch {source.name} --accept-sha256 {sha256}"
+        )
+
+
+def _unpack(file: Download, path: Path, ready: Path) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for target, name in _select(archive.namelist(), file.members, file.url).items():
+                with archive.open(name) as member, _with_parents(ready / target).open("wb") as out:
+                    shutil.copyfileobj(member, out)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise DataError(f"{file.url} is not a readable zip ({error}).") from error
+
+
+def _select(names: Sequence[str], patterns: Sequence[str], origin: str) -> dict[Path, str]:
+    """Where each wanted member goes. Only the end that matched is kept, so none can escape."""
+    members = {name: PurePosixPath(name.replace("\\", "/")) for name in names}
+    usable = [name for name, path in members.items() if _is_plain(path)]
+    selected: dict[Path, str] = {}
+    for pattern in patterns:
+        matches = [name for name in usable if members[name].match(pattern)]
+        if not matches:
+            raise DataError(f"The download from {origin} holds no {pattern}.")
+        depth = pattern.count("/") + 1
+        for name in sorted(matches, key=len):
+            selected.setdefault(Path(*members[name].parts[-depth:]), name)
+    return selected
+
+
+def _is_plain(member: PurePosixPath) -> bool:
+    # A colon would name a drive on Windows.
+    return ".." not in member.parts and not member.name.startswith(".") and ":" not in member.name
+
+
+def _move_in(staged: Path, target: Path) -> None:
+    """Move whole folders where possible, which is atomic. No file of the user's is replaced."""
+    if not target.exists():
+        shutil.move(staged, target)
+    elif staged.is_dir():
+        for child in list(staged.iterdir()):
+            _move_in(child, target / child.name)
+
+
+def _with_parents(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
