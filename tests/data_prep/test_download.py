@@ -1,0 +1,210 @@
+import gzip
+import hashlib
+import io
+import time
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from data_prep import catalog, clap2016, movielens, small_tabular
+from data_prep.errors import DataError
+
+
+def zipped(members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def files_in(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return sorted(path.relative_to(folder).as_posix() for path in files)
+
+
+@pytest.fixture
+def members(generated_dir):
+    return {f"ml-1m/{path.name}": path.read_bytes() for path in (generated_dir / "ml-1m").iterdir()}
+
+
+@pytest.fixture
+def host(server, monkeypatch):
+    """Points a source's downloads at the local server, and sets the contents to expect."""
+
+    def point(name, *bodies, checksum=None, only=None):
+        source = catalog.SOURCES[name]
+        files = [file for file in source.downloads if only is None or file.name in only]
+        downloads = tuple(
+            replace(
+                file,
+                url=f"{server.url}/{file.name}",
+                checksum=checksum or hashlib.new(file.algorithm, body).hexdigest(),
+            )
+            for file, body in zip(files, bodies, strict=True)
+        )
+        monkeypatch.setitem(catalog.SOURCES, name, replace(source, downloads=downloads))
+        server.replies = list(bodies)
+
+    return point
+
+
+def test_fetch_unpacks_once_with_progress_on_stderr(host, server, members, tmp_path, capsys):
+    host("ml-1m", zipped(members | {"ml-1m/README": b"unused"}))
+    catalog.fetch("ml-1m", tmp_path)
+    catalog.fetch("ml-1m", tmp_path, offline=True)
+    assert files_in(tmp_path) == sorted(members)
+    assert len(movielens.load(tmp_path)) == 3_000
+    assert len(server.requests) == 1
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    assert "100%" in printed.err
+
+
+@pytest.mark.parametrize("failure", [503, 429, "cut"])
+def test_a_passing_failure_is_retried(host, server, members, tmp_path, failure):
+    host("ml-1m", zipped(members))
+    server.replies.insert(0, failure)
+    catalog.fetch("ml-1m", tmp_path)
+    assert files_in(tmp_path) == sorted(members)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "attempts"),
+    [
+        (404, "HTTP 404", 1),
+        (503, "HTTP 503", 3),
+        ("cut", "connection failed", 3),
+        (b"\n<!DOCTYPE html><html>Quota exceeded</html>", "web page", 1),
+    ],
+)
+def test_a_failure_leaves_nothing(host, server, members, tmp_path, reply, cause, attempts):
+    host("ml-1m", zipped(members))
+    server.replies = [reply]
+    with pytest.raises(DataError, match=f"(?s)MovieLens-1M.*{cause}.*By hand") as error:
+        catalog.fetch("ml-1m", tmp_path)
+    assert str(tmp_path / "ml-1m") in str(error.value)
+    assert len(server.requests) == attempts
+    assert files_in(tmp_path) == []
+
+
+@pytest.mark.parametrize(("name", "algorithm"), [("ml-1m", "sha256"), ("ecl", "md5")])
+def test_a_wrong_checksum_needs_consent(host, members, tmp_path, name, algorithm):
+    body = zipped(members) if name == "ml-1m" else gzip.compress(b"1,2\n3,4\n")
+    host(name, body, checksum="0123abcd")
+    with pytest.raises(DataError) as error:
+        catalog.fetch(name, tmp_path, accept_sha256=[sha256(b"another file")])
+    assert f"expected {algorithm} 0123abcd" in str(error.value)
+    assert f"received {algorithm} {hashlib.new(algorithm, body).hexdigest()}" in str(error.value)
+    assert f"adaprl data fetch {name} --accept-sha256 {sha256(body)}" in str(error.value)
+    assert files_in(tmp_path) == []
+    catalog.fetch(name, tmp_path, accept_sha256=[sha256(body).upper()])
+    assert catalog.SOURCES[name].is_present(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda members: b"no zip", "not a readable zip"),
+        (lambda members: zipped({"ratings.dat": b"1"}), "holds no users.dat"),
+        (lambda members: zipped(members | {"ml-1m/users.dat": b"1::F"}), "unusable .users.dat"),
+        (lambda members: zipped({f"../{k}": v for k, v in members.items()}), "holds no ratings"),
+    ],
+)
+def test_an_unusable_archive_is_discarded(host, members, tmp_path, build, cause):
+    host("ml-1m", build(members))
+    with pytest.raises(DataError, match=cause):
+        catalog.fetch("ml-1m", tmp_path / "data")
+    assert files_in(tmp_path) == []
+
+
+def test_members_are_found_by_name_and_never_escape(host, members, tmp_path):
+    strays = ["../ratings.dat", "../../../../x.txt", "..\\users.dat", "__MACOSX/._movies.dat"]
+    moved = {f"Release 2.0/data/{Path(name).name}": content for name, content in members.items()}
+    host("ml-1m", zipped(dict.fromkeys(strays, b"stray") | moved))
+    catalog.fetch("ml-1m", tmp_path / "a" / "b")
+    assert files_in(tmp_path) == sorted(f"a/b/{name}" for name in members)
+
+
+def test_clap2016_keeps_only_crops_and_labels(host, generated_dir, tmp_path):
+    folder = generated_dir / "clap2016"
+    host("clap2016", zipped({name: (folder / name).read_bytes() for name in files_in(folder)}))
+    catalog.fetch("clap2016", tmp_path)
+    assert len(files_in(tmp_path)) == 120 + 3
+    assert clap2016.load(tmp_path).digest == clap2016.load(generated_dir).digest
+
+
+def test_one_failed_file_of_many_leaves_none(host, server, generated_dir, tmp_path):
+    prices = (generated_dir / "stocknet" / "STOCK0.csv").read_bytes()
+    host("stocknet", prices, prices, only={"AAPL.csv", "ABB.csv"})
+    server.replies[1] = 404
+    with pytest.raises(DataError, match=r"ABB\.csv: HTTP 404"):
+        catalog.fetch("stocknet", tmp_path)
+    assert files_in(tmp_path) == []
+
+
+def test_a_missing_arff_table_is_added_and_converted(host, copy_of, tmp_path):
+    copy_of("small_tabular")
+    arff = b"% note\n@RELATION r\n@ATTRIBUTE\ta REAL\n@attribute 'b' { 0, 1}\n@attribute y real\n"
+    values = pd.DataFrame([[0.5, 1, 3], [2, 0, 4.25]])
+    host(
+        "small-tabular",
+        arff + b"\n@DATA\r\n.5, 1,3\r\n2,0,4.25\r\n%\r\n",
+        checksum=small_tabular.values_hash(values),
+        only={"regression/stock.tsv.gz"},
+    )
+    catalog.fetch("small-tabular", tmp_path)
+    features, target = small_tabular.load(tmp_path, "stock")
+    assert features.to_dict("list") == {"a": [0.5, 2], "b": [1, 0]}
+    assert target.tolist() == [3, 4.25]
+
+
+def test_a_users_file_is_never_replaced(host, members, write, tmp_path):
+    own = write("ml-1m/users.dat", "mine")
+    host("ml-1m", zipped(members))
+    catalog.fetch("ml-1m", tmp_path)
+    assert own.read_bytes() == b"mine"
+    assert files_in(tmp_path) == sorted(members)
+
+
+def test_what_a_killed_fetch_left_is_ignored(host, members, write, tmp_path):
+    for name in members:
+        write(f".ml-1m.partial/ready/{name}", "half")
+    assert not catalog.SOURCES["ml-1m"].is_present(tmp_path)
+    host("ml-1m", zipped(members))
+    catalog.fetch("ml-1m", tmp_path)
+    assert files_in(tmp_path) == sorted(members)
+
+
+def test_two_fetches_at_once_download_once(host, server, members, tmp_path):
+    body = zipped(members)
+    host("ml-1m", body)
+    server.replies = [lambda: time.sleep(0.3) or body]
+    # Each fetch opens the lock file anew, so threads contend for it as processes do.
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: catalog.fetch("ml-1m", tmp_path), range(2)))
+    assert len(server.requests) == 1
+    assert files_in(tmp_path) == sorted(members)
+
+
+def test_offline_opens_no_connection(host, server, members, tmp_path):
+    host("ml-1m", zipped(members))
+    with pytest.raises(DataError, match=r"--offline .* by hand"):
+        catalog.fetch("ml-1m", tmp_path, offline=True)
+    assert server.requests == []
+
+
+def test_a_data_dir_that_cannot_be_written(host, server, members, write):
+    host("ml-1m", zipped(members))
+    # Unlike a folder's permissions, a file in the way stops root too.
+    with pytest.raises(DataError, match=r"cannot write .* read-only .* --data-dir"):
+        catalog.fetch("ml-1m", write("file", "") / "data")
+    assert server.requests == []
