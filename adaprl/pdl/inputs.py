@@ -1,0 +1,68 @@
+"""Check what users pass to the pairwise estimators, and turn it into float arrays."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
+
+from adaprl.pdl.categories import encode, find_categories
+
+# Floats, because differences of unsigned integers wrap. NaN is the base learner's to judge.
+_AS_FLOATS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+def training_data(
+    model: Any, X: Any, y: Any, sample_weight: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Record X's columns on the model; return X, y and the weights, less rows of weight zero."""
+    categories = find_categories(X)
+    rows, y = _checked_X_y(model, encode(X, categories), y)
+    weight = check_weights(sample_weight, len(y), "row")
+    validate_data(model, X, skip_check_array=True)
+    model.categories_ = categories
+    if weight is None:
+        return rows, y, None
+    return rows[weight > 0], y[weight > 0], weight[weight > 0]
+
+
+def rows(model: Any, X: Any) -> np.ndarray:
+    """X encoded as it was in `fit`."""
+    check_is_fitted(model)
+    if not hasattr(X, "columns") and all(known is None for known in model.categories_):
+        return validate_data(model, X, reset=False, **_AS_FLOATS)
+    validate_data(model, X, reset=False, skip_check_array=True)
+    return check_array(encode(X, model.categories_), input_name="X", **_AS_FLOATS)
+
+
+def labelled_rows(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """X encoded as it was in `fit`, and a y that matches it."""
+    return _checked_X_y(model, rows(model, X), y)
+
+
+def _checked_X_y(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    X, y = check_X_y(X, y, estimator=model, **_AS_FLOATS)
+    if is_regressor(model):
+        y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    return X, y
+
+
+def check_weights(sample_weight: Any, count: int, unit: str) -> np.ndarray | None:
+    """A copy of `count` non-negative weights, some of them positive; None stays None."""
+    if sample_weight is None:
+        return None
+    weight = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, copy=True, input_name="sample_weight"
+    )
+    if weight.shape != (count,):
+        raise ValueError(
+            f"sample_weight must hold one value per {unit}, shape ({count},); got {weight.shape}."
+        )
+    if weight.min() < 0 or not weight.any():
+        raise ValueError("sample_weight must have no negative weight, and not be all zero.")
+    return weight
+
+
+def take(weight: np.ndarray | None, mask: np.ndarray) -> np.ndarray | None:
+    """The weights of some rows, if there are weights."""
+    return None if weight is None else weight[mask]

@@ -1,0 +1,196 @@
+"""The protocol of the PDL study: base learners alone and wrapped, scored fold by fold."""
+
+from math import isqrt
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from sklearn import ensemble, tree
+from sklearn.base import clone
+from sklearn.metrics import f1_score, mean_absolute_error
+from sklearn.model_selection import (
+    GridSearchCV,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    train_test_split,
+)
+from sklearn.preprocessing import StandardScaler
+
+from adaprl.pdl import (
+    WEIGHTING_METHODS,
+    PairwiseDifferenceClassifier,
+    PairwiseDifferenceRegressor,
+)
+from adaprl.pdl.losses import AbsoluteError
+from adaprl.pdl.weights import learn_weights
+from benchmarks.errors import UserError
+
+Task = Literal["classification", "regression"]
+
+# name: (classifier, regressor)
+LEARNERS: dict[str, tuple[type, type]] = {
+    "extra_trees": (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
+    "random_forest": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
+    "bagging": (ensemble.BaggingClassifier, ensemble.BaggingRegressor),
+    "hist_boosting": (
+        ensemble.HistGradientBoostingClassifier,
+        ensemble.HistGradientBoostingRegressor,
+    ),
+    "extra_tree": (tree.ExtraTreeClassifier, tree.ExtraTreeRegressor),
+    "decision_tree": (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor),
+    "boosting": (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor),
+}
+CPU_LEARNERS = ("decision_tree", "extra_tree", "hist_boosting")
+CPU_MAX_PAIRS = 20_000
+WEIGHTINGS = WEIGHTING_METHODS
+TALK_SEEDS = {"classification": 9, "regression": 11}
+VALIDATION_SHARE = 0.3
+INNER_FOLDS = 3
+
+_CRITERION = {"criterion": ["gini", "entropy"]}
+_NODE_SIZES = {"min_samples_split": [2, 4, 8, 16, 21], "min_samples_leaf": [1, 2, 4, 10, 21]}
+_RATE = {"learning_rate": [0.01, 0.1, 1.0]}
+_FOREST: dict[str, list] = {
+    **_CRITERION,
+    **_NODE_SIZES,
+    "max_features": ["sqrt", 0.05, 0.17, 0.29, 0.41, 0.52, 0.64, 0.76, 0.88, 1.0],
+    "bootstrap": [True, False],
+}
+GRIDS: dict[str, dict[str, list]] = {
+    "extra_trees": _FOREST,
+    "random_forest": _FOREST,
+    "bagging": {
+        "n_estimators": [5, 10, 100, 256],
+        "max_samples": [0.5, 1.0],
+        "max_features": [0.5, 0.9, 1.0],
+        "bootstrap": [True, False],
+        "bootstrap_features": [True, False],
+    },
+    "hist_boosting": {
+        **_RATE,
+        "max_iter": [10, 100],
+        "max_leaf_nodes": [3, 31, 256],
+        "min_samples_leaf": [4, 20, 64],
+        "l2_regularization": [0.0, 0.01, 0.1],
+        "max_bins": [2, 64, 255],
+    },
+    "extra_tree": {
+        **_CRITERION,
+        "min_samples_split": [2, 5, 10],
+        "min_samples_leaf": [1, 2, 4],
+        "max_features": ["sqrt", "log2", None],
+        "max_leaf_nodes": [None, 2, 12, 56],
+        "min_impurity_decrease": [0.0, 0.1, 0.5],
+    },
+    "decision_tree": {**_CRITERION, **_NODE_SIZES, "max_depth": [None, 1, 2, 4, 6, 8, 11]},
+    "boosting": {
+        **_RATE,
+        **_NODE_SIZES,
+        "subsample": [0.05, 0.37, 0.68, 1.0],
+        "max_features": [0.15, 0.68, None],
+    },
+}
+
+
+def cross_validate(
+    X: pd.DataFrame,
+    y: pd.Series,
+    task: Task,
+    *,
+    learner: str,
+    repeats: int,
+    folds: int,
+    tuned: bool,
+    max_pairs: int | None,
+    seed: int,
+) -> dict[str, list[float]]:
+    """Test scores per fold: macro F1 for classification, MAE for regression.
+
+    "alone" and "pdl" train on the whole training fold. Regression adds "uniform" and each of
+    `WEIGHTINGS`: one model, trained without the 30% of the fold on which the weights are learnt.
+    `tuned` affects classification only, as the talk tunes no regressor.
+
+    `max_pairs=None` is the talk's protocol, with all pairs and every row an anchor. A number also
+    caps the anchors at its square root, or predicting would cost more than training.
+    """
+    if learner not in LEARNERS:
+        raise UserError(f"Unknown learner {learner!r}. Choose from {', '.join(LEARNERS)}.")
+    if task not in TALK_SEEDS:
+        raise UserError(f"Unknown task {task!r}. Choose from {', '.join(TALK_SEEDS)}.")
+    classifies = task == "classification"
+    features = _numeric_table(X)
+    target = pd.factorize(y, sort=True)[0] if classifies else y.to_numpy(dtype=float)
+    splitter = (RepeatedStratifiedKFold if classifies else RepeatedKFold)(
+        n_splits=folds, n_repeats=repeats, random_state=seed
+    )
+    base = LEARNERS[learner][0 if classifies else 1](random_state=seed)
+    max_anchors = None if max_pairs is None else isqrt(max_pairs)
+    settings = {"max_anchors": max_anchors, "max_pairs": max_pairs, "random_state": seed}
+
+    scores: dict[str, list[float]] = {}
+    for train, test in splitter.split(features, target):
+        fold = (features[train], target[train], features[test])
+        if classifies:
+            predictions = _classify(base, settings, GRIDS[learner] if tuned else None, *fold)
+        else:
+            predictions = _regress(base, settings, *fold)
+        for name, predicted in predictions.items():
+            if classifies:
+                score = f1_score(target[test], predicted, average="macro")
+            else:
+                score = mean_absolute_error(target[test], predicted)
+            scores.setdefault(name, []).append(float(score))
+    return scores
+
+
+def _numeric_table(X: pd.DataFrame) -> np.ndarray:
+    """Standardise numbers and number the categories, before splitting as the talk does."""
+    return np.column_stack(
+        [
+            StandardScaler().fit_transform(column.to_numpy(dtype=float, na_value=np.nan)[:, None])
+            if is_numeric_dtype(column)
+            else pd.factorize(column, sort=True)[0]
+            for _, column in X.items()
+        ]
+    )
+
+
+def _classify(
+    base: Any,
+    settings: dict[str, Any],
+    grid: dict[str, list] | None,
+    X: np.ndarray,
+    y: np.ndarray,
+    X_test: np.ndarray,
+) -> dict[str, np.ndarray]:
+    alone = clone(base)
+    # Pairs need balanced weights; the plain learner gets them too, so that only pairing differs.
+    if "class_weight" in alone.get_params():
+        alone.set_params(class_weight="balanced")
+    paired = PairwiseDifferenceClassifier(clone(alone), use_prior=True, **settings)
+    if grid is not None:
+        nested = {f"estimator__{name}": values for name, values in grid.items()}
+        alone = GridSearchCV(alone, grid, cv=INNER_FOLDS, scoring="accuracy")
+        paired = GridSearchCV(paired, nested, cv=INNER_FOLDS, scoring="accuracy")
+    return {"alone": alone.fit(X, y).predict(X_test), "pdl": paired.fit(X, y).predict(X_test)}
+
+
+def _regress(
+    base: Any, settings: dict[str, Any], X: np.ndarray, y: np.ndarray, X_test: np.ndarray
+) -> dict[str, np.ndarray]:
+    paired = PairwiseDifferenceRegressor(base, **settings)
+    predictions = {
+        "alone": clone(base).fit(X, y).predict(X_test),
+        "pdl": paired.fit(X, y).predict(X_test),
+    }
+    X_fit, X_val, y_fit, y_val = train_test_split(
+        X, y, test_size=VALIDATION_SHARE, random_state=settings["random_state"]
+    )
+    paired.fit(X_fit, y_fit)
+    loss = AbsoluteError(paired.predict_samples(X_val), y_val)
+    by_anchor = paired.predict_samples(X_test)
+    predictions["uniform"] = by_anchor.mean(axis=1)
+    for method in WEIGHTINGS:
+        predictions[method] = by_anchor @ learn_weights(loss, paired.X_anchors_, method)
+    return predictions
