@@ -1,6 +1,7 @@
 """The analysis of an A/B test: each arm's mean against the control's."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,7 +76,7 @@ def analyse(groups: pd.Series, values: pd.Series, control: str) -> dict[str, Any
 
 
 def _key(label: str) -> str:
-    return "".join(label.split()).casefold()
+    return "".join(unicodedata.normalize("NFKC", label).split()).casefold()
 
 
 def _as_numbers(values: pd.Series) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Decide what a column of text cells holds, and convert it."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -22,6 +23,9 @@ _MISSING_UNLESS_TEXT = r"(?i)na|n\.a\.|none|nil|missing|\?|\.|[$€£]? *[-–�
 _TRUE, _FALSE = r"(?i:true|yes)", r"(?i:false|no)"
 # Leading zeros, or more digits than a float keeps.
 _IDENTIFIER = r"0\d+|\d{16,}"
+_PROVES_DECIMAL_POINT = r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))"
+_PLAIN_FINITE_OR_EMPTY = r"|-?\d{1,20}(\.\d+)?([eE][+-]?\d\d?)?"
+_DATE_NAME = re.compile(r"(?i)^(date|datetime|timestamp)$|[ _](date|timestamp)$")
 _SAMPLE_SIZE = 1000
 _DTYPES = {"number": "float64", "date": "datetime64[us]", "boolean": "boolean", "text": "object"}
 
@@ -48,6 +52,11 @@ class ColumnReader:
     points_are_decimal: bool
 
     def read(self, name: str, cells: pa.Array, kind: Kind | None) -> Column:
+        may_be_numbers = kind == "number" if kind else not _DATE_NAME.search(name)
+        if may_be_numbers and self._is_plain_decimals(cells):
+            numbers = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())
+            return Column("number", pd.Series(numbers.to_numpy(zero_copy_only=False), self.lines))
+
         encoded = cells.dictionary_encode()
         codes = encoded.indices.to_numpy()
         _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
@@ -71,6 +80,15 @@ class ColumnReader:
         distinct = pd.Series(values, dtype=_DTYPES[kind])
         return Column(kind, distinct.reindex(positions).set_axis(self.lines), notes)
 
+    def _is_plain_decimals(self, cells: pa.Array) -> bool:
+        """Spot the usual large column, whose values are all different and need no tidying."""
+        if self.options.decimal == "," or self.options.missing:
+            return False
+        return bool(
+            matches(cells[:_SAMPLE_SIZE], _PROVES_DECIMAL_POINT).any()
+            and matches(cells, _PLAIN_FINITE_OR_EMPTY).all()
+        )
+
     def _convert(
         self, spellings: Spellings, asked: Kind | None, notes: list[str]
     ) -> tuple[Kind, np.ndarray]:
@@ -90,14 +108,15 @@ class ColumnReader:
             )
             return "text", no_values
 
+        expects_dates = asked == "date" if asked else _DATE_NAME.search(spellings.column)
+        if expects_dates and (from_digits := dates.from_digits(spellings)):
+            notes.append(f"Column {spellings.column!r}: read the numbers as {from_digits[1]}.")
+            return "date", from_digits[0]
         if asked != "date":
             numbers = Numbers(spellings)
             if asked or _is_meant_as("number", spellings, numbers.valid, notes):
                 _require(spellings, numbers.valid, "number", asked)
                 return "number", self._number_values(numbers, notes)
-        elif from_digits := dates.from_digits(spellings):
-            notes.append(f"Column {spellings.column!r}: read the numbers as {from_digits[1]}.")
-            return "date", from_digits[0]
 
         # Dates are slow to rule out, so a sample goes first.
         sample = spellings.select(np.arange(len(spellings)) < _SAMPLE_SIZE)

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from data_prep.user_files.options import ReadOptions, check_shape
 _SEPARATORS = "\t;|,"
 _PADDING = " \t\r\n\0\u00a0\u202f\u200b\u3000\ufeff"
 _CHUNK_ROWS = 2_000
+HEADER_SEARCH_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,10 @@ def from_text(data: bytes, options: ReadOptions) -> Grid:
     return grid
 
 
-def from_workbook(path: Path, options: ReadOptions) -> Grid:
+def from_workbook(path: Path, columns: Collection[str], options: ReadOptions) -> Grid:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            sheet = workbook.get_sheet_by_name(_choose_sheet(workbook, options.sheet))
+            sheet = workbook.get_sheet_by_name(_choose_sheet(workbook, options.sheet, columns))
             check_shape(sheet.height - 1, sheet.width)
             rows = sheet.to_python()
     except CalamineError as error:
@@ -155,7 +156,7 @@ def _build(records: Iterable[tuple[int, list[str]]], separator: str | None) -> G
     return Grid(all_cells, starts, all_lengths, filled, np.concatenate(lines), separator)
 
 
-def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> str:
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, columns: Collection[str]) -> str:
     if wanted is not None:
         return workbook.sheet_names[names.find(wanted, workbook.sheet_names, "sheet")]
     visible = [
@@ -167,11 +168,19 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> str:
         visible = [name for name in visible if workbook.get_sheet_by_name(name).height]
     if not visible:
         raise DataError("The workbook's visible sheets are empty.")
+    if len(visible) > 1 and columns:
+        visible = [name for name in visible if _has_columns(workbook, name, columns)] or visible
     if len(visible) > 1:
         raise DataError(
             f"The workbook has several sheets: {names.listing(visible)}. Choose one with --sheet."
         )
     return visible[0]
+
+
+def _has_columns(workbook: CalamineWorkbook, sheet: str, columns: Collection[str]) -> bool:
+    keys = {names.name_key(column) for column in columns}
+    rows = workbook.get_sheet_by_name(sheet).to_python(nrows=HEADER_SEARCH_ROWS)
+    return any(keys <= {names.name_key(str(cell)) for cell in row} for row in rows)
 
 
 def _cell_text(cell: object, decimal: str) -> str:

@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from data_prep.errors import DataError
-from data_prep.user_files.grid import Grid
+from data_prep.user_files.grid import HEADER_SEARCH_ROWS, Grid
 from data_prep.user_files.names import name_key, quoted
 
-_HEADER_SEARCH_ROWS = 50
 _FOOTER_SEARCH_ROWS = 10
 _TOTAL = r"(?i)^((grand |sub-? ?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|合计):?$"
 _NUMBER_OR_DATE = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d\s.,:/TZeE+-]*[%)]?")
@@ -66,7 +65,7 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) ->
 
 
 def _find_header(grid: Grid, wanted: set[str]) -> int:
-    rows = [grid.row(index) for index in range(min(len(grid), _HEADER_SEARCH_ROWS + 1))]
+    rows = [grid.row(index) for index in range(min(len(grid), HEADER_SEARCH_ROWS + 1))]
     usual = np.sort(grid.filled)[len(grid) // 2]
     wide = [i for i in range(len(rows)) if grid.filled[i] >= min(2, usual)]
     # The first column may have no name, as when pandas or R writes its row labels.

@@ -118,7 +118,7 @@ def open_source(path: Path, wanted: Collection[str], options: ReadOptions) -> So
         return ParquetSource(path, options)
     if signature in _WORKBOOK_SIGNATURES:
         limits.check_bytes(size, workbook=True)
-        cells = grid.from_workbook(path, options)
+        cells = grid.from_workbook(path, wanted, options)
     else:
         data = _unzip(path) if signature.startswith(b"\x1f\x8b") else path.read_bytes()
         cells = grid.from_text(data, options)

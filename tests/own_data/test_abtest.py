@@ -86,7 +86,7 @@ def test_several_arms_get_holms_adjustment():
 
 
 def test_labels_match_loosely_and_incomplete_rows_are_counted():
-    groups = pd.Series(["No Mail", "no  mail ", "No Mail", "B", "B", "b", None, " "])
+    groups = pd.Series(["No Mail", "no  mail ", "No Mail", "B", "Ｂ", "b", None, " "])
     result = analyse(groups, pd.Series([1, 2, 3, 4, 6, np.nan, 7, 8]), "NOMAIL")
     assert result["control"] == {"label": "No Mail", "rows": 3, "mean": 2, "std": 1}
     assert result["arms"][0]["relative_change"] == 1.5

@@ -106,6 +106,11 @@ def test_several_sheets_need_a_choice(tmp_path):
     assert read_table(path, options=ReadOptions(sheet="june")).frame["x"].tolist() == [1.234, 2.5]
 
 
+def test_the_only_sheet_with_the_columns_is_read(tmp_path):
+    path = save_workbook(tmp_path / "data.xlsx", About=[["Our sales"]], Sales=[["X"], [3]])
+    assert read_table(path, {"x": None}).frame["x"].tolist() == [3]
+
+
 def test_a_stored_fraction_is_never_ambiguous(tmp_path):
     path = save_workbook(tmp_path / "data.xlsx", a=[["x"], [1.234], [5]])
     for decimal in (None, ","):

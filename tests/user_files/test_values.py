@@ -55,7 +55,7 @@ def test_an_open_decimal_mark_is_settled_by_the_file_or_the_option(read, read_co
         (["$1", "$2", "€3"], None, "'€3' on line 4 is not a number"),
         (["1%", "2%", "3"], None, "'3' on line 4 is not a number"),
         (["1", "-inf"], None, "'-inf' on line 3 is infinite"),
-        (["1", "1e999"], None, "'1e999' on line 3 is infinite"),
+        (["1.5", "1e999"], None, "'1e999' on line 3 is infinite"),
         (["a", "b"], "number", "'a' on line 2 is not a number, and nor is any other"),
         (["yes", "perhaps"], "boolean", "'perhaps' on line 3 is not a boolean"),
         (["01/02/2024", "01/03/2024"], None, "'01/02/2024' on line 2 .*--date-order"),
@@ -80,6 +80,7 @@ def test_an_option_that_contradicts_the_file_is_refused(read_column):
 def test_options_settle_stray_texts(read_column):
     cells = ["1", "2", "ask"]
     np.testing.assert_array_equal(read_column(cells, missing=("ask",)).frame["x"], [1, 2, np.nan])
+    assert read_column(["1.5", "-999"], missing=("-999",)).frame["x"].count() == 1
     assert read_column(cells, text=("X",)).frame["x"].tolist() == cells
 
 
@@ -136,8 +137,9 @@ def test_date_order_settles_a_date(read_column, order, expected):
 
 
 @pytest.mark.parametrize("cell", ["2024", "20240101", "45292", "1704067200", "1704067200000"])
-def test_bare_numbers_are_dates_only_on_request(read_column, cell):
+def test_bare_numbers_are_dates_only_on_request_or_by_name(read, read_column, cell):
     assert read_column([cell]).kinds == {"x": "number"}
+    assert read(f"Order date,y\n{cell},a\n").kinds["Order date"] == "date"
     table = read_column([cell], "date")
     assert table.frame["x"].item() == pd.Timestamp("2024-01-01")
     assert "read the numbers as" in table.notes[0]
