@@ -9,24 +9,18 @@ from typing import Annotated
 
 import typer
 
+from benchmarks.commands.options import DEFAULT_DATA_DIR, DataDir, Offline
+
 app = typer.Typer(help="List, download and check the data sets.", no_args_is_help=True)
 
 Names = Annotated[
     list[str] | None,
     typer.Argument(metavar="[DATASET]...", help="Names from `adaprl data list`."),
 ]
-DataDir = Annotated[
-    Path,
-    typer.Option(envvar="ADAPRL_DATA_DIR", file_okay=False, help="One folder per source."),
-]
-Offline = Annotated[
-    bool, typer.Option("--offline", envvar="ADAPRL_OFFLINE", help="Open no connection.")
-]
 Accepted = Annotated[
     list[str] | None,
     typer.Option(metavar="HASH", help="Keep a download that has this unexpected sha256."),
 ]
-DEFAULT_DATA_DIR = Path("data")
 
 
 @app.command("list")

@@ -1,0 +1,1 @@
+"""Age from faces: AgeDB, CLAP2016 and UTKFace."""

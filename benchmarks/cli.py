@@ -1,0 +1,32 @@
+"""The `adaprl` command."""
+
+import sys
+
+import typer
+
+from benchmarks.commands import abtest, data, reproduce, run, speed
+from benchmarks.errors import UserError
+from data_prep.errors import DataError
+
+app = typer.Typer(
+    help="Reproduce the AdaPRL paper, or try its loss on your own data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(reproduce.demo)
+app.command()(reproduce.reproduce)
+app.command()(reproduce.report)
+app.command()(run.run)
+app.command()(abtest.abtest)
+app.command()(speed.speed)
+app.add_typer(data.app, name="data")
+
+
+def main() -> None:
+    try:
+        app()
+    except (UserError, DataError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

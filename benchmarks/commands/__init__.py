@@ -1,0 +1,1 @@
+"""One module per command. Heavy imports wait until a command runs, to keep `--help` quick."""

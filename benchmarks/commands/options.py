@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class ProfileName(StrEnum):
+    smoke = "smoke"
+    cpu = "cpu"
+    paper = "paper"
+
+
+DEFAULT_DATA_DIR = Path("data")
+
+Profile = Annotated[
+    ProfileName,
+    typer.Option(case_sensitive=False, help="smoke: a check. cpu: a laptop. paper: all of it."),
+]
+DataDir = Annotated[
+    Path,
+    typer.Option(envvar="ADAPRL_DATA_DIR", file_okay=False, help="One folder per source."),
+]
+Offline = Annotated[
+    bool, typer.Option("--offline", envvar="ADAPRL_OFFLINE", help="Open no connection for data.")
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(file_okay=False, help="For records and reports. Default: out, or out/PROFILE."),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, max=256, help="Runs at once. Default: one per GPU, or per core."),
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a protocol setting."),
+]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE", help="A Python file with losses of your own."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]

@@ -1,0 +1,102 @@
+"""`adaprl demo`, `reproduce` and `report`."""
+
+from typing import Annotated
+
+import typer
+
+from benchmarks.commands import options
+from benchmarks.commands.options import DEFAULT_DATA_DIR, ProfileName
+
+STUDY_HELP = (
+    "table1 … table15, figure1 … figure11, alpha, sparsity, noise, corruption, data-fraction, "
+    "controls, pdl or all."
+)
+
+
+def demo(
+    profile: options.Profile = ProfileName.cpu,
+    data_dir: options.DataDir = DEFAULT_DATA_DIR,
+    out: options.Out = None,
+    offline: options.Offline = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Train L2, PRL and AdaPRL on Complete Journey, and print the table."""
+    reproduce(["demo"], profile, data_dir, out, offline, jobs=jobs, device=device)
+
+
+def reproduce(
+    studies: Annotated[list[str], typer.Argument(metavar="STUDY...", help=STUDY_HELP)],
+    profile: options.Profile = ProfileName.cpu,
+    data_dir: options.DataDir = DEFAULT_DATA_DIR,
+    out: options.Out = None,
+    offline: options.Offline = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="DATASET", help="Run this data set alone.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the runs still to do, and their cost.")
+    ] = False,
+    jobs: options.Jobs = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    device: options.Device = "auto",
+    seeds: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Seeds per cell. Default: the profile's.")
+    ] = None,
+    overrides: options.Overrides = None,
+    plugins: options.Plugins = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", metavar="METHOD", help="Add a method, such as l2+l1, to a table."),
+    ] = None,
+) -> None:
+    """Run the paper's studies and write their reports. Stored runs are not repeated."""
+    from benchmarks.reproduction import command
+
+    order = command.prepare(
+        studies,
+        profile=profile.value,
+        data_dir=data_dir,
+        out=out,
+        offline=offline,
+        only=only or [],
+        seeds=seeds,
+        overrides=overrides or [],
+        plugin_files=plugins or [],
+        methods=methods or [],
+    )
+    if dry_run:
+        command.dry_run(order)
+    else:
+        raise typer.Exit(command.run(order, jobs, scheduler, device))
+
+
+def report(
+    studies: Annotated[
+        list[str] | None, typer.Argument(metavar="[STUDY]...", help=STUDY_HELP)
+    ] = None,
+    profile: Annotated[
+        ProfileName | None, typer.Option(case_sensitive=False, help="Default: the folder's own.")
+    ] = None,
+    out: options.Out = None,
+    data_dir: options.DataDir = DEFAULT_DATA_DIR,
+    offline: options.Offline = False,
+) -> None:
+    """Rebuild the reports from the stored records alone: no data is read, and nothing trains."""
+    from benchmarks.errors import UserError
+    from benchmarks.harness.store import default_folder, read_records
+    from benchmarks.report.writer import write_reports
+    from benchmarks.studies.catalog import resolve_names
+
+    names = resolve_names(studies or ["all"])
+    folder = out or default_folder(profile.value if profile else "cpu")
+    records = read_records(folder, profile.value if profile else None)
+    if records.profile is None:
+        raise UserError(
+            f"{folder} holds no records. Run `adaprl reproduce` first, or name a folder with "
+            "--out; in a clone, the published one is results."
+        )
+    write_reports(folder, records, records.profile, names if studies else None)
+    print(f"Wrote {folder / 'reports' / 'README.md'} and the pages that it links to.")

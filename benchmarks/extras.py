@@ -1,0 +1,28 @@
+"""Optional dependencies, with the command that installs each."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+from benchmarks.errors import UserError
+
+_MODULES = {
+    "vision": ("timm",),
+    "text": ("transformers", "timm"),
+    "cluster": ("distributed",),
+}
+
+
+def require(extra: str) -> None:
+    missing = [name for name in _MODULES[extra] if find_spec(name) is None]
+    if missing:
+        raise UserError(
+            f"{missing[0]} is not installed. In a clone of the project, run: "
+            f'pip install ".[{extra}]"'
+        )
+
+
+def load(extra: str) -> ModuleType:
+    """The extra's main module."""
+    require(extra)
+    return import_module(_MODULES[extra][0])

@@ -1,0 +1,1 @@
+"""Returns: Jane Street and StockNet."""

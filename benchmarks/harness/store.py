@@ -1,0 +1,143 @@
+"""An output folder's `runs/*.jsonl`: one record a line, appended by one process."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from benchmarks.errors import UserError
+from benchmarks.harness.records import FORMAT, Record, Records, failed
+from benchmarks.harness.spec import TRAIN, RunSpec
+
+
+def default_folder(profile: str) -> Path:
+    return Path("out") if profile == "cpu" else Path("out") / profile
+
+
+def read_records(folder: Path, profile: str | None = None) -> Records:
+    """Everything stored, which must be of one profile, and of ``profile`` if that is given."""
+    records = Records()
+    for path in sorted((folder / "runs").glob("*.jsonl")):
+        for record in _read_file(path):
+            profile = profile or record["profile"]
+            if record["profile"] != profile:
+                raise UserError(
+                    f"{folder} holds runs of the {record['profile']} profile, and a folder holds "
+                    f"one profile. For {profile}, choose another folder with --out."
+                )
+            records.add(record)
+    return records
+
+
+class Store:
+    def __init__(self, folder: Path, records: Records) -> None:
+        self.folder, self.records = folder, records
+
+    def append(self, record: Record) -> None:
+        """Store the whole record or none of it."""
+        path = self.folder / "runs" / f"{record['spec']['dataset']}.jsonl"
+        line = json.dumps(record, allow_nan=False, separators=(",", ":")).encode() + b"\n"
+        try:
+            _append_line(path, line)
+        except OSError as error:
+            raise _unwritable(path, error) from None
+        self.records.add(record)
+
+
+@contextmanager
+def open_store(folder: Path, profile: str) -> Iterator[Store]:
+    """The folder, locked against other commands for as long as this one lives."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        (folder / "runs").mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise UserError(
+            f"Another command is working in {folder}. Wait for it, or use another --out."
+        ) from None
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+    try:
+        yield Store(folder, read_records(folder, profile))
+    finally:
+        lock.release()
+
+
+def _unwritable(path: Path, error: OSError) -> UserError:
+    return UserError(
+        f"Cannot write to {path}: {error.strerror}. The stored runs are unharmed; fix that, or "
+        "choose another --out, and run the command again."
+    )
+
+
+def _append_line(path: Path, line: bytes) -> None:
+    with path.open("a+b", buffering=0) as file:
+        file.seek(0)
+        content = file.readall()
+        unfinished = content.rpartition(b"\n")[2]
+        intact = len(content)
+        if _is_torn(unfinished):
+            intact -= len(unfinished)
+        elif unfinished:
+            line = b"\n" + line
+        try:
+            file.truncate(intact)
+            while line:
+                line = line[file.write(line) :]
+            os.fsync(file.fileno())
+        except BaseException:
+            file.truncate(intact)
+            raise
+
+
+def _is_torn(last_line: bytes) -> bool:
+    """Whether a line without an end is what a kill in the middle of a write leaves."""
+    try:
+        json.loads(last_line)
+    except ValueError:
+        return True
+    return False
+
+
+def _read_file(path: Path) -> Iterator[Record]:
+    lines = path.read_bytes().split(b"\n")
+    if _is_torn(lines[-1]):
+        lines.pop()
+    for number, line in enumerate(lines, start=1):
+        if line.strip():
+            yield _parse(line, f"Line {number} of {path}")
+
+
+def _parse(line: bytes, where: str) -> Record:
+    try:
+        record = json.loads(line)
+        if record["format"] > FORMAT:
+            raise UserError(
+                f"{where} has record format {record['format']}, and this release reads up to "
+                f"{FORMAT}. Upgrade AdaPRL; nothing was changed."
+            )
+        if _is_whole(record):
+            return record
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise UserError(
+        f"{where} is damaged; nothing was changed. Delete that line, and the next "
+        "`adaprl reproduce` repeats its run."
+    )
+
+
+def _is_whole(record: Record) -> bool:
+    spec = RunSpec(**record["spec"])
+    if not isinstance(record["profile"], str):
+        return False
+    if "revision" in record:
+        return record["id"] == spec.id(f"{record['data']}/{record['revision']}")
+    if record["id"] != spec.id(record["data"]):
+        return False
+    if failed(record):
+        return isinstance(record["error"], str)
+    parts = ("validation", "test") if spec.task == TRAIN else ()
+    return all(record[part][metric] >= 0 for part in parts for metric in ("mse", "mae"))

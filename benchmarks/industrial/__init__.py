@@ -1,0 +1,1 @@
+"""Next-day revenue: Complete Journey, standing in for proprietary data."""

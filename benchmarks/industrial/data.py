@@ -1,0 +1,76 @@
+"""A household's spend on a day, from its binned history up to the day before."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common.cache import keep_latest
+from benchmarks.common.categorical import CodedTable, encode, quantile_bins
+from benchmarks.common.splits import shuffled
+from data_prep import complete_journey
+
+HISTORY_DAYS = 28
+HELD_OUT_DAYS = 28
+BINS = 16
+
+
+@keep_latest
+def load(limit: int) -> CodedTable:
+    """Training takes the earlier days; the last four weeks are halved by household."""
+    daily, demographics = complete_journey.load()
+    days = pd.date_range(daily["day"].min(), daily["day"].max())
+    grids = {
+        name: daily.pivot(index="household_id", columns="day", values=name)
+        .reindex(columns=days)
+        .fillna(0.0)
+        for name in ("spend", "baskets", "items", "discount")
+    }
+    households = grids["spend"].index
+    spend, baskets, items, discount = (grid.to_numpy(np.float64) for grid in grids.values())
+    visits = baskets > 0
+
+    # A household is known from its first visit on, and nobody shops when the stores are shut.
+    usable = (_total_before(visits, len(days)) > 0) & visits.any(axis=0)
+    usable[:, :HISTORY_DAYS] = False
+    household, day = np.nonzero(usable)
+    late = day >= len(days) - HELD_OUT_DAYS
+    validates = (shuffled(len(households)) % 2 == 0)[household]
+    split = [np.flatnonzero(part) for part in (~late, late & validates, late & ~validates)]
+    if limit:
+        split = [rows[shuffled(len(rows))[:limit]] for rows in split]
+
+    history = history_features(spend, visits, items, discount)
+    known = demographics.astype(object).reindex(households).fillna("unknown").astype(str)
+    fields = [
+        household,
+        days.weekday.to_numpy()[day],
+        *(quantile_bins(grid[usable].round(2), split[0], BINS) for grid in history),
+        *(pd.factorize(known[name], sort=True)[0][household] for name in known),
+    ]
+    return encode(fields, np.log1p(spend[usable].clip(min=0)), split)
+
+
+def history_features(
+    spend: np.ndarray, visits: np.ndarray, items: np.ndarray, discount: np.ndarray
+) -> list[np.ndarray]:
+    """Grids of (household, day), each made from earlier days only."""
+    days = np.arange(spend.shape[1])
+    last_visit = _shift(np.maximum.accumulate(np.where(visits, days, 0), axis=1), 1)
+    all_visits = _total_before(visits, len(days))
+    return [
+        days - last_visit,
+        np.take_along_axis(_shift(spend, 1), np.minimum(last_visit + 1, days), axis=1),
+        *(_total_before(spend, window) for window in (1, 7, HISTORY_DAYS)),
+        *(_total_before(visits, window) for window in (7, HISTORY_DAYS)),
+        *(_total_before(grid, HISTORY_DAYS) for grid in (items, discount)),
+        np.sum([_shift(visits, 7 * weeks) for weeks in range(1, 5)], axis=0),
+        _total_before(spend, len(days)) / np.maximum(all_visits, 1),
+    ]
+
+
+def _shift(grid: np.ndarray, days: int) -> np.ndarray:
+    return np.pad(grid, ((0, 0), (days, 0)))[:, : grid.shape[1]]
+
+
+def _total_before(grid: np.ndarray, window: int) -> np.ndarray:
+    running = _shift(grid.cumsum(axis=1), 1)
+    return running - _shift(running, window)

@@ -1,0 +1,1 @@
+"""Toxicity of texts: Jigsaw and Davidson."""

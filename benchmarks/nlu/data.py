@@ -1,0 +1,21 @@
+"""Texts with their labels, split 80/10/10 at random."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common.cache import keep_latest
+from benchmarks.common.splits import random_split, shuffled
+from benchmarks.harness.domain import Files
+from data_prep import davidson, jigsaw
+
+HELD_OUT = 0.1
+
+
+@keep_latest
+def load(dataset: str, files: Files, limit: int) -> pd.DataFrame:
+    texts = (jigsaw if dataset == "jigsaw" else davidson).load(files.data_dir)
+    return texts.iloc[shuffled(len(texts))[:limit]] if limit else texts
+
+
+def split(texts: pd.DataFrame) -> list[np.ndarray]:
+    return random_split(len(texts), HELD_OUT)

@@ -1,0 +1,1 @@
+"""Recommendation: MovieLens-1M and KuaiRec."""

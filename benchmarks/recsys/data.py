@@ -1,0 +1,45 @@
+"""Interactions as category codes, split 80/10/10 at random."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common.cache import keep_latest
+from benchmarks.common.categorical import CodedTable, encode, quantile_bins
+from benchmarks.common.splits import random_split
+from benchmarks.harness.domain import Files
+from data_prep import kuairec, movielens
+
+HELD_OUT = 0.1
+MOVIELENS_FIELDS = ["user", "movie", "gender", "age", "occupation", "zip", "year"]
+KUAIREC_COUNTS = ["follow_user_num", "fans_user_num", "friend_user_num", "register_days"]
+COUNT_BINS, DURATION_BINS = 16, 64
+
+
+@keep_latest
+def load(dataset: str, files: Files, limit: int) -> CodedTable:
+    if dataset == "ml-1m":
+        ratings = movielens.load(files.data_dir)
+        split = random_split(len(ratings), HELD_OUT, limit)
+        fields = (ratings[name] for name in MOVIELENS_FIELDS)
+        return encode(fields, ratings["rating"].to_numpy(), split)
+    data = (kuairec.load if dataset == "kuairec" else kuairec.load_sample)(files.data_dir)
+    split = random_split(len(data.interactions), HELD_OUT, limit)
+    target = data.interactions["watch_ratio"].to_numpy()
+    return encode(_kuairec_fields(data, split[0]), target, split)
+
+
+def _kuairec_fields(data: kuairec.KuaiRec, training_rows: np.ndarray) -> Iterator[np.ndarray]:
+    for key, table in (("user_id", data.users), ("video_id", data.videos)):
+        ids = data.interactions[key].to_numpy()
+        yield ids
+        positions = table.index.get_indexer(ids)
+        for name, column in table.items():
+            if name in KUAIREC_COUNTS:
+                yield quantile_bins(column.to_numpy()[positions], training_rows, COUNT_BINS)
+            else:
+                yield pd.factorize(column, sort=True)[0][positions]
+    if "video_duration" in data.interactions:
+        durations = data.interactions["video_duration"].to_numpy()
+        yield quantile_bins(durations, training_rows, DURATION_BINS)

@@ -1,0 +1,1 @@
+"""Forecasting: the four ETT sets and Electricity."""

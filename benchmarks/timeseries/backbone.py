@@ -1,0 +1,19 @@
+"""The forecasting backbones. Each module has a ``Network`` and its ``published_settings``."""
+
+from torch import nn
+
+from adaprl.network import NetworkBuilder
+from benchmarks.harness.domain import Settings
+from benchmarks.timeseries import itransformer, minusformer
+from benchmarks.timeseries.layers import Forecaster
+
+BACKBONES = {"itransformer": itransformer, "minusformer": minusformer}
+TITLES = {"itransformer": "iTransformer", "minusformer": "Minusformer"}
+
+
+def builder(settings: Settings) -> NetworkBuilder:
+    def build(gaussian: bool) -> nn.Module:
+        outputs = settings["horizon"] * (2 if gaussian else 1)
+        return Forecaster(BACKBONES[settings["backbone"]].Network(outputs, settings), gaussian)
+
+    return build
