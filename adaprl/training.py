@@ -50,7 +50,7 @@ class Trained(NamedTuple):
     main: nn.Module
     auxiliary: nn.Module | None
     best_epoch: int
-    history: list[dict[str, float]]  # per epoch: each loss term, "validation" and "seconds"
+    history: list[dict[str, float]]  # per epoch: each loss term, "validation" and the times
 
 
 class DivergedError(ArithmeticError):
@@ -85,7 +85,7 @@ def train(
 
     saved_at = time.monotonic()
     while not _finished(history, schedule):
-        epoch, started = len(history), time.perf_counter()
+        epoch, started = len(history), _clocks()
         batches = schedule.batches(len(training), derive_generator(seed, f"order/{epoch}"))
         sampling = derive_generator(seed, f"sampling/{epoch}")
         totals: dict[str, Any] = defaultdict(float)
@@ -97,7 +97,7 @@ def train(
 
         summary = {name: float(total) / len(batches) for name, total in totals.items()}
         summary["validation"] = _validation_error(main.network, validation, schedule)
-        history.append(summary | {"seconds": time.perf_counter() - started})
+        history.append(summary | {name: now - started[name] for name, now in _clocks().items()})
         if _best_epoch(history) == len(history):
             for learner in learners:
                 learner.keep_as_best()
@@ -214,6 +214,10 @@ def _validation_error(network: nn.Module, validation: Samples, schedule: Schedul
     error = metrics.result()[schedule.monitor]
     assert error is not None
     return error
+
+
+def _clocks() -> dict[str, float]:
+    return {"seconds": time.perf_counter(), "processor_seconds": time.process_time()}
 
 
 def _best_epoch(history: list[dict[str, float]]) -> int:

@@ -28,6 +28,7 @@ _STOCKNET_SETTINGS = {
     "layers": 1,
     "width": 16,
     "hidden": [32, 16],
+    "learning_rate": 2e-3,
 }
 _SMOKE_SETTINGS = {"rows": 200, "stride": 1, "evaluation_stride": 1, "width": 8, "hidden": [8]}
 _SMOKE_DAYS = 20

@@ -22,9 +22,9 @@ from benchmarks.harness.training_run import Context
 # Each is a pure function from a spec and a context to the contents of a record.
 TASKS = {
     "train": "benchmarks.harness.training_run:run_training",
+    "reference": "benchmarks.studies.references:run_references",
     "abtest": "benchmarks.studies.online_test:run_analysis",
     "timing": "benchmarks.speed.sparsity:run_timing",
-    "pdl": "benchmarks.pdl.task:run_cross_validation",
 }
 
 

@@ -1,4 +1,4 @@
-"""`--set KEY=VALUE`: what can be set, and to what."""
+"""`--set KEY=VALUE`: what can be set and to what, and how settings are spelt back."""
 
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -9,6 +9,7 @@ from adaprl.loss import KINDS
 from adaprl.schedule import DECAYS, OPTIMIZERS, Schedule
 from benchmarks.errors import UserError
 from benchmarks.harness.datasets import unknown
+from benchmarks.harness.spec import TRAIN, RunSpec
 from benchmarks.timeseries.layers import HEADS
 
 Parser = Callable[[str], Any]
@@ -84,6 +85,14 @@ LOSS_SETTINGS: dict[str, Parser] = {
     "beta": _NOT_NEGATIVE,
     "fredf_share": _UP_TO_ONE,
 }
+_ALWAYS_SHOWN = ("backbone", "horizon", "table", "learner")
+_USUAL = {
+    "threshold": 0,
+    "sparsity": 0,
+    "ranksim_lambda": 2,
+    "label_noise": 0,
+    "train_fraction": 1,
+}
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
@@ -111,3 +120,15 @@ def spell(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def name_run(spec: RunSpec) -> str:
+    shown = [
+        f"{key}={spell(value)}"
+        for key, value in spec.settings.items()
+        if (key in (*_ALWAYS_SHOWN, *LOSS_SETTINGS, *_USUAL) or "." in key)
+        and value != _USUAL.get(key)
+        and not key.endswith(".sha256")
+    ]
+    seed = [f"seed={spec.seed}"] if spec.task == TRAIN else []
+    return " ".join([spec.dataset, spec.method or spec.task, *shown, *seed])

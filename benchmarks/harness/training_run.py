@@ -63,11 +63,14 @@ def run_training(spec: RunSpec, context: Context) -> dict[str, Any]:
     )
     started = time.perf_counter()
     scores = evaluate(trained, problem, schedule)
-    training_seconds = sum(epoch["seconds"] for epoch in trained.history)
+    wall, processor = (
+        sum(epoch[clock] for epoch in trained.history) for clock in ("seconds", "processor_seconds")
+    )
     return scores | {
         "best_epoch": trained.best_epoch,
         "epochs": len(trained.history),
-        "seconds": round(training_seconds + time.perf_counter() - started, 2),
-        "training_seconds": round(training_seconds, 3),
+        "seconds": round(wall + time.perf_counter() - started, 2),
+        # On a CPU, processor time leaves out the waiting that a busy machine adds.
+        "training_seconds": round(processor if context.device == "cpu" else wall, 3),
         "precision": schedule.precision,
     }

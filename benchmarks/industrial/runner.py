@@ -14,7 +14,7 @@ _FULL = Protocol(
         "epochs": 20,
         "patience": 2,
         "batch_size": 2048,
-        "learning_rate": 3e-3,
+        "learning_rate": 1e-2,
         "weight_decay": 1e-5,
     },
     seeds=3,

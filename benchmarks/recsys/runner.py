@@ -7,7 +7,7 @@ from benchmarks.harness.domain import Description, Files, Problem, Protocol, Set
 from benchmarks.recsys import backbone, data, perturbations
 
 VERSION = 1
-_SECONDS = {"ml-1m": 50, "kuairec": 900, "kuairec-sample": 10}
+_SECONDS = {"ml-1m": 90, "kuairec": 900, "kuairec-sample": 6}
 _SETTINGS = {
     "rows": 0,
     "embedding": 32,
@@ -17,20 +17,26 @@ _SETTINGS = {
     "patience": 3,
     "batch_size": 2048,
     "learning_rate": 2e-3,
-    "weight_decay": 1e-5,
+    "weight_decay": 3e-5,
     "label_noise": 0.0,
     "train_fraction": 1.0,
 }
 # 36 fields, against MovieLens's 7.
-_KUAIREC_SETTINGS = {"embedding": 8, "batch_size": 1024, "learning_rate": 1e-3}
+_KUAIREC = {"embedding": 8, "batch_size": 1024, "learning_rate": 1e-3}
+_OWN_SETTINGS: dict[str, dict[str, float]] = {
+    "ml-1m": {},
+    "kuairec": _KUAIREC,
+    "kuairec-sample": _KUAIREC | {"weight_decay": 1e-3},
+}
 
 
 def protocol(dataset: str, profile: str, variant: Settings) -> Protocol:
-    choices = ["the paper gives no sizes for the MLP; ours were fixed on L2's validation error"]
+    tuned = "not tuned" if dataset == "kuairec" else "the best of three by L2's validation error"
+    choices = [f"the paper gives no settings for the MLP, and ours are {tuned}"]
     if dataset != "ml-1m":
         choices.append("watch ratios are not clipped, and daily play statistics are not used")
     full = Protocol(
-        _SETTINGS if dataset == "ml-1m" else _SETTINGS | _KUAIREC_SETTINGS,
+        _SETTINGS | _OWN_SETTINGS[dataset],
         seeds=5,
         alphas=(0.01, 0.02, 0.05, 0.1, 0.2, 0.5),
         seconds=_SECONDS[dataset] * variant.get("train_fraction", 1.0),

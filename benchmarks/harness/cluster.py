@@ -1,0 +1,163 @@
+"""Runs jobs on the workers of a Dask cluster, one at a time on each."""
+
+import os
+import socket
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchmarks import extras
+from benchmarks.errors import UserError
+from benchmarks.harness import data_access
+from benchmarks.harness.datasets import DATASETS
+from benchmarks.harness.devices import visible_gpus
+from benchmarks.harness.executor import WORKER_DIED
+from benchmarks.harness.jobs import Job, execute
+from benchmarks.harness.provenance import code_digest
+from benchmarks.harness.records import Record
+from data_prep.errors import DataError
+
+# A lost worker is usually no fault of its run; a run that loses this many is stored as failed.
+MOST_LOST_WORKERS = 3
+_POLL_SECONDS = 0.1
+
+
+@dataclass
+class Worker:
+    device: str = "cpu"
+    gpu_set: tuple[str, str] = ("", "")  # its host, and the GPUs that it sees there
+    refusal: str | None = None  # why it runs nothing
+    refused_data: dict[str, str] = field(default_factory=dict)
+
+
+class ClusterExecutor:
+    def __init__(self, address: str, device: str) -> None:
+        distributed = extras.load("cluster")
+        if device not in ("auto", "cpu", "cuda"):
+            raise UserError("With --scheduler, --device is auto, cpu or cuda.")
+        try:
+            self._client = distributed.Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+        self._device = device
+        self._workers: dict[str, Worker] = {}
+        self._running: dict[str, tuple[Job, Any]] = {}
+        self._returned: list[Job] = []
+        self._losses: Counter[str] = Counter()
+        self._survey()
+        if not self._workers:
+            print("The cluster has no workers yet; waiting for one.", file=sys.stderr)
+
+    def submit(self, job: Job) -> bool:
+        willing = [
+            address
+            for address, worker in self._workers.items()
+            if not worker.refusal and job.spec.dataset not in worker.refused_data
+        ]
+        if self._workers and not willing and not self._running:
+            reasons = {
+                worker.refusal or worker.refused_data[job.spec.dataset]
+                for worker in self._workers.values()
+            }
+            raise UserError(f"Every worker was refused: {'; '.join(sorted(reasons))}.")
+        address = next((address for address in willing if address not in self._running), None)
+        if address is None:
+            return False
+        device = self._workers[address].device
+        future = self._client.submit(run_on_worker, job, device, workers=[address], pure=False)
+        self._running[address] = job, future
+        return True
+
+    def collect(self) -> list[Record]:
+        time.sleep(_POLL_SECONDS)
+        self._survey()
+        records = []
+        for address, (job, future) in list(self._running.items()):
+            if future.status == "pending" and address in self._workers:
+                continue
+            del self._running[address]
+            outcome = self._outcome(future)
+            if isinstance(outcome, dict):
+                records.append(outcome)
+            elif isinstance(outcome, str):
+                self._returned.append(job)
+                if address in self._workers:
+                    self._workers[address].refused_data[job.spec.dataset] = outcome
+                print(f"Refused the worker {address}: {outcome}.", file=sys.stderr)
+            else:
+                self._losses[job.id] += 1
+                if self._losses[job.id] < MOST_LOST_WORKERS:
+                    self._returned.append(job)
+                    print(f"Lost the worker {address}; its run goes elsewhere.", file=sys.stderr)
+                else:
+                    records.append(job.failure(WORKER_DIED))
+        if not records:  # what has ended is stored first, in case nobody is left to take these
+            self._returned = [job for job in self._returned if not self.submit(job)]
+        return records
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _outcome(self, future: Any) -> Record | str | None:
+        """The worker's answer, or None if it was lost with the worker."""
+        try:
+            return future.result(timeout=10) if future.status == "finished" else None
+        except TimeoutError:
+            return None
+        finally:
+            future.cancel()
+
+    def _survey(self) -> None:
+        """Forget the workers that have left, and examine those that have joined."""
+        try:
+            addresses = sorted(self._client.nthreads())
+        except (OSError, AttributeError):
+            raise UserError("Lost the Dask scheduler. Run the command again to go on.") from None
+        self._workers = {a: worker for a, worker in self._workers.items() if a in addresses}
+        new = [address for address in addresses if address not in self._workers]
+        answers = self._client.run(examine, workers=new, on_error="return") if new else {}
+        for address, answer in answers.items():
+            worker = admit(answer, self._device, list(self._workers.values()))
+            self._workers[address] = worker
+            if worker.refusal:
+                print(f"Refused the worker {address}: {worker.refusal}.", file=sys.stderr)
+
+
+def admit(answer: dict[str, Any] | Exception, device: str, others: list[Worker]) -> Worker:
+    """Check a worker's code, and give it a GPU that no other worker has."""
+    if isinstance(answer, Exception):
+        return Worker(refusal=f"it cannot load AdaPRL ({type(answer).__name__}: {answer})")
+    if answer["code"] != code_digest():
+        return Worker(refusal=f"its code is {answer['code']}, and ours is {code_digest()}")
+    if device == "cpu" or (device == "auto" and not answer["gpus"]):
+        return Worker()
+    gpu_set = (answer["host"], answer["visible"])
+    taken = {other.device for other in others if other.gpu_set == gpu_set}
+    free = [f"cuda:{index}" for index in range(answer["gpus"]) if f"cuda:{index}" not in taken]
+    return Worker(free[0], gpu_set) if free else Worker(refusal="it has no free GPU")
+
+
+def examine() -> dict[str, Any]:
+    """Runs on a worker."""
+    return {
+        "code": code_digest(),
+        "gpus": visible_gpus(),
+        "host": socket.gethostname(),
+        "visible": os.environ.get("CUDA_VISIBLE_DEVICES", ""),
+    }
+
+
+def run_on_worker(job: Job, device: str) -> Record | str:
+    """The job's record, or the reason why this worker's data will not do."""
+    dataset, data_dir = DATASETS[job.spec.dataset], Path(os.environ.get("ADAPRL_DATA_DIR", "data"))
+    try:
+        files = data_access.locate(dataset, job.profile, data_dir)
+        found = data_access.describe(dataset, job.profile, files).fingerprint
+    except (DataError, OSError) as error:
+        return f"it cannot read {dataset.name} ({error})"
+    if found != job.fingerprint:
+        return f"its {dataset.name} data is {found}, and ours is {job.fingerprint}"
+    return execute(job, data_dir, device, data_access.cache_dir() / "checkpoints")

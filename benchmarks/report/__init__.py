@@ -1,0 +1,1 @@
+"""Records in; intervals, verdicts, markdown and figures out. Nothing here trains."""

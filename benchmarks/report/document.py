@@ -1,0 +1,121 @@
+"""A page as plain parts, written out as markdown, LaTeX and CSV."""
+
+import csv
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tabulate import tabulate
+
+from benchmarks import escaping
+
+
+class Markdown(str):
+    """Text of our own, with its markup. Any other string is escaped when it is written."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def markdown(self) -> str:
+        lines = [list(map(_markdown, row)) for row in (self.headers, *self.rows)]
+        lines.insert(1, ["---"] * len(self.headers))
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+    def plain(self) -> str:
+        rows = [list(map(escaping.terminal, row)) for row in self.rows]
+        return f"{self.title}\n{tabulate(rows, self.headers, disable_numparse=True)}"
+
+    def latex(self) -> str:
+        # The empty group keeps a row that starts with [ or * from extending the \\ before it.
+        head, *body = (
+            "{}" + " & ".join(map(escaping.latex, row)) + r" \\"
+            for row in (self.headers, *self.rows)
+        )
+        return "\n".join(
+            [
+                r"\begin{table}",
+                rf"\centering\small\caption{{{escaping.latex(self.title)}}}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                rf"\begin{{tabular}}{{{'l' * len(self.headers)}}}",
+                *[r"\toprule", head, r"\midrule", *body, r"\bottomrule"],
+                r"\end{tabular}}",
+                r"\end{table}",
+            ]
+        )
+
+
+@dataclass(frozen=True)
+class Image:
+    """Drawn only when the page is written with its images."""
+
+    name: str
+    caption: str
+    draw: Callable[[], Any]  # returns a matplotlib Figure
+
+    def markdown(self) -> str:
+        return f"![{self.name}]({self.name}.png)\n\n*{escaping.markdown(self.caption)}*"
+
+
+Part = str | Table | Image
+
+
+@dataclass
+class Page:
+    title: str
+    parts: list[Part] = field(default_factory=list)
+    data: list[dict[str, Any]] = field(default_factory=list)  # unrounded, for the CSV
+
+    @property
+    def tables(self) -> list[Table]:
+        return [part for part in self.parts if isinstance(part, Table)]
+
+    def markdown(self) -> str:
+        body = [_markdown(p) if isinstance(p, str) else p.markdown() for p in self.parts]
+        return "\n\n".join([f"# {self.title}", *body]) + "\n"
+
+    def latex(self) -> str:
+        preamble = rf"% {self.title}. Needs \usepackage{{booktabs,graphicx}}."
+        return "\n\n".join([preamble, *(table.latex() for table in self.tables)]) + "\n"
+
+    def csv(self) -> str:
+        rows = self.data or [
+            {"block": table.title, **dict(zip(table.headers, row, strict=True))}
+            for table in self.tables
+            for row in table.rows
+        ]
+        text = io.StringIO()
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+        writer = csv.DictWriter(text, columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({key: _csv_cell(value) for key, value in row.items()} for row in rows)
+        return text.getvalue()
+
+
+def heading(text: str) -> Markdown:
+    return Markdown(f"## {escaping.markdown(text)}")
+
+
+def bullets(lines: Sequence[str]) -> list[Part]:
+    return [Markdown("\n".join(f"- {_markdown(line)}" for line in lines))] if lines else []
+
+
+def with_code(text: str, code: str) -> Markdown:
+    code = " ".join(code.split())
+    fence = "`" * (1 + code.count("`"))
+    pad = " " if "`" in code else ""
+    return Markdown(f"{escaping.markdown(text)} {fence}{pad}{code}{pad}{fence}")
+
+
+def _markdown(text: str) -> str:
+    return text if isinstance(text, Markdown) else escaping.markdown(text)
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return escaping.csv_cell(value) if isinstance(value, str) else value

@@ -1,0 +1,142 @@
+"""What the records say about a study's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from statistics import fmean
+
+from adaprl.metrics import HIGHER_IS_BETTER
+from benchmarks.harness.datasets import DATASETS, Dataset
+from benchmarks.harness.domain import Protocol
+from benchmarks.harness.planning import Cell, Plan, plan, protocol_of, seed_count
+from benchmarks.harness.records import Record, Records, failed
+from benchmarks.harness.request import Request
+from benchmarks.paper import printed
+from benchmarks.report.statistics import Interval, relative_gains, t_interval
+from benchmarks.studies.catalog import STUDIES
+from benchmarks.studies.study import L2, Block, Row
+
+BASELINE_TOLERANCE = 0.03
+PAPER_PROTOCOL, REDUCED, STAND_IN, SMOKE = "paper's protocol", "reduced", "stand-in", "smoke run"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One study's view of the records, through the same plans that asked for the runs."""
+
+    records: Records
+    request: Request
+    study: str
+
+    @classmethod
+    def of(cls, records: Records, profile: str, study: str) -> "Evidence":
+        return cls(records, records.request(study, profile), study)
+
+    def blocks(self) -> list[Block]:
+        return STUDIES[self.study].blocks(self.request)
+
+    def plan(self, cell: Cell) -> Plan:
+        return plan(cell, self.request, self.records.validation_error)
+
+    def protocol(self, row: Row) -> Protocol:
+        return protocol_of(row.cells[0], self.request)
+
+    def runs(self, row: Row) -> dict[int, list[Record]]:
+        """Per seed, a record for each cell; a seed counts only if every cell has one."""
+        by_seed: dict[int, list[Record]] = {}
+        for cell in row.cells:
+            for spec in self.plan(cell).runs:
+                record = self.records.find(spec)
+                if record and not failed(record):
+                    by_seed.setdefault(spec.seed, []).append(record)
+        return {seed: found for seed, found in by_seed.items() if len(found) == len(row.cells)}
+
+    def wanted_seeds(self, row: Row) -> int:
+        return min(seed_count(cell, self.request) for cell in row.cells)
+
+    def failures(self, rows: Sequence[Row]) -> list[Record]:
+        specs = [spec for row in rows for cell in row.cells for spec in self.plan(cell).needed]
+        found = (self.records.find(spec) for spec in specs)
+        return list({each["id"]: each for each in found if each and failed(each)}.values())
+
+    def values(self, row: Row, metric: str) -> dict[int, float]:
+        """Per seed; a seed is left out where the metric is undefined."""
+        values = {}
+        for seed, records in self.runs(row).items():
+            parts = [reduce(lambda at, key: at.get(key, {}), row.source, r) for r in records]
+            if all(part.get(metric) is not None for part in parts):
+                values[seed] = fmean(part[metric] for part in parts)
+        return values
+
+    def paired_seeds(self, *rows: Row) -> list[int]:
+        """The seeds that every row has, on the same type of device and in the same precision."""
+        hardware = [
+            {seed: [(r["device"], r["precision"]) for r in found] for seed, found in runs.items()}
+            for runs in map(self.runs, rows)
+        ]
+        return [s for s, first in hardware[0].items() if all(h.get(s) == first for h in hardware)]
+
+    def gains(self, ours: Row, baseline: Row, metric: str) -> dict[int, float]:
+        a, b = self.values(ours, metric), self.values(baseline, metric)
+        seeds = [seed for seed in self.paired_seeds(ours, baseline) if seed in a and seed in b]
+        if not seeds:
+            return {}
+        paired = [a[seed] for seed in seeds], [b[seed] for seed in seeds]
+        return dict(zip(seeds, relative_gains(*paired, metric in HIGHER_IS_BETTER), strict=True))
+
+    def gain(self, ours: Row, baseline: Row, metric: str) -> Interval | None:
+        gains = self.gains(ours, baseline, metric)
+        return t_interval(list(gains.values())) if gains else None
+
+    def paper_value(self, block: Block, row: Row, metric: str) -> printed.PaperValue | None:
+        return printed.lookup(block.paper_table, row.cells, metric)
+
+    def paper_gain(self, block: Block, ours: Row, baseline: Row, metric: str) -> float | None:
+        a, b = (self.paper_value(block, row, metric) for row in (ours, baseline))
+        if a is None or b is None:
+            return None
+        return relative_gains([a.value], [b.value], metric in HIGHER_IS_BETTER)[0]
+
+    def baseline_offsets(self, block: Block) -> dict[float | None, float]:
+        """Per level, how far our L2 is from the paper's, as a share, on the first metric."""
+        offsets = {}
+        for row in (row for row in block.rows if row.method == L2):
+            metric = self.protocol(row).metrics[0]
+            ours, theirs = self.values(row, metric), self.paper_value(block, row, metric)
+            if ours and theirs:
+                offsets[row.level] = fmean(ours.values()) / theirs.value - 1
+        return offsets
+
+    def is_generated(self, dataset: Dataset) -> bool:
+        data = self.records.data(dataset)
+        return bool(data and data["generated"])
+
+    def scope(self, block: Block) -> str:
+        if self.request.profile == "smoke":
+            return SMOKE
+        if any(each.stands_in_for or self.is_generated(each) for each in block.datasets):
+            return STAND_IN
+        protocol = self.protocol(block.rows[0])
+        complete = all(len(self.runs(row)) >= protocol.seeds for row in block.rows)
+        drifted = any(abs(x) > BASELINE_TOLERANCE for x in self.baseline_offsets(block).values())
+        cut = protocol.cuts or self.request.overrides or drifted or not complete
+        return REDUCED if cut else PAPER_PROTOCOL
+
+    def command(self, datasets: Sequence[Dataset] = ()) -> str:
+        only = "".join(f" --only {dataset.name}" for dataset in datasets)
+        return f"adaprl reproduce {self.study}{only} {self.request.options()}"
+
+    def filled(self) -> dict[tuple[str, tuple[str, ...]], bool]:
+        """For each cell, named and with its data sets: whether all that it needs is stored."""
+        study, cells = STUDIES[self.study], {}
+        for block in self.blocks():
+            names = tuple(dataset.name for dataset in block.datasets)
+            for number, row in enumerate(block.rows, start=1):
+                complete = len(self.runs(row)) >= self.wanted_seeds(row)
+                cells[f"{block.title}, row {number}", names] = complete
+        for number, spec in enumerate(study.tasks(self.request), start=1):
+            record = self.records.find(spec)
+            cells[f"{spec.task} {number}", (spec.dataset,)] = bool(record and not failed(record))
+        for name in study.counted:
+            cells[name, (name,)] = self.records.data(DATASETS[name]) is not None
+        return cells

@@ -1,0 +1,90 @@
+"""Figures of scores against a level: α, sparsity, noise, corruption and the share of data."""
+
+from statistics import fmean
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from benchmarks.report import blocks, plotting
+from benchmarks.report.evidence import Evidence
+from benchmarks.studies.study import Block, Row
+
+
+def scores(evidence: Evidence, shown: list[Block]) -> Figure:
+    figure, axes = plotting.panels([block.title for block in shown])
+    for axis, block in zip(axes, shown, strict=True):
+        _draw_scores(axis, evidence, block)
+    plotting.legend(figure)
+    return figure
+
+
+def scores_and_gains(evidence: Evidence, shown: list[Block]) -> Figure:
+    """The curves lie too close to compare by eye, so their paired difference is drawn too."""
+    titles = [title for block in shown for title in (block.title, "Paired gain over L2")]
+    figure, axes = plotting.panels(titles)
+    for left, right, block in zip(axes[::2], axes[1::2], shown, strict=True):
+        _draw_scores(left, evidence, block)
+        _draw_gains(right, evidence, block)
+    plotting.legend(figure)
+    return figure
+
+
+def seeds_by_method(evidence: Evidence, shown: list[Block]) -> Figure:
+    """Each seed as a line across the methods, since the runs are paired."""
+    block = shown[0]
+    figure, axes = plotting.panels([block.title] * 2)
+    for axis, metric in zip(axes, ("mse", "mae"), strict=True):
+        values = [evidence.values(row, metric) for row in block.rows]
+        for seed in values[0]:
+            line = [by_seed.get(seed, float("nan")) for by_seed in values]
+            axis.plot(line, color="#BBBBBB", linewidth=1, zorder=1)
+        for position, (row, by_seed) in enumerate(zip(block.rows, values, strict=True)):
+            points = list(by_seed.values())
+            axis.scatter([position] * len(points), points, color=plotting.colour(row.method))
+        names = [blocks.title(evidence, row) for row in block.rows]
+        axis.set_xticks(range(len(names)), names)
+        axis.set(xlabel="Method", ylabel=f"Test {metric.upper()}", xlim=(-0.4, len(names) - 0.6))
+    return figure
+
+
+def _draw_scores(axis: Axes, evidence: Evidence, block: Block) -> None:
+    for method in dict.fromkeys(row.method for row in block.rows):
+        rows = [row for row in block.rows if row.method == method and evidence.values(row, "mse")]
+        if rows:
+            _draw_method(axis, evidence, rows)
+    _label_levels(axis, block)
+    axis.set_ylabel("Test MSE")
+    axis.ticklabel_format(axis="y", useOffset=False)
+
+
+def _draw_method(axis: Axes, evidence: Evidence, rows: list[Row]) -> None:
+    shade, label = plotting.colour(rows[0].method), blocks.title(evidence, rows[0])
+    values = [list(evidence.values(row, "mse").values()) for row in rows]
+    if rows[0].level is None:
+        axis.axhline(fmean(values[0]), color=shade, label=label)
+        axis.axhspan(min(values[0]), max(values[0]), color=shade, alpha=0.12, linewidth=0)
+        return
+    levels = [row.level or 0.0 for row in rows]
+    axis.plot(levels, list(map(fmean, values)), "-o", color=shade, markersize=4, label=label)
+    for level, seeds in zip(levels, values, strict=True):
+        axis.scatter([level] * len(seeds), seeds, s=10, color=shade, alpha=0.45, linewidths=0)
+
+
+def _draw_gains(axis: Axes, evidence: Evidence, block: Block) -> None:
+    axis.axhline(0, color=plotting.INK, linewidth=0.8)
+    for ours, baseline in block.gains:
+        if gain := evidence.gain(ours, baseline, "mse"):
+            half = 100 * (gain.high - gain.mean) if gain.seeds > 2 else None
+            shade = plotting.colour(ours.method)
+            axis.errorbar(ours.level or 0.0, 100 * gain.mean, half, fmt="o", color=shade, capsize=3)
+    _label_levels(axis, block)
+    axis.set_ylabel("Gain in MSE (%)")
+
+
+def _label_levels(axis: Axes, block: Block) -> None:
+    levels = sorted({row.level for row in block.rows if row.level is not None})
+    if block.level_name == "α" and levels[0] > 0:
+        axis.set_xscale("log")
+        axis.minorticks_off()
+    axis.set_xticks(levels, [f"{level:g}" for level in levels])
+    axis.set_xlabel(block.level_name)

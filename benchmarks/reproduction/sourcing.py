@@ -1,0 +1,57 @@
+"""Whether a data set can be had, and getting it."""
+
+from pathlib import Path
+
+from benchmarks import extras
+from benchmarks.common.cache import forget_latest
+from benchmarks.errors import UserError
+from benchmarks.harness import data_access
+from benchmarks.harness.datasets import Dataset
+from benchmarks.harness.domain import Description
+from benchmarks.harness.store import Store
+from data_prep import catalog
+from data_prep.generated import is_generated
+
+
+def needs_fetching(dataset: Dataset, profile: str, data_dir: Path) -> bool:
+    return data_access.present_files(dataset, profile, data_dir) is None
+
+
+def obstacle(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> str | None:
+    """Why the data set must be skipped, as far as can be told without a connection."""
+    if dataset.source and needs_fetching(dataset, profile, data_dir):
+        if not dataset.source.can_fetch():
+            return f"it {dataset.source.access}; `adaprl data list {dataset.name}` has the steps"
+        if offline:
+            return f"it is not in {data_dir}, and --offline forbids a download"
+    if dataset.name == "openml" and offline:
+        return "--offline forbids its downloads"
+    try:
+        if dataset.extra:
+            extras.require(dataset.extra)
+    except UserError as missing:
+        return str(missing)
+    return None
+
+
+def obtain(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> Description:
+    if needs_fetching(dataset, profile, data_dir):
+        catalog.fetch(dataset.name, data_dir, offline=offline)
+    try:
+        files = data_access.locate(dataset, profile, data_dir)
+        return data_access.describe(dataset, profile, files)
+    finally:
+        forget_latest()  # the workers need that memory
+
+
+def is_made_up(dataset: Dataset, data_dir: Path) -> bool:
+    return bool(dataset.source and dataset.source.folder) and is_generated(data_dir)
+
+
+def register(
+    store: Store, dataset: Dataset, profile: str, description: Description, data_dir: Path
+) -> None:
+    """Make this the data that the folder's reports are about."""
+    generated = is_made_up(dataset, data_dir)
+    if record := store.records.revise_data(dataset, profile, description, generated):
+        store.append(record)

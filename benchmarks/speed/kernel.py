@@ -1,0 +1,118 @@
+"""`adaprl speed`: the loss beside the dense formula and one sort."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from tabulate import tabulate
+from torch import Tensor
+
+from adaprl import pairwise_loss
+from adaprl.reference import dense_pairwise_loss
+from benchmarks.harness.jobs import one_thread
+from benchmarks.speed.meter import best_seconds, extra_megabytes, hardware
+
+ETT_BATCH = (32 * 96, 7)  # horizon 96
+ECL_BATCH = (16 * 720, 321)  # horizon 720
+CASES = (("mae", 0.0), ("rmse", 0.0), ("mae", 0.3), ("rmse", 0.3))
+GROWTH_SIZES = (10_000, 100_000, 1_000_000)
+
+
+def random_batch(shape: tuple[int, ...], device: str = "cpu") -> tuple[Tensor, Tensor, Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    target, error, spread = torch.randn(3, *shape, generator=generator).to(device)
+    return (target + error / 2).requires_grad_(), target, spread.exp()
+
+
+def step(loss: Callable[..., Tensor], batch: tuple[Tensor, ...], **options: Any) -> Callable:
+    return lambda: torch.autograd.grad(loss(*batch, **options), batch[0])
+
+
+def measure(device: str, dense: bool) -> dict[str, Any]:
+    with one_thread():
+        batch = random_batch(ETT_BATCH, device)
+        by_target = batch[0].detach().T.contiguous()
+        sort = partial(torch.sort, by_target)
+        cases = [_case(batch, sort, kind, threshold, device, dense) for kind, threshold in CASES]
+        growth = [_sized((size, 1), *case, device) for case in CASES for size in GROWTH_SIZES]
+        large = [_sized(ECL_BATCH, *case, device) for case in CASES]
+    return {
+        "hardware": hardware(device),
+        "torch": torch.__version__,
+        "huge_pages": os.environ.get("THP_MEM_ALLOC_ENABLE") == "1",
+        "cases": cases,
+        "growth": growth,
+        "large": large,
+    }
+
+
+def _case(
+    batch: tuple[Tensor, ...], sort: Callable, kind: str, threshold: float, device: str, dense: bool
+) -> dict[str, Any]:
+    result = _sized(ETT_BATCH, kind, threshold, device)
+    result["sort_ms"] = 1e3 * best_seconds(sort, device)
+    if dense:
+        # float32, as the paper would have it; the tests' float64 reference is slower still.
+        slow = step(dense_pairwise_loss, batch, kind=kind, threshold=threshold, dtype=torch.float32)
+        result["dense_ms"] = 1e3 * best_seconds(slow, device)
+        result["dense_mb"] = extra_megabytes(slow, device)
+    return result
+
+
+def _sized(shape: tuple[int, int], kind: str, threshold: float, device: str) -> dict[str, Any]:
+    fast = step(pairwise_loss, random_batch(shape, device), kind=kind, threshold=threshold)
+    return {
+        "kind": kind,
+        "threshold": threshold,
+        "targets": shape[1],
+        "values": shape[0],
+        "ms": 1e3 * best_seconds(fast, device, budget=0.5),
+        "mb": extra_megabytes(fast, device),
+    }
+
+
+def describe(result: dict[str, Any]) -> str:
+    def name(case: dict[str, Any]) -> str:
+        return f"{case['kind'].upper()}, θ = {case['threshold']:g}"
+
+    def shown(value: float | None, digits: int = 0) -> str:
+        return "-" if value is None else f"{value:,.{digits}f}"
+
+    small = [
+        [
+            name(case),
+            shown(case["ms"], 2),
+            shown(case["ms"] / case["sort_ms"], 2),
+            shown(case["mb"], 1),
+            shown(case.get("dense_ms")),
+            shown(case.get("dense_mb")),
+            shown(case["dense_ms"] / case["ms"] if "dense_ms" in case else None),
+        ]
+        for case in result["cases"]
+    ]
+    sizes, scaled = len(GROWTH_SIZES), []
+    for number, large in enumerate(result["large"]):
+        times = [case["ms"] for case in result["growth"][number * sizes : (number + 1) * sizes]]
+        scaled.append(
+            [
+                name(large),
+                *(shown(ms, 2) for ms in times),
+                shown(times[-1] / times[0]),
+                shown(large["ms"]),
+                shown(large["mb"]),
+            ]
+        )
+    pages = "on" if result["huge_pages"] else "off; THP_MEM_ALLOC_ENABLE=1 speeds the dense formula"
+    small_headers = ["Type", "ms", "Sorts", "MB", "Dense ms", "Dense MB", "Times faster"]
+    scaled_headers = ["Type", "10⁴ ms", "10⁵ ms", "10⁶ ms", "Growth", "321 × 11,520 ms", "MB"]
+    return "\n\n".join(
+        [
+            f"Forward and backward, float32, on {result['hardware']}. Huge pages: {pages}.",
+            "7 targets × 3,072 values:",
+            tabulate(small, small_headers, "github", disable_numparse=True),
+            "One target, by number of values; then an Electricity batch at horizon 720:",
+            tabulate(scaled, scaled_headers, "github", disable_numparse=True),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""For each table and figure, the runs that it needs."""
