@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from benchmarks.commands import abtest, data, reproduce, run, speed
+from benchmarks.commands import abtest, compare, data, forecast, reproduce, run, speed
 from benchmarks.errors import UserError
 from data_prep.errors import DataError
 
@@ -19,6 +19,9 @@ app.command()(reproduce.demo)
 app.command()(reproduce.reproduce)
 app.command()(reproduce.report)
 app.command()(run.run)
+app.command()(compare.compare)
+app.command()(compare.predict)
+app.command()(forecast.forecast)
 app.command()(abtest.abtest)
 app.command()(speed.speed)
 app.add_typer(data.app, name="data")

@@ -1,0 +1,91 @@
+"""From the finalists and their test losses to a table of methods and a plain answer."""
+
+from typing import Any
+
+from benchmarks.own_data.contest import ADAPRL, BASELINE, CONSTANT, Finalist, ranked
+from benchmarks.own_data.intervals import CONFIDENCE, PairedBootstrap
+
+_MEANINGS = {
+    "better": "more than noise",
+    "worse": "more than noise, so the test rows disagree with the choice",
+    "unclear": "within noise",
+}
+_ADAPRL_VERDICTS = {
+    "better": "AdaPRL helped",
+    "worse": "AdaPRL did harm",
+    "unclear": "AdaPRL made no difference that this data can tell from noise",
+}
+
+
+def judge(
+    finalists: list[Finalist],
+    scores: dict[str, dict[str, Any]],
+    bootstrap: PairedBootstrap,
+    metric: str,
+) -> dict[str, Any]:
+    """The winner is chosen on validation; the test rows only say by how much it wins."""
+    order = ranked(finalists)
+    best, runner_up = order[:2]
+    titles = {finalist.name: finalist.title for finalist in finalists}
+    methods = [
+        {
+            "name": finalist.name,
+            "title": finalist.title,
+            "settings": finalist.tuned,
+            "validation": {metric: finalist.validation},
+            "test": scores[finalist.name],
+            "test_by_seed": bootstrap.errors(finalist.name).tolist(),
+            "against_l2": contrast(bootstrap, finalist.name, BASELINE),
+        }
+        for finalist in order
+    ]
+    rivals = dict.fromkeys([runner_up.name, BASELINE, CONSTANT])
+    leads = {name: contrast(bootstrap, best.name, name) for name in rivals if name != best.name}
+    adaprl = contrast(bootstrap, ADAPRL, BASELINE)
+
+    error = bootstrap.errors(best.name).mean()
+    answer = [f"Best on validation {metric.upper()}: {best.title}. Its test error is {error:.4g}."]
+    for name, lead in leads.items():
+        role = ", the runner-up" if name == runner_up.name else ""
+        answer.append(
+            f"Against {titles[name]}{role}: {_phrase(lead)}, {_MEANINGS[lead['verdict']]}."
+        )
+    if best.name == CONSTANT or leads[CONSTANT]["verdict"] != "better":
+        answer.append("So no model is shown to predict better than a constant.")
+    answer.append(
+        f"{_ADAPRL_VERDICTS[adaprl['verdict']]}: against L2, its test {metric.upper()} is "
+        f"{_phrase(adaprl)}."
+    )
+    return {
+        "metric": metric,
+        "confidence": CONFIDENCE,
+        "methods": methods,
+        "best": best.name,
+        "best_against": leads,
+        "adaprl_against_l2": adaprl,
+        "answer": answer,
+    }
+
+
+def contrast(bootstrap: PairedBootstrap, method: str, other: str) -> dict[str, Any]:
+    """The change in test error as a share of `other`'s: a negative one favours `method`."""
+    change, interval = bootstrap.change(method, other)
+    verdict = "unclear"
+    if interval and (interval[1] < 0 or interval[0] > 0):
+        verdict = "better" if interval[1] < 0 else "worse"
+    return {"relative_change": change, "relative_interval": interval, "verdict": verdict}
+
+
+def percent(share: float) -> str:
+    if share >= 100:
+        return "over +10,000%"
+    decimals = 3 if 0 < abs(share) < 1e-4 else 2 if abs(share) < 1e-2 else 1
+    return f"{share:+.{decimals}%}"
+
+
+def _phrase(change: dict[str, Any]) -> str:
+    share, interval = change["relative_change"], change["relative_interval"]
+    size = f"{percent(abs(share)).replace('+', '')} {'lower' if share < 0 else 'higher'}"
+    if interval is None:
+        return f"{size} (too little test data for an interval)"
+    return f"{size} ({CONFIDENCE:.0%} interval {percent(interval[0])} to {percent(interval[1])})"

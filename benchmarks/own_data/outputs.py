@@ -1,0 +1,47 @@
+"""Write result files whole, and never over an input."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks.errors import UserError
+from benchmarks.escaping import csv_cell
+
+
+def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuse now what would otherwise fail, or destroy something, after minutes of training."""
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise UserError("Two outputs would be written to the same file. Give each its own name.")
+    for path in outputs:
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path} is not a regular file. Name a file to write.")
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise UserError(f"Writing {path} would overwrite an input. Choose another place.")
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise UserError(f"{path} cannot be written: {folder} is not a writable folder.")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A failure leaves the file as it was."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(csv_cell, header))
+    writer.writerows([csv_cell(x) if isinstance(x, str) else x for x in row] for row in rows)
+    return text.getvalue()

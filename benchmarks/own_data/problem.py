@@ -1,0 +1,179 @@
+"""Check a user's table, and divide it into features, target, weights and parts."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adaprl.rows import Rows
+from benchmarks.errors import UserError
+from benchmarks.own_data import splits
+from data_prep.user_files import Kind, ReadOptions, Table, names, read_table
+
+FEWEST_ROWS = 30
+FEWEST_IN_A_PART = 5
+MOST_FEATURES = 500
+# A larger table is sampled down to both.
+MOST_ROWS_USED = 100_000
+MOST_CELLS_USED = 3_000_000
+# Gradient boosting sums squared errors in float32.
+SCALES = (1e-15, 1e15)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not ordinary features."""
+
+    target: str
+    time: str | None = None
+    group: str | None = None
+    weight: str | None = None
+
+
+@dataclass(frozen=True)
+class TableProblem:
+    training: Rows
+    validation: Rows
+    test: Rows
+    split: splits.Split
+    kinds: dict[str, Kind]  # of the features
+    account: dict[str, Any]  # how the file was read and divided, for the report
+
+
+def read_problem(
+    file: Path, roles: Roles, drop: Collection[str] = (), options: ReadOptions | None = None
+) -> TableProblem:
+    table = _usable_rows(_read(file, roles, drop, options), roles)
+    frame, notes = table.frame, list(table.notes)
+    uses = {name: _use(name, table, roles) for name in frame}
+    features = [name for name, use in uses.items() if use.endswith("feature")]
+    if not features:
+        raise UserError(f"No column is left to predict {roles.target!r} from.")
+    if len(features) > MOST_FEATURES:
+        raise UserError(
+            f"The table has {len(features):,} feature columns, and the limit is {MOST_FEATURES}. "
+            "Save a part of it, or use --drop."
+        )
+
+    most = min(MOST_ROWS_USED, MOST_CELLS_USED // len(features))
+    if len(frame) > most:
+        notes.append(f"To bound the time, a random {most:,} of the {len(frame):,} rows were used.")
+    split = _split(frame, roles, most)
+    weight = frame[roles.weight].to_numpy() if roles.weight else None
+    rows = Rows.checked(frame[features], frame[roles.target], weight)
+    training, validation, test = map(rows.take, split.parts)
+    _check_target(training.y, roles.target, "training row")
+    account = {
+        "target": roles.target,
+        "rows": len(frame),
+        "left_out": table.left_out,
+        "columns": [
+            {"name": name, "kind": table.kinds[name], "use": use}
+            | {"missing": int(frame[name].isna().sum()), "distinct": frame[name].nunique()}
+            for name, use in uses.items()
+        ],
+        "dropped": list(drop),
+        "split": dict(zip(splits.PARTS, map(len, split.parts), strict=True))
+        | {"how": split.how, "unit": split.unit, "units": int(split.units.max()) + 1},
+        "notes": notes + _advice(table, roles, features),
+    }
+    kinds = {name: table.kinds[name] for name in features}
+    return TableProblem(training, validation, test, split, kinds, account)
+
+
+def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions | None) -> Table:
+    if roles.time and roles.group:
+        raise UserError("--time and --group each say how to split the rows. Choose one.")
+    kinds: list[tuple[str | None, Kind | None]] = [
+        (roles.target, "number"),
+        (roles.time, None),
+        (roles.group, "text"),
+        (roles.weight, "number"),
+    ]
+    wanted: dict[str, Kind | None] = {}
+    for name, kind in kinds:
+        if name in wanted:
+            raise UserError(f"Two options name the column {name!r}. It can have only one role.")
+        if name is not None:
+            wanted[name] = kind
+    table = read_table(file, wanted, others=True, drop=drop, options=options)
+    if roles.time and table.kinds[roles.time] not in ("date", "number"):
+        raise UserError(
+            f"--time needs dates or numbers, and {roles.time!r} holds neither. The columns found: "
+            f"{names.listing(table.header)}."
+        )
+    return table
+
+
+def _usable_rows(table: Table, roles: Roles) -> Table:
+    for role, name in vars(roles).items():
+        if name is not None:
+            table = table.leave_out(table.frame[name].isna(), f"no {role}")
+    if roles.weight:
+        weight = table.frame[roles.weight]
+        if (weight < 0).any():
+            where = table.where((weight < 0).idxmax())
+            raise UserError(f"Column {roles.weight!r} has a negative weight on {where}.")
+        table = table.leave_out(weight == 0, "weight 0")
+    if len(table.frame) < FEWEST_ROWS:
+        reasons = "".join(f"; {reason}: {count:,}" for reason, count in table.left_out.items())
+        raise UserError(
+            f"Too few rows: a comparison needs {FEWEST_ROWS}, and {len(table.frame)} are "
+            f"usable{reasons}."
+        )
+    _check_target(table.frame[roles.target].to_numpy(), roles.target, "row")
+    return table
+
+
+def _check_target(values: np.ndarray, name: str, row: str) -> None:
+    if values.min() == values.max():
+        raise UserError(
+            f"The target {name!r} is constant: {values[0]:g} in every {row}, which leaves nothing "
+            "to learn."
+        )
+    if not SCALES[0] <= (largest := np.abs(values).max()) <= SCALES[1]:
+        raise UserError(
+            f"The largest value of {name!r} is {largest:g} in size, outside the limits of "
+            f"{SCALES[0]:g} to {SCALES[1]:g}. Change its units."
+        )
+
+
+def _use(name: str, table: Table, roles: Roles) -> str:
+    column, kind = table.frame[name], table.kinds[name]
+    for role, holder in vars(roles).items():
+        if name == holder:
+            return "time and feature" if kind == "date" else role
+    if column.nunique(dropna=False) == 1:
+        return "unused: constant"
+    if kind == "text" and column.notna().all() and column.is_unique:
+        return "unused: no value repeats"
+    return "feature"
+
+
+def _split(frame: pd.DataFrame, roles: Roles, most: int) -> splits.Split:
+    if roles.time:
+        split = splits.by_time(frame[roles.time], most)
+    elif roles.group:
+        split = splits.by_group(frame[roles.group], most)
+    else:
+        split = splits.at_random(len(frame), most)
+    for part, rows in zip(splits.PARTS, split.parts, strict=True):
+        if len(rows) < FEWEST_IN_A_PART:
+            raise UserError(
+                f"Too few rows: the split leaves {len(rows)} for {part}, and each part needs "
+                f"{FEWEST_IN_A_PART}."
+            )
+    return split
+
+
+def _advice(table: Table, roles: Roles, features: list[str]) -> list[str]:
+    dates = [name for name in features if table.kinds[name] == "date"]
+    if not dates or roles.time:
+        return []
+    return [
+        f"Column {dates[0]!r} holds dates, but the split ignores them. If the model is to predict "
+        "later rows, name it with --time, or the errors will look too small."
+    ]

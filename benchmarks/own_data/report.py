@@ -1,0 +1,171 @@
+"""Lay out the result of `compare` or `forecast` for the terminal, markdown and CSV."""
+
+from typing import Any, NamedTuple
+
+from tabulate import tabulate
+
+from benchmarks import escaping
+from benchmarks.harness.settings import spell
+from benchmarks.own_data.answer import percent
+from benchmarks.own_data.contest import ADAPRL, BASELINE
+from benchmarks.own_data.outputs import csv_text
+
+Result = dict[str, Any]
+_HEADINGS = {"mse": "test MSE", "mae": "test MAE", "kendall_tau": "τ", "total_ratio": "total"}
+
+
+class Grid(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+
+
+def as_text(result: Result) -> str:
+    return "\n\n".join(_render(part, escaping.terminal, "simple", "") for part in _parts(result))
+
+
+def as_markdown(result: Result, title: str) -> str:
+    parts = [_render(part, escaping.markdown, "github", "- ") for part in _parts(result)]
+    return "\n\n".join([f"# {escaping.markdown(title)}", *parts]) + "\n"
+
+
+def methods_csv(result: Result) -> str:
+    metric, scores = result["metric"], _score_keys(result)
+    header = ["method", "settings", f"validation_{metric}", *(f"test_{key}" for key in scores)]
+    header += ["change_against_l2", "change_low", "change_high"]
+    rows = [
+        [
+            method["title"],
+            _settings(method),
+            method["validation"][metric],
+            *(method["test"][key] for key in scores),
+            method["against_l2"]["relative_change"],
+            *(method["against_l2"]["relative_interval"] or (None, None)),
+        ]
+        for method in result["methods"]
+    ]
+    return csv_text(header, rows)
+
+
+def series_csv(result: Result) -> str:
+    rows = [
+        [name, method["title"], errors["rmse"], errors["mae"], errors["total_ratio"]]
+        for method in result["methods"]
+        for name, errors in method["test"]["series"].items()
+    ]
+    return csv_text(["series", "method", "test_rmse", "test_mae", "test_total_ratio"], rows)
+
+
+def forecast_csv(result: Result, date: str) -> str:
+    forecast = result["forecast"]
+    header, columns = [date], [forecast["times"]]
+    for name, values in forecast["values"].items():
+        header += [name, f"{name}_sigma"]
+        columns += [values, forecast["sigma"][name]]
+    return csv_text(header, zip(*columns, strict=True))
+
+
+def _render(part: Grid | list[str], escape: Any, style: str, bullet: str) -> str:
+    if not isinstance(part, Grid):
+        return "\n".join(bullet * (len(part) > 1) + escape(line) for line in part)
+    rows = [list(map(escape, row)) for row in part.rows]
+    return tabulate(rows, list(map(escape, part.header)), style, disable_numparse=True)
+
+
+def _parts(result: Result) -> list[Grid | list[str]]:
+    parts = [_reading(result), _columns(result), _methods(result), _legend(result)]
+    if "forecast" in result:
+        parts += _own_units(result)
+    parts += [[f"Warning: {warning}" for warning in result["warnings"]], result["answer"]]
+    return [part for part in parts if part]
+
+
+def _reading(result: Result) -> list[str]:
+    left_out, split = result["left_out"], result["split"]
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
+    lines = [
+        f"{result['rows']:,} rows read, {sum(left_out.values()):,} left out"
+        + (f" ({reasons})." if reasons else "."),
+        f"Split {split['how']}: {split['training']:,} for training, {split['validation']:,} for "
+        f"validation, {split['test']:,} for test.",
+    ]
+    if result["dropped"]:
+        lines.append(f"Dropped: {', '.join(result['dropped'])}.")
+    return lines + result["notes"]
+
+
+def _columns(result: Result) -> Grid:
+    rows = [
+        [each["name"], each["kind"], f"{each['distinct']:,}", f"{each['missing']:,}", each["use"]]
+        for each in result["columns"]
+    ]
+    return Grid(["column", "read as", "distinct", "missing", "use"], rows)
+
+
+def _methods(result: Result) -> Grid:
+    metric, scores = result["metric"], _score_keys(result)
+    rows = [
+        [
+            method["title"],
+            _number(method["validation"][metric]),
+            *(_number(method["test"][key], key) for key in scores),
+            "" if method["name"] == BASELINE else _change(method["against_l2"]),
+            _settings(method),
+        ]
+        for method in result["methods"]
+    ]
+    header = ["method", "validation", *(_HEADINGS[key] for key in scores)]
+    return Grid([*header, f"{metric.upper()} against L2", "tuned"], rows)
+
+
+def _legend(result: Result) -> list[str]:
+    split = result["split"]
+    lines = [
+        f"Means over {result['seeds']} seeds, in order of validation {result['metric'].upper()}. "
+        f"The {result['confidence']:.0%} intervals cover the seeds and the test's "
+        f"{split['units']:,} {split['unit']}."
+    ]
+    if "forecast" in result:
+        return [
+            *lines,
+            f"Each forecast reads {result['lookback']} steps and gives {result['horizon']}. Above, "
+            "each series is in units of its standard deviation; below, in its own.",
+        ]
+    return [*lines, "τ is Kendall's rank correlation, and total is predicted total / actual total."]
+
+
+def _own_units(result: Result) -> list[Grid | list[str]]:
+    shown = [
+        each for each in result["methods"] if each["name"] in (result["best"], BASELINE, ADAPRL)
+    ]
+    columns = [(method, key) for method in shown for key in ("rmse", "mae")]
+    rows = [
+        [name, *(_number(method["test"]["series"][name][key]) for method, key in columns)]
+        for name in result["forecast"]["values"]
+    ]
+    header = ["series", *(f"{method['title']} {key.upper()}" for method, key in columns)]
+    within, times = result["uncertainty"], result["forecast"]["times"]
+    summary = (
+        f"The forecast for {times[0]} to {times[-1]} is by {shown[0]['title']}. Of the test "
+        f"values, {within['within_1_sigma']:.0%} lay within its ±1σ and "
+        f"{within['within_2_sigma']:.0%} within ±2σ (68% and 95% for normal errors)."
+    )
+    return [Grid(header, rows), [summary]]
+
+
+def _score_keys(result: Result) -> list[str]:
+    return [key for key in _HEADINGS if key in result["methods"][0]["test"]]
+
+
+def _number(value: float | None, key: str = "") -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:.3f}" if key in ("kendall_tau", "total_ratio") else f"{value:.5g}"
+
+
+def _change(change: dict[str, Any]) -> str:
+    bounds = " to ".join(map(percent, change["relative_interval"] or ()))
+    return percent(change["relative_change"]) + (f" ({bounds})" if bounds else "")
+
+
+def _settings(method: dict[str, Any]) -> str:
+    return " ".join(f"{key}={spell(value)}" for key, value in method["settings"].items())
