@@ -145,8 +145,8 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
 
         `method` is one of `WEIGHTING_METHODS`; "KMeansClusterCenters" needs no rows. The methods
         that optimise take `l1_lambda`, `l2_lambda`, `kld_lambda` and `penalty_form`. `X_test` is
-        accepted for compatibility with pdll and never read. `enable_warnings` governs the warning
-        that the validation rows are the anchors themselves.
+        accepted for compatibility with pdll and never read. `enable_warnings` governs the warnings
+        that the validation rows are the anchors themselves, or that their loss has risen.
         """
         check_is_fitted(self)
         weights.check_method(method, kwargs)
@@ -162,6 +162,10 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
             warnings.warn("Every row of X_val is an anchor; use held-out rows.", stacklevel=2)
         loss = self._validation_loss(X, self._encode_targets(y), None)
         self.sample_weight_ = weights.learn_weights(loss, self.X_anchors_, method, **kwargs)
+        before, after = loss(loss.start)[0], loss(self.sample_weight_)[0]
+        if enable_warnings and after > before and not np.isclose(after, before):
+            message = f"{method} raised the validation loss from {before:.4g} to {after:.4g}."
+            warnings.warn(message, stacklevel=2)
         return self
 
     def set_sample_weight(self, sample_weight: Any) -> Self:

@@ -116,11 +116,12 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
             )
 
         result = self._in_chunks(X, len(active), probabilities)
-        if self.class_weight_ is None:
-            return result
-        # One row's worth of the prior, so that a large weight can lift a probability of zero.
-        result = (result + self.prior_ / self.class_count_.sum()) * self.class_weight_
-        return result / result.sum(axis=1, keepdims=True)
+        if self.class_weight_ is not None:
+            # One row's worth of the prior, so that a large weight can lift a probability of zero.
+            result = (result + self.prior_ / self.class_count_.sum()) * self.class_weight_
+            result /= result.sum(axis=1, keepdims=True)
+        # Classes that tie should tie exactly, not by the order of summation.
+        return result.round(14)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""

@@ -50,9 +50,12 @@ def indexed_pair_features(
 ) -> np.ndarray:
     """Features of the pairs (X[first], X[second]), with temporaries of one chunk at most."""
     width = X.shape[1]
-    features: np.ndarray = np.empty((len(first), 3, width), dtype=dtype)
+    columns = np.ascontiguousarray(X.T)
+    # Stored column by column, which is how learners read their training data fastest.
+    features: np.ndarray = np.empty((3, width, len(first)), dtype=dtype).transpose(2, 0, 1)
     for chunk in chunks(len(first), 3 * width):
-        _fill(features[chunk], X.take(first[chunk], axis=0), X.take(second[chunk], axis=0))
+        a, b = columns.take(first[chunk], axis=1), columns.take(second[chunk], axis=1)
+        _fill(features[chunk], a.T, b.T)
     return features.reshape(-1, 3 * width)
 
 
@@ -90,5 +93,5 @@ def stratified_subset(groups: np.ndarray, size: int, rng: np.random.Generator) -
         members = rng.permutation(np.flatnonzero(groups == group))
         quantile[members] = (np.arange(len(members)) + 0.5) / len(members)
         quantile[members[0]] = 0
-    size = max(size, np.count_nonzero(quantile == 0))
+    size = max(size, int(np.count_nonzero(quantile == 0)))
     return np.sort(np.argsort(quantile, kind="stable")[:size])

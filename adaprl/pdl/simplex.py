@@ -15,6 +15,7 @@ from adaprl.pdl.losses import ValidationLoss
 # (smoothing, tolerance), both relative to the objective at the start of the stage.
 _ROUGH_STAGE = (3e-2, 1e-5)
 _FINE_STAGES = ((3e-3, 1e-8), (3e-4, 1e-8))
+_MAX_RUNS_PER_STAGE = 3
 # Keeps the gradient of the KL term finite at a weight of zero.
 _LOG_FLOOR = 1e-9
 
@@ -120,6 +121,11 @@ def optimal_weights(loss: ValidationLoss, penalty: Penalty) -> np.ndarray:
         trials = [problem.descend(weights, anchor, *_ROUGH_STAGE) for anchor in sorted(candidates)]
         weights = min(trials, key=problem.objective)
         leader = int(weights.argmax())
-    for stage in _FINE_STAGES:
-        weights = problem.descend(weights, leader, *stage)
+    for smoothing, tolerance in _FINE_STAGES:
+        # L-BFGS-B can stall short of the optimum, so a stage that gained much runs again.
+        for _ in range(_MAX_RUNS_PER_STAGE):
+            before = problem.objective(weights)
+            weights = problem.descend(weights, leader, smoothing, tolerance)
+            if problem.objective(weights) > before * (1 - smoothing):
+                break
     return min(loss.start, weights, key=problem.objective)

@@ -76,7 +76,7 @@ def agreement(libraries: Libraries) -> dict[str, float]:
         gaps[f"regressor, {label}"] = _largest_gap(models, lambda model: model.predict(X_test))
     for method in HEURISTICS:
         for model in models.values():
-            model.learn_anchor_weights(X_test, y_test, method=method)
+            model.learn_anchor_weights(X_test, y_test, method=method, enable_warnings=False)
         gaps[f"regressor, tree, {method}"] = _largest_gap(models, lambda m: m.predict(X_test))
 
     X, y, X_test, _ = _split(datasets.load_wine, 100)
@@ -156,33 +156,37 @@ def fit_and_predict(libraries: Libraries, repeats: int) -> dict[str, dict]:
     return results
 
 
-def _fit_and_predict_large(name: str) -> dict[str, float]:
+def _fit_and_predict_large(name: str, anchors: int) -> dict[str, float]:
     make = datasets.make_friedman1 if name == REGRESSOR else datasets.make_classification
     noise = {"noise": 1.0} if name == REGRESSOR else {"flip_y": 0.1}
     X, y = make(2 * MEMORY_ROWS, MEMORY_FEATURES, random_state=0, **noise)
     start = time.process_time()
     with threadpool_limits(1), parallel_config(backend="sequential"):
-        model = getattr(adaprl.pdl, name)(random_state=0).fit(X[:MEMORY_ROWS], y[:MEMORY_ROWS])
+        model = getattr(adaprl.pdl, name)(max_anchors=anchors, random_state=0)
+        model.fit(X[:MEMORY_ROWS], y[:MEMORY_ROWS])
         score = model.score(X[MEMORY_ROWS:], y[MEMORY_ROWS:])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak_bytes = peak if sys.platform == "darwin" else 1024 * peak
     return {"peak_gb": peak_bytes / 1e9, "seconds": time.process_time() - start, "score": score}
 
 
-def memory() -> dict[str, dict]:
-    """Peak memory of a new process that fits 10,000 rows and predicts 10,000, all by default."""
+def memory(anchors: int) -> dict[str, Any]:
+    """Peak memory of a new process that fits 10,000 rows and predicts 10,000 others."""
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, mp_context=spawn, max_tasks_per_child=1) as pool:
-        results = pool.map(_fit_and_predict_large, [REGRESSOR, CLASSIFIER])
-        return dict(zip(["regressor", "classifier"], results, strict=True))
+        results = pool.map(_fit_and_predict_large, [REGRESSOR, CLASSIFIER], [anchors] * 2)
+        return {"anchors": anchors, "regressor": next(results), "classifier": next(results)}
 
 
 def main() -> None:
+    sections = ("memory", "largest_difference", "anchor_weights", "fit_and_predict")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="fewest timings of each call")
-    repeats = parser.parse_args().repeats
-    if repeats < 1:
-        parser.error("--repeats must be at least 1")
+    parser.add_argument("--only", choices=sections, help="measure this section alone")
+    parser.add_argument("--anchors", type=int, default=500, help="anchors in the memory section")
+    arguments = parser.parse_args()
+    if min(arguments.repeats, arguments.anchors) < 1:
+        parser.error("--repeats and --anchors must be at least 1")
     try:
         import pdll
     except ImportError:
@@ -192,14 +196,19 @@ def main() -> None:
     result: dict[str, Any] = {
         "versions": {package: version(package) for package in packages},
         "machine": platform.machine(),
-        "repeats": repeats,
-        # First, because a child process inherits its parent's peak.
-        "memory": memory(),
+        "repeats": arguments.repeats,
     }
+    # Memory comes first, because a child process inherits its parent's peak.
+    measurements: list[Callable] = [
+        partial(memory, arguments.anchors),
+        partial(agreement, libraries),
+        partial(anchor_weights, libraries, arguments.repeats),
+        partial(fit_and_predict, libraries, arguments.repeats),
+    ]
     with threadpool_limits(1), parallel_config(backend="sequential"):
-        result["largest_difference"] = agreement(libraries)
-        result["anchor_weights"] = anchor_weights(libraries, repeats)
-        result["fit_and_predict"] = fit_and_predict(libraries, repeats)
+        for section, measure in zip(sections, measurements, strict=True):
+            if arguments.only in (None, section):
+                result[section] = measure()
     print(json.dumps(result, indent=2))
 
 

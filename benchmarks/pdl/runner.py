@@ -41,8 +41,8 @@ LEARNERS: dict[str, tuple[type, type]] = {
     "decision_tree": (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor),
     "boosting": (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor),
 }
-CPU_LEARNERS = ("decision_tree", "extra_tree", "hist_boosting")
-CPU_MAX_PAIRS = 20_000
+CPU_LEARNERS = ("decision_tree", "extra_tree", "bagging")
+CPU_MAX_PAIRS = 10_000
 WEIGHTINGS = WEIGHTING_METHODS
 TALK_SEEDS = {"classification": 9, "regression": 11}
 VALIDATION_SHARE = 0.3

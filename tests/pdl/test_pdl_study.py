@@ -1,0 +1,115 @@
+from unittest.mock import Mock
+from urllib.error import URLError
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_wine
+from sklearn.metrics import mean_absolute_error
+from sklearn.model_selection import (
+    GridSearchCV,
+    ParameterGrid,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    cross_val_score,
+    train_test_split,
+)
+from sklearn.preprocessing import scale
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from adaprl.pdl import PairwiseDifferenceClassifier, PairwiseDifferenceRegressor
+from benchmarks.errors import UserError
+from benchmarks.pdl import openml, runner
+from data_prep.errors import DataError
+
+SETTINGS = {"learner": "decision_tree", "repeats": 1, "folds": 2, "max_pairs": None, "seed": 3}
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_classification_scores_match_scikit_learn(tuned, monkeypatch):
+    monkeypatch.setitem(runner.GRIDS, "decision_tree", {"max_depth": [1, 3]})
+    X, y = (part[::3] for part in load_wine(return_X_y=True, as_frame=True))
+    scores = runner.cross_validate(X, y.astype(str), "classification", tuned=tuned, **SETTINGS)
+    alone = DecisionTreeClassifier(class_weight="balanced", random_state=3)
+    paired = PairwiseDifferenceClassifier(alone, use_prior=True)
+    if tuned:
+        alone = GridSearchCV(alone, {"max_depth": [1, 3]}, cv=3)
+        paired = GridSearchCV(paired, {"estimator__max_depth": [1, 3]}, cv=3)
+    folds = RepeatedStratifiedKFold(n_splits=2, n_repeats=1, random_state=3)
+    assert list(scores) == ["alone", "pdl"]
+    for name, model in {"alone": alone, "pdl": paired}.items():
+        assert_allclose(
+            scores[name], cross_val_score(model, scale(X), y, cv=folds, scoring="f1_macro")
+        )
+
+
+def test_regression_scores_match_the_estimator(regression):
+    _, _, X, y = regression
+    scores = runner.cross_validate(
+        pd.DataFrame(X), pd.Series(y), "regression", tuned=False, **SETTINGS
+    )
+    assert list(scores) == ["alone", "pdl", "uniform", *runner.WEIGHTINGS]
+    # The runner's own rounding, which decides ties between anchors equally near a centroid.
+    table = runner._numeric_table(pd.DataFrame(X))
+    assert_allclose(table, scale(X))
+    X = table
+    train, test = next(RepeatedKFold(n_splits=2, n_repeats=1, random_state=3).split(X))
+    fit, val = train_test_split(train, test_size=0.3, random_state=3)
+    tree = DecisionTreeRegressor(random_state=3)
+    model = PairwiseDifferenceRegressor(tree)
+
+    def error(fitted):
+        return pytest.approx(mean_absolute_error(y[test], fitted.predict(X[test])))
+
+    assert scores["alone"][0] == error(tree.fit(X[train], y[train]))
+    assert scores["pdl"][0] == error(model.fit(X[train], y[train]))
+    assert scores["uniform"][0] == error(model.fit(X[fit], y[fit]))
+    for method in runner.WEIGHTINGS:
+        assert scores[method][0] == error(model.learn_anchor_weights(X[val], y[val], method=method))
+
+
+def test_nominal_columns_and_a_pair_budget():
+    y = pd.Series(["no", "yes"] * 15, dtype="category")
+    X = pd.DataFrame({"answer": y, "constant": np.ones(30)})
+    settings = {**SETTINGS, "repeats": 2, "max_pairs": 100}
+    assert runner.cross_validate(X, y, "classification", tuned=False, **settings)["pdl"] == [1] * 4
+
+
+def test_grids_have_the_published_sizes_and_valid_names():
+    sizes = [len(ParameterGrid(runner.GRIDS[name])) for name in runner.LEARNERS]
+    assert sizes == [1000, 1000, 96, 486, 648, 350, 900]
+    for name, (classifier, _) in runner.LEARNERS.items():
+        assert set(runner.GRIDS[name]) <= set(classifier().get_params())
+
+
+def test_an_unknown_learner_is_named():
+    with pytest.raises(UserError, match="svm"):
+        runner.cross_validate(
+            None, None, "regression", tuned=False, **{**SETTINGS, "learner": "svm"}
+        )
+
+
+def test_id_lists():
+    assert len(set(openml.CLASSIFICATION_IDS)) == 99
+    assert len(set(openml.REGRESSION_IDS)) == 231
+
+
+def test_load_asks_by_id_and_caches(monkeypatch, tmp_path):
+    X, y = pd.DataFrame({"a": [1]}), pd.Series([2])
+    fetch = Mock(return_value=(X, y))
+    monkeypatch.setattr(openml, "fetch_openml", fetch)
+    loaded = openml.load(61, tmp_path)
+    assert loaded[0] is X and loaded[1] is y
+    fetch.assert_called_once_with(
+        data_id=61, data_home=str(tmp_path), as_frame=True, return_X_y=True
+    )
+
+
+@pytest.mark.parametrize(
+    "outcome", [URLError("no route"), ValueError("checksum"), [(pd.DataFrame(), None)]]
+)
+def test_load_failures_are_data_errors(monkeypatch, tmp_path, outcome):
+    monkeypatch.setattr(openml, "fetch_openml", Mock(side_effect=outcome))
+    with pytest.raises(DataError, match="data set 61"):
+        openml.load(61, tmp_path)
