@@ -65,6 +65,8 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
     network_, auxiliary_ : torch.nn.Module
         Both work in standard units. ``auxiliary_`` is None without ``uncertainty``.
     target_mean_, target_scale_ : ndarray, shaped like one row of y
+    sigma_factor_ : ndarray, likewise
+        Scales the auxiliary network's σ to the validation errors.
     best_epoch_ : int
     history_ : list of dict
         Each epoch's losses and validation error, in standard units.
@@ -150,11 +152,12 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
 
         self.encoder_ = ColumnEncoder().fit_frame(training.X)
         self.target_mean_, self.target_scale_ = map(np.asarray, mean_and_deviation(training.y))
+        held_out = self._samples(validation)
         trained = train(
             self.build_network,
             objective,
             self._samples(training),
-            self._samples(validation),
+            held_out,
             self._schedule(len(training.y)),
             seed=seed,
             device=self.device,
@@ -163,6 +166,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         self.network_ = trained.main.cpu().double()
         self.auxiliary_ = None if trained.auxiliary is None else trained.auxiliary.cpu().double()
         self.best_epoch_, self.history_ = trained.best_epoch, trained.history
+        self.sigma_factor_ = self._calibrate(held_out)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -176,7 +180,8 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         if not return_std:
             return mean
         assert self.auxiliary_ is not None
-        return mean, np.sqrt(_run(self.auxiliary_, inputs, "variance")) * self.target_scale_
+        sigma = np.sqrt(_run(self.auxiliary_, inputs, "variance")) * self.sigma_factor_
+        return mean, sigma * self.target_scale_
 
     def build_network(self, gaussian: bool) -> nn.Module:
         """An untrained network for the fitted columns and targets."""
@@ -189,6 +194,18 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         )
         targets = len(self.target_mean_) if self.target_mean_.ndim else None
         return Regressor(trunk, self.hidden[-1], gaussian, targets=targets)
+
+    def _calibrate(self, rows: TensorSamples) -> np.ndarray:
+        """The auxiliary network learns from training errors, which understate those on new rows."""
+        if self.auxiliary_ is None:
+            return np.ones_like(self.target_scale_)
+        inputs = rows.inputs[0], rows.inputs[1].double()
+        errors = _run(self.network_, inputs, "prediction") - rows.target.numpy()
+        ratios = errors**2 / _run(self.auxiliary_, inputs, "variance")
+        weights = None if rows.weight is None else rows.weight.numpy()
+        # As if one more row had a ratio of 1, so that a few lucky rows cannot shrink σ to nothing.
+        total = len(rows) * np.average(ratios, axis=0, weights=weights) + 1
+        return np.asarray(np.sqrt(total / (len(rows) + 1)))
 
     def _check_parameters(self) -> None:
         """Those that the loss and the schedule do not check themselves."""

@@ -40,7 +40,7 @@ def compare(
         Path | None, typer.Option(metavar="MODEL", help="Write the winning model to this file.")
     ] = None,
     seeds: Seeds = 5,
-    steps: Steps = 1000,
+    steps: Steps = 750,
     out: Out = DEFAULT_OUT,
     as_json: options.Json = False,
     sheet: file_options.Sheet = None,
@@ -54,8 +54,10 @@ def compare(
 ) -> None:
     """Find out whether AdaPRL helps on your table, and what predicts it best."""
     from benchmarks.own_data import report
+    from benchmarks.own_data.compare import compare_table
     from benchmarks.own_data.outputs import check_destinations, write_whole
     from benchmarks.own_data.problem import Roles, read_problem
+    from benchmarks.own_data.saved import SavedModel, save_model
 
     markdown, table = out / "compare.md", out / "compare.csv"
     written = [markdown, table, *([save] if save else [])]
@@ -71,11 +73,6 @@ def compare(
         text=text,
     )
     problem = read_problem(file, Roles(target, time, group, weight), drop or (), reading)
-
-    # Only now, so that a mistake in the file is reported without waiting for these to load.
-    from benchmarks.own_data.compare import compare_table
-    from benchmarks.own_data.saved import SavedModel, save_model
-
     result, model = compare_table(problem, metric.value, seeds, steps, tell)
     if save:
         save_model(SavedModel(model, target, problem.kinds), save)

@@ -15,12 +15,14 @@ def forecast(
     horizon: Annotated[int, typer.Option(min=1, max=MOST_STEPS, help="The steps to forecast.")],
     lookback: Annotated[
         int | None,
-        typer.Option(min=2, max=MOST_STEPS, help="The steps that a forecast reads. Default: 96."),
+        typer.Option(
+            min=2, max=MOST_STEPS, help="Steps that a forecast reads; by default up to 96."
+        ),
     ] = None,
     metric: compare.Metric = compare.MetricName.mse,
     drop: compare.Drop = None,
     seeds: compare.Seeds = 3,
-    steps: compare.Steps = 500,
+    steps: compare.Steps = 300,
     out: compare.Out = compare.DEFAULT_OUT,
     as_json: options.Json = False,
     sheet: file_options.Sheet = None,

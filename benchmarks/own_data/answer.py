@@ -46,12 +46,11 @@ def judge(
     error = bootstrap.errors(best.name).mean()
     answer = [f"Best on validation {metric.upper()}: {best.title}. Its test error is {error:.4g}."]
     for name, lead in leads.items():
-        role = ", the runner-up" if name == runner_up.name else ""
-        answer.append(
-            f"Against {titles[name]}{role}: {_phrase(lead)}, {_MEANINGS[lead['verdict']]}."
-        )
+        rival = titles[name] + (" (the runner-up)" if name == runner_up.name else "")
+        meaning = _MEANINGS[lead["verdict"]] if lead["relative_interval"] else "it may be noise"
+        answer.append(f"Against {rival}, that is {_phrase(lead)}: {meaning}.")
     if best.name == CONSTANT or leads[CONSTANT]["verdict"] != "better":
-        answer.append("So no model is shown to predict better than a constant.")
+        answer.append("No model is shown to predict better than a constant.")
     answer.append(
         f"{_ADAPRL_VERDICTS[adaprl['verdict']]}: against L2, its test {metric.upper()} is "
         f"{_phrase(adaprl)}."

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness.jobs import one_thread
+from benchmarks.own_data.labels import unify
 from benchmarks.own_data.outputs import csv_text
 from benchmarks.own_data.saved import SavedModel
 from data_prep.user_files import ReadOptions, names, read_table
@@ -18,7 +19,7 @@ def predict_file(
 ) -> tuple[str, list[str]]:
     """CSV text with a row for each of the file's, in its order, and notes for the user."""
     table = read_table(file, model.kinds, options=options)
-    features = table.frame[list(model.kinds)]
+    features, surprises = _as_in_training(table.frame, model)
     kept = pd.DataFrame(index=features.index)
     if keep:
         # Read apart and as text, so that a code such as 007 comes out as it went in.
@@ -31,7 +32,7 @@ def predict_file(
     result = pd.concat([kept, scores], axis=1)
     notes = [f"Left out ({reason}): {count:,} rows." for reason, count in table.left_out.items()]
     text = csv_text(list(result.columns), result.itertuples(index=False, name=None))
-    return text, table.notes + notes + _surprises(model, features)
+    return text, table.notes + notes + surprises
 
 
 def _score(model: SavedModel, features: pd.DataFrame) -> pd.DataFrame:
@@ -41,22 +42,26 @@ def _score(model: SavedModel, features: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"prediction": model.estimator.predict(features)}, features.index)
 
 
-def _surprises(model: SavedModel, features: pd.DataFrame) -> list[str]:
-    """What the file holds that training did not prepare the model for."""
+def _as_in_training(frame: pd.DataFrame, model: SavedModel) -> tuple[pd.DataFrame, list[str]]:
+    """The features in training's order and spelling, and notes on what training never met."""
+    features = frame[list(model.kinds)].copy()
+    notes: list[str] = []
     if model.encoder is None:
-        return []
-    notes = []
-    for (name, column), known in zip(features.items(), model.encoder.columns_, strict=True):
+        return features, notes
+    for name, known in zip(model.kinds, model.encoder.columns_, strict=True):
         if known["kind"] == "text":
+            column, changes = unify(features[name], known["categories"])
+            features[name] = column
+            notes += changes
             unknown = column[column.notna() & ~column.isin(known["categories"])]
             if len(unknown):
                 notes.append(
                     f"Column {name!r}: {len(unknown):,} rows hold values that training saw once or "
                     f"never ({names.listing(list(unknown.unique()), limit=3)}), read as unknown."
                 )
-        elif not known["flag"] and (missing := column.isna().sum()):
+        elif not known["flag"] and (missing := features[name].isna().sum()):
             notes.append(
                 f"Column {name!r}: {missing:,} rows have no value, which training never met. They "
                 "are read as its mean."
             )
-    return notes
+    return features, notes

@@ -1,7 +1,7 @@
 """Check a user's table, and divide it into features, target, weights and parts."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ import pandas as pd
 from adaprl.rows import Rows
 from benchmarks.errors import UserError
 from benchmarks.own_data import splits
+from benchmarks.own_data.labels import unify
+from data_prep.errors import DataError
 from data_prep.user_files import Kind, ReadOptions, Table, names, read_table
 
 FEWEST_ROWS = 30
@@ -47,9 +49,11 @@ def read_problem(
     file: Path, roles: Roles, drop: Collection[str] = (), options: ReadOptions | None = None
 ) -> TableProblem:
     table = _usable_rows(_read(file, roles, drop, options), roles)
+    table = _with_unified_labels(table)
     frame, notes = table.frame, list(table.notes)
     uses = {name: _use(name, table, roles) for name in frame}
-    features = [name for name, use in uses.items() if use.endswith("feature")]
+    # Sorted, so that the result does not depend on the order of the file's columns.
+    features = sorted((name for name in uses if uses[name].endswith("feature")), key=names.name_key)
     if not features:
         raise UserError(f"No column is left to predict {roles.target!r} from.")
     if len(features) > MOST_FEATURES:
@@ -89,7 +93,7 @@ def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions 
         raise UserError("--time and --group each say how to split the rows. Choose one.")
     kinds: list[tuple[str | None, Kind | None]] = [
         (roles.target, "number"),
-        (roles.time, None),
+        (roles.time, "date"),
         (roles.group, "text"),
         (roles.weight, "number"),
     ]
@@ -99,8 +103,14 @@ def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions 
             raise UserError(f"Two options name the column {name!r}. It can have only one role.")
         if name is not None:
             wanted[name] = kind
-    table = read_table(file, wanted, others=True, drop=drop, options=options)
-    if roles.time and table.kinds[roles.time] not in ("date", "number"):
+    try:
+        return read_table(file, wanted, others=True, drop=drop, options=options)
+    except DataError:
+        if not roles.time:
+            raise
+    # A counter orders the rows as well as dates do. Any other fault is met again here.
+    table = read_table(file, wanted | {roles.time: None}, others=True, drop=drop, options=options)
+    if table.kinds[roles.time] not in ("date", "number"):
         raise UserError(
             f"--time needs dates or numbers, and {roles.time!r} holds neither. The columns found: "
             f"{names.listing(table.header)}."
@@ -126,6 +136,14 @@ def _usable_rows(table: Table, roles: Roles) -> Table:
         )
     _check_target(table.frame[roles.target].to_numpy(), roles.target, "row")
     return table
+
+
+def _with_unified_labels(table: Table) -> Table:
+    frame, notes = table.frame.copy(), list(table.notes)
+    for name in (name for name, kind in table.kinds.items() if kind == "text"):
+        frame[name], changes = unify(frame[name])
+        notes += changes
+    return replace(table, frame=frame, notes=notes)
 
 
 def _check_target(values: np.ndarray, name: str, row: str) -> None:

@@ -72,7 +72,8 @@ def _render(part: Grid | list[str], escape: Any, style: str, bullet: str) -> str
 
 
 def _parts(result: Result) -> list[Grid | list[str]]:
-    parts = [_reading(result), _columns(result), _methods(result), _legend(result)]
+    parts: list[Grid | list[str]] = [_reading(result), _columns(result)]
+    parts += [_methods(result), _legend(result)]
     if "forecast" in result:
         parts += _own_units(result)
     parts += [[f"Warning: {warning}" for warning in result["warnings"]], result["answer"]]
@@ -119,10 +120,13 @@ def _methods(result: Result) -> Grid:
 
 def _legend(result: Result) -> list[str]:
     split = result["split"]
-    lines = [
-        f"Means over {result['seeds']} seeds, in order of validation {result['metric'].upper()}. "
+    covered = (
         f"The {result['confidence']:.0%} intervals cover the seeds and the test's "
         f"{split['units']:,} {split['unit']}."
+    )
+    lines = [
+        f"Means over {result['seeds']} seeds, in order of validation {result['metric'].upper()}. "
+        + (covered if split["units"] > 1 else "The test is too short for intervals.")
     ]
     if "forecast" in result:
         return [

@@ -95,6 +95,7 @@ def _take_apart(estimator: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
         "parameters": estimator.get_params(),
         "target_mean": estimator.target_mean_.tolist(),
         "target_scale": estimator.target_scale_.tolist(),
+        "sigma_factor": estimator.sigma_factor_.tolist(),
         "best_epoch": estimator.best_epoch_,
         "history": estimator.history_,
     }, {name: _weights(network) for name, network in networks.items() if network is not None}
@@ -143,6 +144,7 @@ def _network_model(
     model.encoder_, model.auxiliary_ = encoder, None
     model.target_mean_ = np.asarray(state["target_mean"])
     model.target_scale_ = np.asarray(state["target_scale"])
+    model.sigma_factor_ = np.asarray(state["sigma_factor"])
     model.best_epoch_, model.history_ = state["best_epoch"], state["history"]
     for name, attribute in list(_NETWORKS.items())[: 2 if model.uncertainty else 1]:
         with torch.random.fork_rng(devices=[]):

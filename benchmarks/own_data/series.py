@@ -1,7 +1,7 @@
 """Make a user's series regular, and cut it into the harness's windows."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +112,7 @@ def read_problem(
         test,
         latest,
         step=series.step,
-        future=series.next_times(horizon),
+        future=replace(series, frame=frame).next_times(horizon),
         channels=list(frame),
         mean=mean,
         deviation=deviation,
@@ -167,8 +167,15 @@ def _on_grid(series: TimeSeries, notes: list[str]) -> pd.DataFrame:
         )
     if series.off_grid:
         notes.append("Each step takes the nearest row within half a step; other rows are unused.")
-    grid = pd.date_range(end=frame.index[-1], periods=steps, freq=series.step)
-    return frame.reindex(grid, method="nearest", tolerance=(grid[1:] - grid[:-1]).min() / 2)
+    times, reach = frame.index, len(frame) + series.gaps
+    # A time that is exactly one step after another is on the grid; the last one may not be.
+    follows = times[times.isin(times + series.step)]
+    anchor = follows[len(follows) // 2] if len(follows) else times[-1]
+    before = pd.date_range(end=anchor, periods=reach, freq=series.step)
+    grid = before.union(pd.date_range(anchor, periods=reach, freq=series.step))
+    half_step = (grid[1:] - grid[:-1]).min() / 2
+    grid = grid[(grid > times[0] - half_step) & (grid < times[-1] + half_step)]
+    return frame.reindex(grid, method="nearest", tolerance=half_step)
 
 
 def _filled(frame: pd.DataFrame, ends: tuple[int, ...], notes: list[str]) -> pd.DataFrame:

@@ -1,0 +1,25 @@
+"""Treat `Pro`, `pro` and `pro.` in a text column as one label."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import pandas as pd
+
+
+def unify(column: pd.Series, known: Sequence[str] = ()) -> tuple[pd.Series, list[str]]:
+    """Give each label its known spelling, or else its commonest; with a note if any changed."""
+    found = column.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
+    preferred: dict[str, str] = {}
+    for text in [*known, *found]:
+        preferred.setdefault(_key(text), text)
+    spelling = {text: preferred[_key(text)] for text in found}
+    changed = [text for text in found if spelling[text] != text]
+    if not changed:
+        return column, []
+    others = f", and likewise {len(changed) - 1:,} more" if len(changed) > 1 else ""
+    note = f"Column {column.name!r}: read {changed[0]!r} as {spelling[changed[0]]!r}{others}."
+    return column.map(spelling).astype(object), [note]
+
+
+def _key(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")

@@ -1,0 +1,134 @@
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from adaprl import AdaPRLRegressor
+from adaprl.columns import ColumnEncoder
+from adaprl.pdl import PairwiseDifferenceRegressor
+from benchmarks.errors import UserError
+from benchmarks.harness.jobs import one_thread
+from benchmarks.own_data import models
+from benchmarks.own_data.problem import Roles, read_problem
+from benchmarks.own_data.saved import SavedModel, load_model, save_model
+from data_prep.errors import DataError
+
+FIXTURES = Path(__file__).parent / "fixtures"
+# Written by format version 1 from the `sales` table. Never regenerate it: releases must open it.
+MODEL, ROWS = FIXTURES / "version-1.model", FIXTURES / "version-1.csv"
+BUILDERS = [
+    AdaPRLRegressor,
+    ColumnEncoder,
+    DummyRegressor,
+    HistGradientBoostingRegressor,
+    PairwiseDifferenceRegressor,
+    make_pipeline,
+]
+
+
+def scores(run):
+    return pd.read_csv(io.StringIO(run.stdout))
+
+
+def rewrite(source, destination, description=None, **members):
+    with zipfile.ZipFile(source) as old:
+        content = {name: old.read(name) for name in old.namelist()}
+    content["model.json"] = json.dumps(json.loads(content["model.json"]) | (description or {}))
+    with zipfile.ZipFile(destination, "w") as new:
+        for name, member in (content | members).items():
+            new.writestr(name, member)
+    return destination
+
+
+@pytest.mark.parametrize("method", ["l1", "l2+adaprl", "boosting", "pdl", "constant"])
+def test_each_winner_is_restored_by_its_file_and_by_its_constructor(method, sales, write, tmp_path):
+    parts = read_problem(write(sales(40)), Roles("revenue"))
+    entrants = models.entrants(parts.training, parts.validation, "mse", steps=5)
+    entrant = next(each for each in entrants if each.name == method)
+    with one_thread():
+        model = entrant.fit({key: values[0] for key, values in entrant.grid.items()}, 0).model
+        expected, text = model.predict(parts.test.X), models.constructor(model)
+
+        save_model(SavedModel(model, "revenue", parts.kinds), tmp_path / "m")
+        loaded = load_model(tmp_path / "m").estimator
+        assert (type(loaded), models.constructor(loaded)) == (type(model), text)
+        np.testing.assert_array_equal(loaded.predict(parts.test.X), expected)
+
+        rebuilt = eval(text, {builder.__name__: builder for builder in BUILDERS})
+        models.fit_model(rebuilt, parts.training, parts.validation)
+        np.testing.assert_array_equal(rebuilt.predict(parts.test.X), expected)
+
+
+def test_a_version_1_model_still_gives_its_predictions(adaprl):
+    run = adaprl("predict", MODEL, ROWS)
+    np.testing.assert_allclose(scores(run), pd.read_csv(ROWS)[["prediction", "sigma"]], rtol=1e-5)
+    assert "'enterprise'" in run.stderr
+
+
+def test_predict_finds_its_columns_and_copies_ids_as_text(adaprl, write):
+    rows = pd.read_csv(ROWS)[:2].assign(plan=["FREE", "Free."])
+    shuffled = rows[rows.columns[::-1]].rename(columns=str.upper).assign(**{"=id": ["007", "=1+1"]})
+    file = write(shuffled, sep=";", decimal=",")
+    result = scores(adaprl("predict", MODEL, file, "--keep", "=id"))
+    assert result["'=id"].tolist() == ["007", "'=1+1"]
+    np.testing.assert_allclose(result.prediction, rows.prediction, rtol=1e-5)
+    with pytest.raises(DataError, match="no column 'size'"):
+        adaprl("predict", MODEL, write(rows.drop(columns="size")))
+
+
+def test_predict_writes_a_file_but_never_over_its_inputs(adaprl, write, tmp_path):
+    file, model = write(pd.read_csv(ROWS)), rewrite(MODEL, tmp_path / "m")
+    adaprl("predict", model, file, "--output", tmp_path / "scores.csv")
+    assert len(pd.read_csv(tmp_path / "scores.csv")) == len(pd.read_csv(ROWS))
+    for destination in (file, model):
+        with pytest.raises(UserError, match="would overwrite an input"):
+            adaprl("predict", model, file, "--output", destination)
+
+
+def test_damaged_and_foreign_files_get_a_message(tmp_path):
+    whole = MODEL.read_bytes()
+    flipped = whole[:100] + bytes([whole[100] ^ 1]) + whole[101:]
+    for content in (b"", b"a,b\n1,2\n", pickle.dumps([1]), whole[:-200], flipped):
+        (tmp_path / "m").write_bytes(content)
+        with pytest.raises(UserError, match="damaged, or is not a model"):
+            load_model(tmp_path / "m")
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    with pytest.raises(UserError, match=r"version 2.*Upgrade"):
+        load_model(rewrite(MODEL, tmp_path / "m", {"version": 2}))
+
+
+def test_trees_are_refused_if_unlisted_out_of_range_or_from_another_version(sales, tmp_path):
+    frame, path = sales(), tmp_path / "m"
+    model = make_pipeline(ColumnEncoder(), HistGradientBoostingRegressor(max_iter=1))
+    save_model(SavedModel(model.fit(frame[["size"]], frame.revenue), "y", {"size": "number"}), path)
+    model[-1]._predictors[0][0].nodes["left"][0] = 10**6
+    for content, message in [(FunctionTransformer(print), "Untrusted"), (model[-1], "outside")]:
+        with pytest.raises(UserError, match=message):
+            load_model(rewrite(path, tmp_path / "bad", **{"trees.skops": skops.io.dumps(content)}))
+    with pytest.raises(UserError, match=r"scikit-learn 0\.24"):
+        older = {"estimator": {"type": "trees", "scikit-learn": "0.24.1"}}
+        load_model(rewrite(path, tmp_path / "old", older))
+
+
+def test_a_failed_save_leaves_the_earlier_model(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    path = tmp_path / "m"
+    path.write_bytes(b"earlier")
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        save_model(load_model(MODEL), path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (b"earlier", [path])
