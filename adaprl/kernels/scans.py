@@ -219,7 +219,7 @@ def _sweep(
                 next_upper += 1
             else:
                 break
-            own = np.int64(rank[index])
+            own = int(rank[index])
             count = weight = 0.0
             node = own - 1
             while node > 0:
@@ -231,7 +231,7 @@ def _sweep(
             weight = 2 * weight + at_rank[own, 1] - c_sum
             pull[index] += sign * (confidence[index] * count + weight)
         if inserted < n:
-            c, node = confidence[order[inserted]], np.int64(rank[order[inserted]])
+            c, node = confidence[order[inserted]], int(rank[order[inserted]])
             c_sum += c
             at_rank[node, 0] += 1
             at_rank[node, 1] += c

@@ -16,8 +16,9 @@ def load(dataset: str, files: Files, limit: int, apparent_age: bool) -> FaceSet:
     if dataset == "agedb":
         return agedb.load(files.data_dir, files.cache_dir, limit=limit or None)
     if dataset == "clap2016":
-        target = "apparent" if apparent_age else "real"
-        return clap2016.load(files.data_dir, target=target, limit=limit or None)
+        return clap2016.load(
+            files.data_dir, target="apparent" if apparent_age else "real", limit=limit or None
+        )
     return utkface.load(files.data_dir, limit=limit or None)
 
 

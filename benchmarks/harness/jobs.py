@@ -23,6 +23,7 @@ from benchmarks.harness.training_run import Context
 TASKS = {
     "train": "benchmarks.harness.training_run:run_training",
     "reference": "benchmarks.studies.references:run_references",
+    "pdl": "benchmarks.studies.pdl:run_cross_validation",
     "abtest": "benchmarks.studies.online_test:run_analysis",
     "timing": "benchmarks.speed.sparsity:run_timing",
 }

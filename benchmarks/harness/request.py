@@ -1,7 +1,7 @@
 """What a user asked of a study, beyond its name."""
 
 import shlex
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from benchmarks.harness.methods import Method, parse_method
@@ -22,7 +22,8 @@ class Request:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Request":
-        return cls(**stored | {"plugins": [PluginLoss(**each) for each in stored["plugins"]]})
+        plugins = [PluginLoss(**each) for each in stored["plugins"]]
+        return replace(cls(**stored), plugins=plugins)
 
     def method(self, text: str) -> Method:
         return parse_method(text, {plugin.name: plugin.term() for plugin in self.plugins})

@@ -42,7 +42,7 @@ def load(limit: int) -> CodedTable:
     known = demographics.astype(object).reindex(households).fillna("unknown").astype(str)
     fields = [
         household,
-        days.weekday.to_numpy()[day],
+        days.day_of_week.to_numpy()[day],
         *(quantile_bins(grid[usable].round(2), split[0], BINS) for grid in history),
         *(pd.factorize(known[name], sort=True)[0][household] for name in known),
     ]

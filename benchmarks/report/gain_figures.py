@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ def all_methods(evidence: Evidence, shown: list[Block]) -> Figure:
 
 def forest(marks: Sequence[Mark], row_height: float = 0.42) -> Figure:
     """MSE beside MAE. R² is near zero, so its relative gains are large and get their own scale."""
-    layout = [
+    layout: list[Any] = [
         row
         for row in (["mse", "mae"], ["weighted_r2", "."])
         if any(mark.metric == row[0] for mark in marks)

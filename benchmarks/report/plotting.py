@@ -53,8 +53,9 @@ def legend(figure: Figure, columns: int = 5) -> None:
         for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        place = "outside lower center"
-        figure.legend(entries.values(), entries, loc=place, ncols=columns, frameon=False)
+        figure.legend(
+            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
+        )
 
 
 def draw_gain(axis: Axes, position: float, gain: Interval, method: str, label: str) -> None:

@@ -8,7 +8,7 @@ import matplotlib.style
 
 from benchmarks.harness.records import Records
 from benchmarks.harness.request import Request
-from benchmarks.report import controls_page, errors_page, summary_page, table_pages
+from benchmarks.report import controls_page, errors_page, pdl_page, summary_page, table_pages
 from benchmarks.report.document import Image, Markdown, Page, with_code
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.figure_pages import FIGURES
@@ -23,6 +23,7 @@ PAGES: dict[str, Callable[[Page, Evidence], None]] = {
     "table13": table_pages.industrial,
     "table14": table_pages.sparsity,
     "controls": controls_page.controls,
+    "pdl": pdl_page.pdl,
     **FIGURES,
 }
 

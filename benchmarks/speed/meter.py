@@ -34,7 +34,7 @@ def extra_megabytes(call: Callable[[], object], device: str = "cpu") -> float | 
     gc.collect()
     if device.startswith("cuda"):
         torch.cuda.reset_peak_memory_stats(device)
-        before = torch.cuda.memory_allocated(device)
+        before: float = torch.cuda.memory_allocated(device)
         call()
         return (torch.cuda.max_memory_allocated(device) - before) / 1e6
     if device != "cpu" or platform.libc_ver()[0] != "glibc":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from benchmarks.harness.datasets import DATASETS, unknown
-from benchmarks.studies import controls, forecasting, online_test, references, sweeps, tables
+from benchmarks.studies import controls, forecasting, online_test, pdl, references, sweeps, tables
 from benchmarks.studies.forecasting import ETT, horizon_table
 from benchmarks.studies.study import Study
 from benchmarks.studies.tables import on_bases
@@ -44,6 +44,7 @@ STUDIES = {
         Study("figure10", "σ and error, MovieLens", partial(sweeps.uncertainty, tables.MOVIELENS)),
         Study("figure11", "σ and error, KuaiRec", partial(sweeps.uncertainty, tables.KUAIREC)),
         Study("controls", "What the paper did not check", controls.blocks),
+        Study("pdl", "Pairwise Difference Learning", tasks=pdl.tasks),
         Study("demo", "L2, PRL and AdaPRL at a fixed α", tables.demo),
     )
 }

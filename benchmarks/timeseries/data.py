@@ -45,7 +45,12 @@ def training_scale(frame: pd.DataFrame, training_rows: int) -> tuple[np.ndarray,
 
 def calendar(times: pd.DatetimeIndex) -> torch.Tensor:
     """(rows, 4) features in [−0.5, 0.5]. As in the backbones' own code, none has the minute."""
-    shares = [times.hour / 23, times.weekday / 6, (times.day - 1) / 30, (times.dayofyear - 1) / 365]
+    shares = [
+        times.hour / 23,
+        times.day_of_week / 6,
+        (times.day - 1) / 30,
+        (times.day_of_year - 1) / 365,
+    ]
     return torch.tensor(np.stack(shares, axis=1) - 0.5, dtype=torch.float32)
 
 

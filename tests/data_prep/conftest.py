@@ -4,15 +4,7 @@ import threading
 
 import pytest
 
-from data_prep import generated, retries
-
-
-@pytest.fixture(scope="session")
-def generated_dir(tmp_path_factory):
-    """Generated files for every source. Tests must not change them."""
-    folder = tmp_path_factory.mktemp("generated")
-    generated.write_all(folder)
-    return folder
+from data_prep import retries
 
 
 @pytest.fixture

@@ -1,0 +1,93 @@
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from benchmarks.cli import app
+from benchmarks.harness import jobs
+from benchmarks.report import writer
+from benchmarks.reproduction import command
+from data_prep import generated
+
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """No test reads or fills the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ADAPRL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def generated_dir(tmp_path_factory):
+    """Generated files for every source. Tests must not change them."""
+    folder = tmp_path_factory.mktemp("generated")
+    generated.write_all(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def executable():
+    return shutil.which("adaprl", path=f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}")
+
+
+@pytest.fixture(scope="session")
+def stored_runs():
+    """Reads a folder's training records without the product's help."""
+
+    def read(folder):
+        files = sorted((folder / "runs").glob("*.jsonl"))
+        lines = [line for file in files for line in file.read_text().splitlines(keepends=True)]
+        records = [json.loads(line) for line in lines if line.endswith("\n")]
+        return [record for record in records if record["spec"]["task"] == "train"]
+
+    return read
+
+
+class InProcessExecutor:
+    """Spares each test the seconds that starting a worker takes."""
+
+    def __init__(self, devices, data_dir, checkpoints):
+        self.place, self.finished = (data_dir, "cpu", checkpoints), []
+
+    def submit(self, job):
+        if not self.finished:
+            self.finished.append(jobs.execute(job, *self.place))
+            return True
+        return False
+
+    def collect(self):
+        finished, self.finished = self.finished, []
+        return finished
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def smoke(generated_dir, tmp_path, monkeypatch):
+    """Runs a command under the smoke profile, in this process, into tmp_path / "out"."""
+    monkeypatch.setattr(command, "LocalExecutor", InProcessExecutor)
+    # Writing all thirty pages is tested once, end to end.
+    monkeypatch.setattr(
+        writer,
+        "write_reports",
+        lambda out, records, profile, only=None: writer.write_tables(
+            out, records, profile, ["table1", "table4", "table6", "table13"]
+        ),
+    )
+
+    def invoke(*words, data_dir=generated_dir, out=tmp_path / "out"):
+        options = ["--profile", "smoke", "--offline", "--data-dir", data_dir]
+        options += ["--out", out] if out else []
+        arguments = [str(word) for word in (words[0], *options, *words[1:])]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+    return invoke

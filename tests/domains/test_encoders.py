@@ -1,0 +1,75 @@
+"""The pretrained domains, on tiny random encoders that need no download."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from adaprl.randomness import Stream
+from adaprl.training import train
+from benchmarks.common import cache
+from benchmarks.common.encoders import TINY
+from benchmarks.harness.datasets import DATASETS
+from benchmarks.harness.domain import Files
+from benchmarks.harness.methods import parse_method
+from benchmarks.harness.training_run import schedule_for
+from benchmarks.nlu.backbone import TextEncoder, tokenise
+
+CUDA = pytest.param(
+    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+)
+LOSS = {"alpha": 0.1, "kind": "mae", "threshold": 0.3, "sparsity": 0.0}
+
+
+@pytest.mark.parametrize("device", ["cpu", CUDA])
+@pytest.mark.parametrize(("name", "optimizer"), [("agedb", "adam"), ("jigsaw", "lamb")])
+def test_the_paper_profile_fine_tunes_the_encoder(generated_dir, tmp_path, name, optimizer, device):
+    small = {"encoder": TINY, "image_size": 32, "tokens": 24, "epochs": 6, "batch_size": 24}
+    settings = {**DATASETS[name].protocol("paper").settings, **small, "learning_rate": 0.01}
+    problem = DATASETS[name].domain.problem(
+        name, settings, Files(generated_dir, tmp_path), 0, device
+    )
+    schedule = replace(schedule_for(settings, device), patience=6)
+    assert schedule.optimizer == optimizer
+    assert (schedule.precision == "float32") == (device == "cpu")
+    with Stream(0, "main", torch.device(device)):
+        untrained = problem.build(False)
+
+    objective = parse_method("l2+adaprl").objective(LOSS)
+    parts = problem.training, problem.validation
+    trained = train(problem.build, objective, *parts, schedule, seed=0, device=device)
+    assert trained.history[-1]["l2"] < 0.9 * trained.history[0]["l2"]
+    layers = zip(untrained.trunk.parameters(), trained.main.trunk.parameters(), strict=True)
+    assert all(not torch.equal(before, after.cpu()) for before, after in layers if before.dim() > 1)
+
+
+def test_empty_long_and_multi_line_texts_encode_alike_in_any_batch():
+    ids, lengths = tokenise(TINY, ["", "word " * 10_000, "two\nlines é"], 16)
+    assert lengths.tolist() == [2, 16, 14]
+    encoder = TextEncoder(TINY).eval()
+    alone = torch.cat([encoder(ids[k : k + 1], lengths[k : k + 1]) for k in range(3)])
+    torch.testing.assert_close(encoder(ids, lengths), alone)
+
+
+def test_cached_rows_are_computed_once_and_resume(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "CHUNK_ROWS", 4)
+    asked = []
+
+    def compute(rows):
+        asked.append(rows.start)
+        if asked == [0, 4]:
+            raise KeyboardInterrupt
+        return np.array(rows)
+
+    with pytest.raises(KeyboardInterrupt):
+        cache.cached_rows(tmp_path, "source", 10, compute, "rows")
+    for _ in range(2):
+        assert cache.cached_rows(tmp_path, "source", 10, compute, "rows").tolist() == list(
+            range(10)
+        )
+    assert asked == [0, 4, 4, 8]
+    assert cache.cached_rows(tmp_path, "another", 2, lambda _: np.ones(2), "rows").tolist() == [
+        1,
+        1,
+    ]

@@ -1,0 +1,84 @@
+"""Encoding, the three perturbations, and the industrial features."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from adaprl.samples import TensorSamples
+from benchmarks.common.categorical import UNSEEN, encode, quantile_bins
+from benchmarks.harness.domain import Files
+from benchmarks.industrial.data import history_features
+from benchmarks.recsys import backbone, perturbations, runner
+
+CODES = torch.arange(2000)[:, None].repeat(1, 10)
+SAMPLES = TensorSamples((CODES,), torch.arange(2000.0))
+SETTINGS = runner.protocol("ml-1m", "smoke", {}).settings
+
+
+def test_unseen_ids_get_the_reserved_code_and_a_finite_prediction():
+    users, items = np.array([1, 2, 3, 2, 99]), np.array([10, 11, 12, 12, 500])
+    table = encode([users, items], np.ones(5), [np.arange(3), np.array([3]), np.array([4])])
+    assert [part.inputs[0].tolist() for part in table.parts[1:]] == [[[2, 3]], [[UNSEEN, UNSEEN]]]
+    network = backbone.builder(table.cardinalities, 3.0, SETTINGS)(False)
+    assert network(*table.parts[2].inputs).prediction.isfinite().all()
+
+
+def test_bin_edges_come_from_the_training_rows():
+    values = np.array([1, 2, 3, 4, 1000, 2000])
+    assert quantile_bins(values, np.arange(4), 2).tolist() == [0, 0, 1, 1, 1, 1]
+
+
+def test_the_split_and_the_fingerprint_ignore_the_files_order(generated_dir, tmp_path):
+    ratings = shutil.copytree(generated_dir / "ml-1m", tmp_path / "ml-1m") / "ratings.dat"
+    lines = ratings.read_text().splitlines()
+    original = runner.describe("ml-1m", SETTINGS, Files(generated_dir, tmp_path))
+    ratings.write_text("\n".join(reversed(lines)) + "\n")
+    assert runner.describe("ml-1m", SETTINGS, Files(tmp_path, tmp_path, "a")) == original
+    ratings.write_text("\n".join(lines[1:]) + "\n")
+    changed = runner.describe("ml-1m", SETTINGS, Files(tmp_path, tmp_path, "b"))
+    assert changed.fingerprint != original.fingerprint
+
+
+def test_noise_touches_only_the_training_labels(generated_dir, tmp_path):
+    files = Files(generated_dir, tmp_path)
+    clean, noisy = (
+        runner.problem("ml-1m", {**SETTINGS, "label_noise": level}, files, 0, "cpu")
+        for level in (0.0, 0.6)
+    )
+    added = noisy.training.target - clean.training.target
+    assert added.std() / clean.training.target.std() == pytest.approx(0.6, rel=0.06)
+    assert torch.equal(noisy.training.inputs[0], clean.training.inputs[0])
+    assert torch.equal(noisy.validation.target, clean.validation.target)
+    assert torch.equal(noisy.test.target, clean.test.target)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_corruption_shuffles_the_stated_share_of_cells(share):
+    damaged = perturbations.corrupt(SAMPLES, share, seed=0)
+    changed = damaged.inputs[0] != CODES
+    assert changed.any(dim=0).sum() == 2
+    assert share * 2000 - 5 <= changed.any(dim=1).sum() <= share * 2000
+    assert torch.equal(damaged.inputs[0].sort(dim=0).values, CODES)
+    assert torch.equal(damaged.target, SAMPLES.target)
+    assert torch.equal(SAMPLES.inputs[0][:, 0], torch.arange(2000))
+
+
+def test_smaller_fractions_are_subsets_of_larger_ones():
+    small, large = (perturbations.take_fraction(SAMPLES, share, seed=3) for share in (0.1, 0.5))
+    assert (len(small), len(large)) == (200, 1000)
+    assert set(small.target.tolist()) < set(large.target.tolist())
+    assert torch.equal(small.inputs[0][:, 0].float(), small.target)
+
+
+def test_a_households_features_know_nothing_of_the_day_itself_or_later():
+    random = np.random.default_rng(0)
+    spend = random.random((3, 50)) * (random.random((3, 50)) < 0.3)
+    changed = spend.copy()
+    changed[:, 40:] += 5
+    before, after = (np.stack(history_features(x, x > 0, x, x)) for x in (spend, changed))
+    np.testing.assert_array_equal(before[..., :41], after[..., :41])
+    last = np.flatnonzero(spend[0, :40])[-1]
+    expected = [40 - last, spend[0, last], spend[0, 39], spend[0, 33:40].sum()]
+    assert before[:4, 0, 40] == pytest.approx(expected)

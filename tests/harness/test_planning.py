@@ -1,0 +1,94 @@
+import math
+
+import pytest
+
+from benchmarks.harness.planning import Cell, plan
+from benchmarks.harness.request import Request
+from benchmarks.harness.spec import RunSpec
+from benchmarks.studies import controls
+from benchmarks.studies.catalog import STUDIES
+
+CPU = Request("cpu")
+ADAPRL = Cell("ml-1m", "l2+adaprl")
+
+
+def test_trials_come_first_and_on_the_first_seed():
+    waiting = plan(ADAPRL, CPU, lambda _: None)
+    assert [spec.seed for spec in waiting.trials] == [0] * 6 and not waiting.runs
+
+
+def test_the_least_validation_error_runs_on_all_seeds():
+    def scores(spec):
+        return abs(spec.settings["alpha"] - 0.1) + (spec.settings["kind"] == "mae")
+
+    done = plan(ADAPRL, CPU, scores)
+    assert {(s.settings["alpha"], s.settings["kind"]) for s in done.runs} == {(0.1, "rmse")}
+    assert [spec.seed for spec in done.runs] == [0, 1, 2, 3, 4]
+    assert done.runs[0] in done.trials and not done.at_edge
+
+
+def test_ties_go_to_the_smaller_weight_and_the_edge_is_marked():
+    done = plan(ADAPRL, CPU, lambda _: 1.0)
+    assert done.chosen["alpha"] == 0.02 and done.at_edge == ["alpha"]
+
+
+def test_a_failed_trial_is_never_chosen():
+    done = plan(ADAPRL, CPU, lambda spec: 9.0 if spec.settings["alpha"] == 0.5 else math.inf)
+    assert done.chosen["alpha"] == 0.5
+    assert not plan(ADAPRL, CPU, lambda _: math.inf).runs
+
+
+def test_a_rivals_weight_is_tuned_before_alpha():
+    def scores(spec):
+        return -spec.settings["ranksim_weight"] if spec.method == "l2+ranksim" else None
+
+    cell = Cell("kuairec", "l2+ranksim+adaprl")
+    assert {spec.method for spec in plan(cell, CPU, lambda _: None).trials} == {"l2+ranksim"}
+    second = [spec for spec in plan(cell, CPU, scores).trials if spec.method == cell.method]
+    assert [spec.settings["ranksim_weight"] for spec in second] == [0.8] * 6
+
+
+@pytest.mark.parametrize(("profile", "tuned_at"), [("cpu", 96), ("paper", 720)])
+def test_only_the_cpu_profile_reuses_alpha_across_horizons(profile, tuned_at):
+    cell = Cell("etth1", "l2+adaprl", {"backbone": "itransformer", "horizon": 720})
+    done = plan(cell, Request(profile), lambda _: 1.0)
+    assert {spec.settings["horizon"] for spec in done.trials} == {tuned_at}
+    assert {(s.settings["horizon"], s.settings["width"]) for s in done.runs} == {(720, 512)}
+
+
+@pytest.mark.parametrize("profile", ["cpu", "paper"])
+def test_every_control_with_a_weight_gets_adaprls_number_of_trials(profile):
+    for block in controls.blocks(Request(profile)):
+        trials = {
+            row.method: len(plan(row.cells[0], Request(profile), lambda _: None).trials)
+            for row in block.rows
+            if row.title is None
+        }
+        assert trials.pop("l2") == trials.pop("l1") == 0
+        assert set(trials.values()) == {trials["l2+adaprl"]}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("table6", "table14"), ("table4", "figure5"), ("table4", "figure6")]
+)
+def test_studies_share_runs(first, second):
+    keys = [
+        {
+            spec.key
+            for cell in STUDIES[name].cells(CPU)
+            for spec in plan(cell, CPU, lambda _: 1).runs
+        }
+        for name in (first, second)
+    ]
+    assert keys[0] & keys[1]
+
+
+def test_the_id_follows_the_settings_the_protocol_and_the_data():
+    spec = RunSpec("ml-1m", 1, method="l2", settings={"a": 1, "b": 2})
+    assert spec.id("x") == RunSpec("ml-1m", 1, method="l2", settings={"b": 2, "a": 1}).id("x")
+    others = [
+        RunSpec("ml-1m", 2, method="l2", settings=spec.settings).id("x"),
+        RunSpec("ml-1m", 1, method="l2", settings={"a": 1, "b": 3}).id("x"),
+        spec.id("y"),
+    ]
+    assert len({spec.id("x"), *others}) == 4

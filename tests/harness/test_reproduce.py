@@ -1,0 +1,178 @@
+"""`adaprl reproduce`, with its runs in this process."""
+
+import json
+import shutil
+
+import pytest
+
+from benchmarks import extras
+from benchmarks.errors import UserError
+from benchmarks.harness import training_run
+from benchmarks.harness.store import read_records
+from benchmarks.report import writer
+from data_prep import catalog
+from data_prep.errors import DataError
+
+TABLE6 = ("reproduce", "table6", "--only", "etth1")
+PLUGIN = """
+def mine(step, weight):
+    return weight * (step.prediction - step.target).abs().mean()
+
+LOSSES = {"mine": (mine, {"weight": [1.0, 0.1]})}
+"""
+
+
+def page(tmp_path, name):
+    return (tmp_path / "out" / "reports" / f"{name}.md").read_text()
+
+
+def test_a_dry_run_lists_what_a_run_then_stores_and_a_rerun_skips(smoke, stored_runs, tmp_path):
+    listed = smoke(*TABLE6, "--dry-run").stdout
+    assert "etth1 l2+adaprl backbone=itransformer horizon=96 alpha=64 kind=mae seed=0" in listed
+    assert "5 to run" in listed and not (tmp_path / "out").exists()
+
+    assert smoke(*TABLE6).exit_code == 0
+    first = stored_runs(tmp_path / "out")
+    assert len(first) == len({record["id"] for record in first}) == 5
+    assert "nothing to train" in smoke(*TABLE6, "--dry-run").stdout
+    smoke(*TABLE6)
+    assert stored_runs(tmp_path / "out") == first
+    assert str(tmp_path.parent) not in json.dumps(first)
+    assert "`adaprl reproduce table6 --only etth2 --profile smoke`" in page(tmp_path, "table6")
+
+
+def test_overrides_enter_the_id_and_the_report(smoke, stored_runs, tmp_path):
+    smoke(*TABLE6)
+    plain = page(tmp_path, "table6")
+    smoke(*TABLE6, "--set", "Learning-Rate=0.01", "--set", "alpha=2", "--seeds", 3)
+    changed = stored_runs(tmp_path / "out")[5:]
+    assert [record["spec"]["settings"]["learning_rate"] for record in changed] == [0.01] * 6
+    rebuilt = writer.study_page(read_records(tmp_path / "out"), "smoke", "table6").markdown()
+    assert "--seeds 3 --set alpha=2 --set learning_rate=0.01" in rebuilt
+    smoke(*TABLE6)
+    assert page(tmp_path, "table6") == plain and len(stored_runs(tmp_path / "out")) == 11
+
+
+def test_records_of_other_data_never_enter_a_table(smoke, stored_runs, generated_dir, tmp_path):
+    file = shutil.copytree(generated_dir / "ett", tmp_path / "data" / "ett") / "ETTh1.csv"
+    smoke(*TABLE6, data_dir=tmp_path / "data")
+    before, content = page(tmp_path, "table6"), file.read_text()
+    shutil.copy(file.with_name("ETTh2.csv"), file)
+    smoke(*TABLE6, data_dir=tmp_path / "data")
+    assert page(tmp_path, "table6") != before
+    file.write_text(content.replace("\n", "\r\n"))
+    smoke(*TABLE6, data_dir=tmp_path / "data")
+    assert page(tmp_path, "table6") == before and len(stored_runs(tmp_path / "out")) == 10
+
+
+def test_a_diverged_run_is_stored_shown_and_never_chosen(smoke, stored_runs, tmp_path):
+    result = smoke(*TABLE6, "--set", "alpha=1,1e300")
+    assert result.exit_code == 1 and "1 of 5 runs failed" in result.stderr
+    (failure,) = [record for record in stored_runs(tmp_path / "out") if record["status"] != "ok"]
+    assert "diverged" in failure["error"]
+    assert "Failed: etth1 l2+adaprl" in page(tmp_path, "table6")
+    assert "| 2 | α = 1† |" in page(tmp_path, "table6")
+
+
+def test_a_rerun_retries_only_what_ran_out_of_memory(smoke, stored_runs, tmp_path, monkeypatch):
+    train = training_run.train
+
+    def short_of_memory(build, objective, *arguments, seed, **options):
+        if seed == 1 and not objective.auxiliary:
+            raise MemoryError(f"while reading {tmp_path}/big.npy")
+        return train(build, objective, *arguments, seed=seed, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(training_run, "train", short_of_memory)
+        assert smoke(*TABLE6).exit_code == 1
+    assert "out of memory: while reading big.npy" in page(tmp_path, "table6")
+    assert "| 1 of 2 |" in page(tmp_path, "table6")
+    assert smoke(*TABLE6).exit_code == 0
+    assert len(stored_runs(tmp_path / "out")) == 6 and "Failed" not in page(tmp_path, "table6")
+
+
+def test_a_plugin_is_tuned_like_the_rest_and_an_edit_reruns_it(smoke, stored_runs, tmp_path):
+    plugin = tmp_path / "my_loss.py"
+    words = (*TABLE6, "--plugin", plugin, "--method", "l2+mine", "--method", "l2+l1")
+    plugin.write_text(PLUGIN)
+    smoke(*words, "--set", "l1_weight=0.1,1")
+    ours, builtin = (
+        [r["test"] for r in stored_runs(tmp_path / "out") if r["spec"]["method"] == method]
+        for method in ("l2+mine", "l2+l1")
+    )
+    assert len(ours) == 3 and ours == builtin
+    before = page(tmp_path, "table6")
+    plugin.write_text(PLUGIN.replace("abs", "square"))
+    smoke(*words, "--set", "l1_weight=0.1,1")
+    assert len(stored_runs(tmp_path / "out")) == 14
+    plugin.unlink()
+    rebuilt = writer.study_page(read_records(tmp_path / "out"), "smoke", "table6").markdown()
+    assert "L2 + mine over L2" in rebuilt and rebuilt != before
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def (", "SyntaxError"),
+        ("x = 1", "has no LOSSES"),
+        ("LOSSES = {'mine': print}", "not a function with a grid"),
+        ("LOSSES = {'prl': (print, {})}", "is taken"),
+        ("LOSSES = {'mine': (print, {'weight': []})}", "empty grid"),
+    ],
+)
+def test_a_broken_plugin_is_explained(smoke, tmp_path, source, message):
+    (tmp_path / "bad.py").write_text(source)
+    with pytest.raises(UserError, match=message):
+        smoke(*TABLE6, "--plugin", tmp_path / "bad.py", "--method", "l2+mine")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("reproduce", "tabel4"), "Did you mean table4"),
+        (("reproduce", "table4", "--only", "etth1"), "not in table4"),
+        (("reproduce", "table4", "--set", "epochs"), "KEY=VALUE"),
+        (("reproduce", "table4", "--set", "epochs=0"), "whole number from 1"),
+        (("reproduce", "table4", "--set", "alpha=nan"), "alpha must be"),
+        (("reproduce", "table4", "--set", "width=8"), "None of these runs"),
+        (("reproduce", "table4", "--method", "fredf"), "applies to none"),
+        (("reproduce", "table4", "--method", "adaprl"), r"try l2\+adaprl"),
+        (("reproduce", "table4", "--device", "tpu"), "not available"),
+        (("reproduce", "table4", "--jobs", 2, "--scheduler", "x"), "not both"),
+        (("run", "ml-1m", "--horizon", 96), "for forecasting"),
+        (("run", "ml-1m", "--alpha", 1), "None of these runs"),
+        (("run", "etth1", "--backbone", "lstm"), "no backbone"),
+        (("run", "etth1", "--method", "l2+ranksim"), "does not apply"),
+        (("run", "hillstrom"), "No network"),
+    ],
+)
+def test_bad_options_are_explained(smoke, words, message):
+    with pytest.raises(UserError, match=message):
+        smoke(*words)
+
+
+def test_a_failed_download_skips_only_its_data_set(smoke, generated_dir, tmp_path, monkeypatch):
+    def fail(name, *_, **__):
+        raise DataError(f"the server has no {name}")
+
+    monkeypatch.setattr(catalog, "fetch", fail)
+    monkeypatch.setattr("benchmarks.reproduction.sourcing.obstacle", lambda *_: None)
+    (tmp_path / "data" / "ett").mkdir(parents=True)
+    shutil.copy(generated_dir / "ett" / "ETTh2.csv", tmp_path / "data" / "ett")
+    result = smoke(*TABLE6, "--only", "etth2", data_dir=tmp_path / "data")
+    assert result.exit_code == 1 and "the server has no etth1" in result.stderr
+    assert "Our choices" in page(tmp_path, "table6").partition("## ETTh2")[2]
+
+
+def test_missing_data_and_missing_extras_say_what_to_do(smoke, tmp_path, monkeypatch):
+    result = smoke("reproduce", "table10", data_dir=tmp_path)
+    assert result.exit_code == 1
+    assert "agedb: it needs a password" in result.stderr and "--offline forbids" in result.stderr
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    assert 'pip install ".[text]"' in smoke("reproduce", "table11").stderr
+
+
+def test_a_smoke_run_fails_if_a_cell_with_data_stays_empty(smoke, monkeypatch):
+    monkeypatch.setattr("benchmarks.harness.coordinator.Work.outstanding", lambda *_: ([], []))
+    result = smoke(*TABLE6)
+    assert result.exit_code == 1 and "empty cell" in result.stderr
