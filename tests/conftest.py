@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -49,6 +50,24 @@ def stored_runs():
         return [record for record in records if record["spec"]["task"] == "train"]
 
     return read
+
+
+@pytest.fixture(scope="session")
+def broken_links():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+    def find(pages):
+        broken = []
+        for page in pages:
+            for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / file if file else page
+                if not target.exists() or (anchor and anchor not in anchors(target)):
+                    broken.append(f"{page.name}: {file}#{anchor}")
+        return broken
+
+    return find
 
 
 class InProcessExecutor:

@@ -7,6 +7,7 @@ Indices are unsigned, which spares numba's check for negative ones.
 import numpy as np
 
 from adaprl.kernels.jit import jit
+from adaprl.kernels.sweep import sweep
 
 
 @jit
@@ -105,7 +106,7 @@ def absolute_pull(
     longest = _longest(bounds)
     lower, upper = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
     slot = np.empty(len(labels), np.uint32)
-    tallies = np.empty((2, longest + 1, 2))  # counts and Σc, laid out by the two scans below
+    tied = np.empty((longest, 2))
     total, pairs = 0.0, 0
     for segment in range(len(bounds) - 1):
         order = by_label[bounds[segment] : bounds[segment + 1]]
@@ -115,10 +116,9 @@ def absolute_pull(
             continue
         pairs += found
         if threshold == 0:
-            _scan_past_ties(residuals, confidence, order, lower, rising, slot, tallies[0], pull)
+            _scan_past_ties(residuals, confidence, order, lower, rising, slot, tied, pull)
         else:
-            ranks = _rank(residuals, rising, slot)
-            _sweep(confidence, order, lower, upper, slot, ranks, tallies, pull)
+            sweep(residuals, confidence, order, lower, upper, rising, slot, pull)
         centre = residuals[rising[len(rising) // 2]]
         for index in rising:
             total += pull[index] * (residuals[index] - centre)
@@ -174,82 +174,3 @@ def _scan_past_ties(
                     c, own = confidence[rising[k]], label_class[rising[k]]
                     pull[rising[k]] = c * (count - tied[own, 0]) + (weight - tied[own, 1])
         start = stop
-
-
-@jit
-def _rank(residuals: np.ndarray, rising: np.ndarray, rank: np.ndarray) -> int:
-    """Rank from 1, with equal residuals sharing a rank. Returns the highest."""
-    current = 1
-    rank[rising[0]] = current
-    for k in range(1, len(rising)):
-        current += residuals[rising[k]] != residuals[rising[k - 1]]
-        rank[rising[k]] = current
-    return current
-
-
-@jit
-def _sweep(
-    confidence: np.ndarray,
-    order: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    rank: np.ndarray,
-    ranks: int,
-    tallies: np.ndarray,
-    pull: np.ndarray,
-) -> None:
-    """θ > 0: insert values in label order into a Fenwick tree over residual ranks.
-
-    With P(t) a value's signed weight against the first t insertions, its pull is
-    P(lower) − P(upper) + P(n).
-    """
-    tree, at_rank = tallies[0], tallies[1]
-    for node in range(ranks + 1):
-        tree[node, 0] = tree[node, 1] = at_rank[node, 0] = at_rank[node, 1] = 0.0
-    n = len(order)
-    next_lower = next_upper = 0
-    c_sum = 0.0
-    for inserted in range(n + 1):
-        while True:
-            if next_lower < n and lower[next_lower] == inserted:
-                index, sign = order[next_lower], 1.0
-                next_lower += 1
-            elif next_upper < n and upper[next_upper] == inserted:
-                index, sign = order[next_upper], -1.0
-                next_upper += 1
-            else:
-                break
-            own = int(rank[index])
-            count = weight = 0.0
-            node = own - 1
-            while node > 0:
-                count += tree[node, 0]
-                weight += tree[node, 1]
-                node &= node - 1
-            # below − above = 2·below + equal − all
-            count = 2 * count + at_rank[own, 0] - inserted
-            weight = 2 * weight + at_rank[own, 1] - c_sum
-            pull[index] += sign * (confidence[index] * count + weight)
-        if inserted < n:
-            c, node = confidence[order[inserted]], int(rank[order[inserted]])
-            c_sum += c
-            at_rank[node, 0] += 1
-            at_rank[node, 1] += c
-            while node <= ranks:
-                tree[node, 0] += 1
-                tree[node, 1] += c
-                node += node & -node
-
-    # P(n) for every rank at once; the tree's space is free now.
-    count = weight = 0.0
-    for node in range(1, ranks + 1):
-        tree[node, 0] = 2 * count + at_rank[node, 0] - n
-        tree[node, 1] = 2 * weight + at_rank[node, 1] - c_sum
-        count += at_rank[node, 0]
-        weight += at_rank[node, 1]
-    for k in range(n):
-        index = order[k]
-        if lower[k] == 0 and upper[k] == n:
-            pull[index] = 0.0
-        else:
-            pull[index] += confidence[index] * tree[rank[index], 0] + tree[rank[index], 1]

@@ -4,7 +4,6 @@ data_prep is imported inside the commands, which keeps pandas out of `adaprl --h
 """
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Annotated
 
 import typer

@@ -52,7 +52,7 @@ def protocol(dataset: str, profile: str, variant: Settings) -> Protocol:
         alphas=(0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32),
         seconds=12_000 if real else 25,
         metrics=("weighted_r2",),
-        choices=_CHOICES[dataset],
+        choices=(*_CHOICES[dataset], "L2 stands for the weighted MSE, and pairs are not weighted"),
     )
     if profile == "smoke":
         return for_smoke(full, {**_SMOKE_SETTINGS, "epochs": 1})

@@ -91,7 +91,7 @@ class Page:
         text = io.StringIO()
         columns = list(dict.fromkeys(key for row in rows for key in row))
         writer = csv.DictWriter(text, columns, lineterminator="\n")
-        writer.writeheader()
+        writer.writerow({key: _csv_cell(key) for key in columns})
         writer.writerows({key: _csv_cell(value) for key, value in row.items()} for row in rows)
         return text.getvalue()
 

@@ -89,6 +89,8 @@ class Evidence:
         return t_interval(list(gains.values())) if gains else None
 
     def paper_value(self, block: Block, row: Row, metric: str) -> printed.PaperValue | None:
+        if any(map(self.is_generated, block.datasets)):
+            return None
         return printed.lookup(block.paper_table, row.cells, metric)
 
     def paper_gain(self, block: Block, ours: Row, baseline: Row, metric: str) -> float | None:

@@ -58,7 +58,7 @@ def forest(marks: Sequence[Mark], row_height: float = 0.42) -> Figure:
             _draw(axes[metric], [mark for mark in marks if mark.metric == metric], names)
             axes[metric].set_xlabel(f"Gain over L2 in {METRICS[metric]} (%); right is better")
             axes[metric].tick_params(labelleft=metric == row[0])
-    plotting.legend(figure, columns=6)
+    plotting.legend(figure, columns=3)
     return figure
 
 

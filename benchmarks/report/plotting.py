@@ -26,6 +26,11 @@ def colour(method: str) -> str:
     return _COLOURS.get(method, _OTHER_METHOD)
 
 
+def line_width(method: str) -> float:
+    """The baseline is drawn first and broad, so that it shows where a method lies on top of it."""
+    return 3.5 if method == "l2" else 1.5
+
+
 def panels(
     titles: Sequence[str], columns: int = 2, size: tuple[float, float] = (5.0, 3.3)
 ) -> tuple[Figure, list[Axes]]:
@@ -62,7 +67,7 @@ def draw_gain(axis: Axes, position: float, gain: Interval, method: str, label: s
     """A point with its interval along the x axis; hollow where there are too few seeds for one."""
     shade = colour(method)
     if math.isinf(gain.low):
-        few = "fewer than three seeds"
+        few = f"{label}, under three seeds"
         axis.plot(100 * gain.mean, position, "o", color=shade, markerfacecolor="white", label=few)
     else:
         axis.plot([100 * gain.low, 100 * gain.high], [position] * 2, color=shade, linewidth=1.6)

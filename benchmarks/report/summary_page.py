@@ -54,7 +54,7 @@ def judgements(studies: Studies) -> dict[str, list[Judgement]]:
 
 def summary(page: Page, studies: Studies) -> None:
     judged = judgements(studies)
-    page.parts += [_claims_table(judged), _tally(judged)]
+    page.parts += [claims_table(judged), tally(judged)]
     compared = comparisons(studies)
     if marks := _marks(compared):
         caption = (
@@ -70,7 +70,7 @@ def summary(page: Page, studies: Studies) -> None:
     page.parts += [heading("All pages"), _index(studies)]
 
 
-def _claims_table(judged: dict[str, list[Judgement]]) -> Table:
+def claims_table(judged: dict[str, list[Judgement]], folder: str = "") -> Table:
     done = [each for found in judged.values() for each in found if each.verdict != NOT_RUN]
     scopes = [scope for scope in _SCOPES if any(each.scope == scope for each in done)]
     rows = []
@@ -78,7 +78,7 @@ def _claims_table(judged: dict[str, list[Judgement]]) -> Table:
         found = judged[claim.text]
         cells = [_grouped([each for each in found if each.scope == scope]) for scope in scopes]
         left = sum(each.verdict == NOT_RUN for each in found)
-        link = Markdown(f"[{claim.text}]({claim.pages[0]}.md)")
+        link = Markdown(f"[{claim.text}]({folder}{claim.pages[0]}.md)")
         rows.append([link, *cells, f"{left} of {len(found)}"])
     return Table("Claims", ["Claim", *(_SCOPES[scope] for scope in scopes), "Not run"], rows)
 
@@ -92,7 +92,7 @@ def _grouped(found: Sequence[Judgement]) -> Markdown:
     return Markdown(". ".join(groups))
 
 
-def _tally(judged: dict[str, list[Judgement]]) -> str:
+def tally(judged: dict[str, list[Judgement]]) -> str:
     done = [each for found in judged.values() for each in found if each.verdict != NOT_RUN]
     if not done:
         return "No claim has been tested in this folder."
@@ -149,8 +149,8 @@ def _controls(studies: Studies) -> list[str]:
             continue
         matching = "; ".join(each.control for each in found if each.verdict == AS_WELL)
         others = Counter(each.verdict for each in found if each.verdict != AS_WELL)
-        rest = "".join(f", {count} {verdict}" for verdict, count in sorted(others.items()))
-        lines.append(f"{block.title}: {matching or 'none'} (of {len(found)} controls{rest}).")
+        rest = "".join(f"; {verdict}: {count}" for verdict, count in sorted(others.items()))
+        lines.append(f"{block.title}: {matching or 'none'} (tested: {len(found)}{rest}).")
     link = f"[The controls](controls.md) are not run on {untested} data sets."
     return [*lines, Markdown(link if untested else "[The controls in full](controls.md).")]
 

@@ -65,7 +65,8 @@ def _draw_method(axis: Axes, evidence: Evidence, rows: list[Row]) -> None:
         axis.axhspan(min(values[0]), max(values[0]), color=shade, alpha=0.12, linewidth=0)
         return
     levels = [row.level or 0.0 for row in rows]
-    axis.plot(levels, list(map(fmean, values)), "-o", color=shade, markersize=4, label=label)
+    means, width = list(map(fmean, values)), plotting.line_width(rows[0].method)
+    axis.plot(levels, means, "-o", color=shade, lw=width, markersize=3 + width, label=label)
     for level, seeds in zip(levels, values, strict=True):
         axis.scatter([level] * len(seeds), seeds, s=10, color=shade, alpha=0.45, linewidths=0)
 

@@ -84,7 +84,8 @@ def dataset_statistics(page: Page, evidence: Evidence) -> None:
     page.parts += [
         "Counted from the files. Features are the distinct training values of all fields for "
         "tables, pixels for images, tokens for texts, and the values in the longest window for "
-        "series. The paper's counts for ETT and ECL include the files' header lines.",
+        "series. The paper's counts for ETT and ECL include the files' header lines."
+        + (" A smoke run counts only its subset." if evidence.request.profile == "smoke" else ""),
         Table("Data set statistics", headers, rows),
         *bullets(remarks + missing),
     ]

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import matplotlib.style
 
+from benchmarks.harness.datasets import DATASETS
 from benchmarks.harness.records import Records
 from benchmarks.harness.request import Request
 from benchmarks.report import controls_page, errors_page, pdl_page, summary_page, table_pages
+from benchmarks.report.block_notes import GENERATED
 from benchmarks.report.document import Image, Markdown, Page, with_code
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.figure_pages import FIGURES
@@ -87,6 +89,8 @@ def _summary(records: Records, profile: str) -> Page:
         page.parts.append(
             f"Run with options of the user's, as each page says: {', '.join(changed)}."
         )
+    if any(map(studies("table2").is_generated, DATASETS.values())):
+        page.parts.append(GENERATED)
     summary_page.summary(page, studies)
     return page
 
@@ -102,6 +106,8 @@ def _has_exports(name: str) -> bool:
 def _write(folder: Path, name: str, page: Page, profile: str) -> None:
     reports = folder / "reports"
     reports.mkdir(parents=True, exist_ok=True)
+    # A picture of runs that no longer count must not outlive them.
+    (reports / f"{'forest' if name == 'README' else name}.png").unlink(missing_ok=True)
     for image in (part for part in page.parts if isinstance(part, Image)):
         with matplotlib.style.context("default"):  # not the user's own settings
             figure = image.draw()

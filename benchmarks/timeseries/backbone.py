@@ -1,4 +1,4 @@
-"""The forecasting backbones. Each module has a ``Network`` and its ``published_settings``."""
+"""The forecasting backbones. Each module has a ``TITLE``, a ``Network`` and its settings."""
 
 from torch import nn
 
@@ -8,7 +8,7 @@ from benchmarks.timeseries import itransformer, minusformer
 from benchmarks.timeseries.layers import Forecaster
 
 BACKBONES = {"itransformer": itransformer, "minusformer": minusformer}
-TITLES = {"itransformer": "iTransformer", "minusformer": "Minusformer"}
+TITLES = {name: module.TITLE for name, module in BACKBONES.items()}
 
 
 def builder(settings: Settings) -> NetworkBuilder:

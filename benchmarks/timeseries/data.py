@@ -21,11 +21,16 @@ _SMOKE_CHANNELS = 8
 def load(dataset: str, files: Files, limit: int) -> pd.DataFrame:
     if dataset != "ecl":
         frame = ett.load(files.data_dir, dataset)
-    elif limit and not electricity.SOURCE.is_present(files.data_dir):
+    elif uses_fragment(dataset, files, limit):
         frame = electricity.load_fragment(files.data_dir)
     else:
         frame = electricity.load(files.data_dir)
     return frame.iloc[:limit, :_SMOKE_CHANNELS] if limit else frame
+
+
+def uses_fragment(dataset: str, files: Files, limit: int) -> bool:
+    """A smoke run makes do with a fragment of ECL where the whole is missing."""
+    return dataset == "ecl" and limit > 0 and not electricity.SOURCE.is_present(files.data_dir)
 
 
 def borders(dataset: str, rows: int, limited: bool) -> tuple[int, ...]:

@@ -7,6 +7,8 @@ from adaprl.network import Dropout
 from benchmarks.harness.domain import Settings
 from benchmarks.timeseries.layers import Attention, feed_forward
 
+TITLE = "iTransformer"
+
 
 def published_settings(dataset: str, horizon: int) -> Settings:
     """The settings of the authors' scripts."""

@@ -7,6 +7,7 @@ from adaprl.network import Dropout
 from benchmarks.harness.domain import Settings
 from benchmarks.timeseries.layers import Attention, feed_forward
 
+TITLE = "Minusformer"
 _LARGE, _SMALL = (512, 2048), (128, 128)
 # Per horizon (96, 192, 336, 720): layers, widths, batch size and learning rate.
 _SCRIPTS = {

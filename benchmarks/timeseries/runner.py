@@ -48,7 +48,9 @@ def describe(dataset: str, settings: Settings, files: Files) -> Description:
     frame = data.load(dataset, files, settings["rows"])
     columns = frame.reset_index(drop=True)
     identity = fingerprint(columns, data.calendar(frame.index).numpy())
-    return Description(identity, len(frame), frame.shape[1], frame.shape[1] * HORIZONS[-1])
+    partial = data.uses_fragment(dataset, files, settings["rows"])
+    notes = ("only a fragment of the file is here",) if partial else ()
+    return Description(identity, len(frame), frame.shape[1], frame.shape[1] * HORIZONS[-1], notes)
 
 
 def problem(dataset: str, settings: Settings, files: Files, seed: int, device: str) -> Problem:
@@ -67,7 +69,7 @@ def _seconds(dataset: str, settings: Settings) -> float:
     """Six epochs of matrix products at 60 GFLOP/s, and a few milliseconds a step."""
     windows = {"etth": 8400, "ettm": 34300, "ecl": 18000}[dataset[:4]]
     tokens = (321 if dataset == "ecl" else 7) + (4 if settings.get("attention", True) else 0)
-    width = settings["width"]
-    per_layer = width * (3 * width + 2 * settings["feed_forward"] + settings["horizon"])
-    operations = 6.7 * windows * tokens * settings["layers"] * per_layer
+    width, hidden = settings.get("width", 0), settings.get("feed_forward", 0)
+    per_layer = width * (3 * width + 2 * hidden + settings["horizon"])
+    operations = 6.7 * windows * tokens * settings.get("layers", 1) * per_layer
     return 6 * (operations / 60e9 + 0.004 * windows / settings["batch_size"])

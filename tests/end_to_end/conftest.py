@@ -1,4 +1,4 @@
-"""Real commands in real processes, on a study of a dozen tiny runs."""
+"""Real commands in real processes, on a study of 17 tiny runs."""
 
 import contextlib
 import subprocess

@@ -53,9 +53,11 @@ def test_ctrl_c_stops_the_workers_and_a_second_command_is_refused(launch, wait_u
     wait_until(gone(workers), seconds=30)
 
 
-def test_a_run_that_ends_its_process_fails_alone(launch, stored_runs, tmp_path):
+def test_a_run_that_ends_its_process_fails_alone(launch, stored_runs, broken_links, tmp_path):
     (tmp_path / "exit").touch()
     assert launch("--jobs", 2).wait() == 1
     stored = stored_runs(tmp_path / "real")
     (failure,) = [record for record in stored if record["status"] != "ok"]
     assert "worker process died" in failure["error"] and len(stored) == 17
+    pages = list((tmp_path / "real" / "reports").glob("*.md"))
+    assert len(pages) > 26 and not broken_links(pages)

@@ -1,0 +1,37 @@
+"""What is published is what the records give."""
+
+import random
+from pathlib import Path
+
+from benchmarks.harness.store import read_records
+from benchmarks.report.headline import headline
+from benchmarks.report.writer import write_reports
+
+ROOT = Path(__file__).parents[2]
+RESULTS = ROOT / "results"
+
+
+def contents(folder):
+    # Pixels vary with the font library; the numbers behind them are in the text.
+    return {p.name: None if p.suffix == ".png" else p.read_text() for p in folder.iterdir()}
+
+
+def test_the_reports_follow_from_the_records_in_any_order(tmp_path):
+    (tmp_path / "runs").mkdir()
+    for file in (RESULTS / "runs").glob("*.jsonl"):
+        lines = file.read_text().splitlines(keepends=True)
+        random.Random(0).shuffle(lines)
+        (tmp_path / "runs" / file.name).write_text("".join(lines))
+    write_reports(tmp_path, read_records(tmp_path, "cpu"), "cpu")
+    assert contents(tmp_path / "reports") == contents(RESULTS / "reports"), (
+        "make report OUT=results"
+    )
+
+
+def test_the_readme_repeats_the_findings():
+    findings = f"<!-- findings -->\n{headline(RESULTS)}\n<!-- /findings -->"
+    assert findings in (ROOT / "README.md").read_text()
+
+
+def test_the_results_stay_small():
+    assert sum(path.stat().st_size for path in RESULTS.rglob("*")) < 20e6

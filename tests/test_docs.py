@@ -1,0 +1,76 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from benchmarks.cli import app
+
+ROOT = Path(__file__).parents[1]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run(code):
+    torch.manual_seed(0)
+    names = {}
+    exec(code, names)
+    return names
+
+
+def test_the_readmes_training_loop_learns_the_signal_and_where_the_noise_is():
+    names = run(examples("README.md", "python")[0])
+    x, sigma = names["x"], names["variance"].sqrt()
+    assert (names["model"](x) - x[:, 0]).square().mean() < 0.01
+    assert sigma[x[:, 1].abs() > 1].mean() > 2 * sigma[x[:, 1].abs() < 0.3].mean()
+
+
+def test_the_readmes_estimators_run():
+    names = run(examples("README.md", "python")[1])
+    assert np.corrcoef(names["mean"], names["y"][350:])[0, 1] > 0.5
+    assert names["sigma"].shape == (92,)
+
+
+def test_the_api_example_runs():
+    assert run(examples("docs/api.md", "python")[0])["forecast"].grad.any()
+
+
+def test_the_plugin_example_adds_a_row_to_table_4(smoke, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("my_loss.py").write_text(examples("docs/reproducing.md", "python")[0])
+    (line,) = [text for text in examples("docs/reproducing.md", "sh") if "--plugin" in text]
+    result = smoke(*shlex.split(line)[1:])
+    assert result.exit_code == 0 and "L2 + mine over L2" in result.stdout
+
+
+def test_the_readmes_commands_run_on_a_users_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    shops = pd.DataFrame({"size": random.normal(size=1200), "town": ["a", "b", "c"] * 400})
+    shops.assign(revenue=shops["size"] + random.normal(size=1200)).to_csv("sales.csv", index=False)
+    shops[:7].to_csv("new.csv", index=False)
+    hours = pd.date_range("2024-01-01", periods=900, freq="h", name="date")
+    pd.Series(np.sin(np.arange(900) / 4), hours, name="load").to_csv("load.csv")
+    users = pd.DataFrame({"arm": ["A", "B"] * 50, "spend": random.random(100)})
+    users.to_csv("users.csv", index=False)
+
+    (lines,) = [text for text in examples("README.md", "sh") if "adaprl compare" in text]
+    for words in map(shlex.split, lines.splitlines()):
+        brief = ["--seeds", "2", "--steps", "12"] if words[1] in ("compare", "forecast") else []
+        result = CliRunner().invoke(app, [*words[1:], *brief], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+    assert len(pd.read_csv("scores.csv")) == 7
+
+
+@pytest.mark.parametrize("pattern", ["README.md", "docs/*.md", "results/reports/*.md"])
+def test_links_lead_somewhere(pattern, broken_links):
+    pages = list(ROOT.glob(pattern))
+    assert pages and not broken_links(pages)
