@@ -32,7 +32,7 @@ def _run(
     from adaprl.kernels import cpu
 
     dtype = loss_dtype(prediction, target)
-    gradient = torch.empty(prediction.shape, dtype=dtype)
+    gradient = prediction.new_empty(prediction.shape, dtype=dtype)
     loss = cpu.loss_and_gradient(
         prediction.to(dtype).numpy(),
         target.to(label_dtype(target)).numpy(),
@@ -43,7 +43,7 @@ def _run(
         threshold,
         out=gradient.numpy(),
     )
-    return torch.tensor(loss, dtype=dtype), gradient
+    return gradient.new_tensor(loss), gradient
 
 
 _operator = torch.library.custom_op("adaprl::over_all_pairs", _run, mutates_args=())

@@ -35,9 +35,9 @@ class Work:
             return records.validation_error(spec) if settled(spec) else None
 
         plans = [plan(cell, self.request, scores) for cell in self.cells]
-        # Trials go first, since other runs wait for them.
-        needed = [spec for each in plans for spec in each.trials]
-        needed += [spec for each in plans for spec in each.runs] + self.tasks
+        # Trials go early, since other runs wait for them.
+        needed = self.tasks + [spec for each in plans for spec in each.trials]
+        needed += [spec for each in plans for spec in each.runs]
         now = {spec.key: spec for spec in needed if not settled(spec)}
         later = {spec.key: spec for each in plans for spec in each.later if spec.key not in now}
         return list(now.values()), [spec for spec in later.values() if not settled(spec)]

@@ -1,7 +1,7 @@
 """What the records say about a study's rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from statistics import fmean
 
@@ -27,6 +27,7 @@ class Evidence:
     records: Records
     request: Request
     study: str
+    _plans: dict[str, Plan] = field(default_factory=dict)  # a page asks for each dozens of times
 
     @classmethod
     def of(cls, records: Records, profile: str, study: str) -> "Evidence":
@@ -36,7 +37,10 @@ class Evidence:
         return STUDIES[self.study].blocks(self.request)
 
     def plan(self, cell: Cell) -> Plan:
-        return plan(cell, self.request, self.records.validation_error)
+        key = repr(cell)
+        if key not in self._plans:
+            self._plans[key] = plan(cell, self.request, self.records.validation_error)
+        return self._plans[key]
 
     def protocol(self, row: Row) -> Protocol:
         return protocol_of(row.cells[0], self.request)

@@ -1,5 +1,6 @@
 """Whether a data set can be had, and getting it."""
 
+import math
 from pathlib import Path
 
 from benchmarks import extras
@@ -11,6 +12,8 @@ from benchmarks.harness.domain import Description
 from benchmarks.harness.store import Store
 from data_prep import catalog
 from data_prep.generated import is_generated
+
+SMOKE_DOWNLOAD_MB = 50
 
 
 def needs_fetching(dataset: Dataset, profile: str, data_dir: Path) -> bool:
@@ -24,6 +27,8 @@ def obstacle(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> s
             return f"it {dataset.source.access}; `adaprl data list {dataset.name}` has the steps"
         if offline:
             return f"it is not in {data_dir}, and --offline forbids a download"
+        if profile == "smoke" and (dataset.source.download_mb or math.inf) > SMOKE_DOWNLOAD_MB:
+            return f"a smoke run makes no large download; `adaprl data fetch {dataset.name}` does"
     if dataset.name == "openml" and offline:
         return "--offline forbids its downloads"
     try:

@@ -8,8 +8,10 @@ import pytest
 from benchmarks import extras
 from benchmarks.errors import UserError
 from benchmarks.harness import training_run
+from benchmarks.harness.datasets import DATASETS
 from benchmarks.harness.store import read_records
 from benchmarks.report import writer
+from benchmarks.reproduction import sourcing
 from data_prep import catalog
 from data_prep.errors import DataError
 
@@ -156,7 +158,7 @@ def test_a_failed_download_skips_only_its_data_set(smoke, generated_dir, tmp_pat
         raise DataError(f"the server has no {name}")
 
     monkeypatch.setattr(catalog, "fetch", fail)
-    monkeypatch.setattr("benchmarks.reproduction.sourcing.obstacle", lambda *_: None)
+    monkeypatch.setattr(sourcing, "obstacle", lambda *_: None)
     (tmp_path / "data" / "ett").mkdir(parents=True)
     shutil.copy(generated_dir / "ett" / "ETTh2.csv", tmp_path / "data" / "ett")
     result = smoke(*TABLE6, "--only", "etth2", data_dir=tmp_path / "data")
@@ -176,3 +178,9 @@ def test_a_smoke_run_fails_if_a_cell_with_data_stays_empty(smoke, monkeypatch):
     monkeypatch.setattr("benchmarks.harness.coordinator.Work.outstanding", lambda *_: ([], []))
     result = smoke(*TABLE6)
     assert result.exit_code == 1 and "empty cell" in result.stderr
+
+
+def test_a_smoke_run_makes_no_large_download(tmp_path):
+    assert "large" in sourcing.obstacle(DATASETS["kuairec"], "smoke", tmp_path, offline=False)
+    assert sourcing.obstacle(DATASETS["kuairec"], "cpu", tmp_path, offline=False) is None
+    assert sourcing.obstacle(DATASETS["etth1"], "smoke", tmp_path, offline=False) is None

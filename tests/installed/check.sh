@@ -22,6 +22,11 @@ mkdir -p "$work/project/benchmarks"
 cd "$work/project"
 echo 'raise SystemExit("this is the user'"'"'s own benchmarks package")' > benchmarks/__init__.py
 "$work/env/bin/python" -c 'import adaprl, sys; assert adaprl.__file__.startswith(sys.prefix)'
-"$work/env/bin/adaprl" demo --profile smoke --offline --jobs 1
+# Root ignores permissions unless it gives that power up.
+unprivileged=(env)
+if [ "$(id -u)" = 0 ] && command -v setpriv > /dev/null; then
+  unprivileged=(setpriv --bounding-set=-dac_override)
+fi
+"${unprivileged[@]}" "$work/env/bin/adaprl" demo --profile smoke --offline --jobs 1
 test -s out/smoke/reports/demo.png
 echo "The wheel works outside the checkout."
