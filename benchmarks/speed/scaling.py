@@ -1,33 +1,54 @@
 """`python -m benchmarks.speed.scaling`: runs per minute with one job and with two.
 
-Each side is a whole `adaprl reproduce`, start-up and report included, on an otherwise idle machine.
+Real workers run equal jobs from the demo, on an otherwise idle machine. The clock starts once each
+has done one, since starting a worker costs seconds, and a study takes hours.
 """
 
 import json
-import subprocess
-import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
+from benchmarks.harness.executor import Executor, LocalExecutor
+from benchmarks.harness.jobs import Job
+from benchmarks.harness.planning import build_spec
+from benchmarks.harness.records import failed
+from benchmarks.harness.request import Request
 from benchmarks.speed.meter import hardware
 
-SEEDS, METHODS = 4, 3
+RUNS = 8
+
+
+def run_all(executor: Executor, seeds: range) -> None:
+    request = Request("cpu", overrides={"epochs": 2})
+    waiting = [
+        Job(build_spec("complete-journey", "l2", s, {}, {}, request), "cpu", "") for s in seeds
+    ]
+    left = len(waiting)
+    while left:
+        waiting = [job for job in waiting if not executor.submit(job)]
+        for record in executor.collect():
+            if failed(record):
+                raise SystemExit(record["error"])
+            left -= 1
 
 
 def runs_per_minute(jobs: int) -> float:
-    command = [Path(sys.executable).parent / "adaprl", "reproduce", "demo", "--device", "cpu"]
-    with tempfile.TemporaryDirectory() as out:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(LocalExecutor(["cpu"] * jobs, Path(folder), Path(folder))) as executor,
+    ):
+        run_all(executor, range(jobs))
         started = time.perf_counter()
-        options = ["--seeds", str(SEEDS), "--jobs", str(jobs), "--out", out]
-        subprocess.run([*map(str, command), *options], check=True, stdout=subprocess.DEVNULL)
-        return 60 * SEEDS * METHODS / (time.perf_counter() - started)
+        run_all(executor, range(RUNS))
+        return 60 * RUNS / (time.perf_counter() - started)
 
 
 def main() -> None:
     one, two = runs_per_minute(1), runs_per_minute(2)
     result = {"one_job": round(one, 2), "two_jobs": round(two, 2), "ratio": round(two / one, 2)}
-    print(json.dumps({"hardware": hardware(), "runs": SEEDS * METHODS} | result, indent=1))
+    print(json.dumps({"hardware": hardware(), "runs": RUNS} | result, indent=1))
 
 
 if __name__ == "__main__":

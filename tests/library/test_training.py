@@ -9,7 +9,7 @@ from adaprl.network import Dropout, Regressor
 from adaprl.randomness import Stream, derive_generator
 from adaprl.samples import TensorSamples
 from adaprl.schedule import Schedule
-from adaprl.tabular import mlp
+from adaprl.tabular import TabularMLP, mlp
 from adaprl.training import DivergedError, Objective, train
 
 INPUTS = torch.randn(90, 3, generator=torch.Generator().manual_seed(0))
@@ -124,3 +124,10 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.1] * 4, abs=0.004)
     assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.9], abs=1e-4)
     assert Dropout(0.1).eval()(INPUTS) is INPUTS
+
+
+def test_each_field_of_the_tabular_mlp_has_embeddings_of_its_own():
+    trunk = TabularMLP([2, 3], numbers=1, embedding=4, hidden=[])
+    table = trunk.embedding.weight
+    features = trunk(torch.tensor([[1, 1]], dtype=torch.int16), torch.tensor([[7.0]]))
+    assert torch.equal(features[0], torch.cat([table[1], table[3], torch.tensor([7.0])]))

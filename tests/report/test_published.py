@@ -1,11 +1,13 @@
 """What is published is what the records give."""
 
+import json
 import random
 from pathlib import Path
 
 from benchmarks.harness.store import read_records
 from benchmarks.report.headline import headline
 from benchmarks.report.writer import write_reports
+from benchmarks.speed.kernel import describe
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
@@ -31,6 +33,15 @@ def test_the_reports_follow_from_the_records_in_any_order(tmp_path):
 def test_the_readme_repeats_the_findings():
     findings = f"<!-- findings -->\n{headline(RESULTS)}\n<!-- /findings -->"
     assert findings in (ROOT / "README.md").read_text()
+
+
+def test_the_speed_figures_are_the_measured_ones():
+    speed = json.loads((RESULTS / "measurements" / "speed.json").read_text())
+    assert describe(speed) in (ROOT / "docs" / "method.md").read_text()
+    readme, small, large = (ROOT / "README.md").read_text(), speed["cases"][0], speed["large"][0]
+    assert f"takes {small['ms']:.2f} ms" in readme and small["ms"] < small["sort_ms"]
+    assert f"{small['dense_ms'] / small['ms']:,.0f} times faster" in readme
+    assert f"takes {large['mb']:,.0f} MB" in readme
 
 
 def test_the_results_stay_small():
