@@ -1,5 +1,6 @@
 """What a reader must know about a block: its scope, its gaps and its failures."""
 
+from dataclasses import replace
 from statistics import fmean
 
 from adaprl.metrics import HIGHER_IS_BETTER
@@ -13,6 +14,7 @@ from benchmarks.report.wording import METRICS
 from benchmarks.studies import references
 from benchmarks.studies.study import L2, Block
 
+_CLOSE = 0.01
 GENERATED = "The files were generated in the real layout; they are not the real data."
 
 
@@ -69,7 +71,25 @@ def _baseline(evidence: Evidence, block: Block) -> list[str]:
     ]
     far = any(abs(offset) > BASELINE_TOLERANCE for offset in offsets.values())
     warning = " More than 3% apart, the two setups may not be alike." if far else ""
-    return [f"Our L2's {metric} against the paper's: {wording.listing(parts)}.{warning}"]
+    sentence = f"Our L2's {metric} against the paper's: {wording.listing(parts)}.{warning}"
+    return [sentence + _split_luck(evidence, block, offsets.get(None, 0.0))]
+
+
+def _split_luck(evidence: Evidence, block: Block, offset: float) -> str:
+    """Where rows are split at random, the validation rows are a second test of the baseline."""
+    if abs(offset) <= _CLOSE or not block.datasets[0].has_features:
+        return ""
+    row = block.row(L2)
+    test, validation = (
+        fmean(evidence.values(replace(row, source=(part,)), "mse").values())
+        for part in ("test", "validation")
+    )
+    return (
+        f" That is over {_CLOSE:.0%}. The same networks score {wording.number(validation)} on the "
+        f"validation rows and {wording.number(test)} on the test rows, so the choice of rows alone "
+        f"moves the score by {abs(test / validation - 1):.1%}. The paper gives neither its split "
+        "nor all its settings, and ours are not tuned towards its numbers."
+    )
 
 
 def _references(evidence: Evidence, block: Block) -> list[str]:

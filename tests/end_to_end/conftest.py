@@ -1,4 +1,4 @@
-"""Real commands in real processes, on a study of 17 tiny runs."""
+"""Real commands in real processes, on a study of 32 tiny runs."""
 
 import contextlib
 import subprocess
@@ -29,7 +29,7 @@ def study(tmp_path, monkeypatch):
     monkeypatch.setenv("TEST_ORDERS", str(tmp_path))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     (tmp_path / "plugin.py").write_text(PLUGIN)
-    words = ["reproduce", "table6", "--only", "etth1", "--seeds", "5", "--set", "alpha=1"]
+    words = ["reproduce", "table6", "--only", "etth1", "--seeds", "10", "--set", "alpha=1"]
     return [*words, "--plugin", str(tmp_path / "plugin.py"), "--method", "l2+mine"]
 
 
@@ -82,7 +82,7 @@ def assert_equals_a_serial_run(smoke, study, stored_runs, tmp_path):
             sorted((r["id"], r["test"]["mse"]) for r in stored_runs(tmp_path / name) if "test" in r)
             for name in ("out", "real")
         )
-        assert len(serial) == 17 and real == serial
+        assert len(serial) == 32 and real == serial
         pages = [
             (tmp_path / name / "reports" / "table6.md").read_text() for name in ("out", "real")
         ]

@@ -31,7 +31,7 @@ def test_five_kills_lose_repeat_and_tear_nothing(
         stored = stored_runs(tmp_path / "real")
         assert stored[: len(kept)] == kept
         kept = stored
-    assert len(kept) < 17
+    assert len(kept) < 32
     assert launch("--jobs", 1).wait() == 0
     assert stored_runs(tmp_path / "real")[: len(kept)] == kept
     assert_equals_a_serial_run()
@@ -58,6 +58,6 @@ def test_a_run_that_ends_its_process_fails_alone(launch, stored_runs, broken_lin
     assert launch("--jobs", 2).wait() == 1
     stored = stored_runs(tmp_path / "real")
     (failure,) = [record for record in stored if record["status"] != "ok"]
-    assert "worker process died" in failure["error"] and len(stored) == 17
+    assert "worker process died" in failure["error"] and len(stored) == 32
     pages = list((tmp_path / "real" / "reports").glob("*.md"))
     assert len(pages) > 26 and not broken_links(pages)
