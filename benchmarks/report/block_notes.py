@@ -66,7 +66,7 @@ def _baseline(evidence: Evidence, block: Block) -> list[str]:
         return []
     metric = METRICS[evidence.protocol(block.rows[0]).metrics[0]]
     parts = [
-        f"{100 * offset:+.1f}%" + ("" if level is None else f" at {level:g}")
+        wording.percent(offset) + ("" if level is None else f" at {level:g}")
         for level, offset in offsets.items()
     ]
     far = any(abs(offset) > BASELINE_TOLERANCE for offset in offsets.values())

@@ -47,7 +47,7 @@ def test_the_pages_are_the_stored_ones(reports, broken_links):
         ("table1", "| 2 of 5 | weight = 0.05† |"),
         ("table1", "+0.01%, paper +1.19%: inconclusive"),
         ("table1", "0.0540 (corrected: 0.0054)"),
-        ("table6", "+7.7% at 96. More than 3% apart"),
+        ("table6", "+7.74% at 96. More than 3% apart"),
         ("table6", "0.380 (corrected: 0.3831)"),
         ("table9", "0.204 (corrected: 0.294)"),
         ("errors", "1 − 0.2838 / 0.2941 = 3.50%"),
