@@ -20,6 +20,7 @@ import numpy as np
 from joblib import parallel_config
 from scipy.special import rel_entr
 from sklearn import datasets
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
@@ -133,6 +134,11 @@ def anchor_weights(libraries: Libraries, repeats: int) -> dict[str, dict]:
     return results
 
 
+def _fit_afresh(model: Any, X: np.ndarray, y: np.ndarray) -> None:
+    """Refitting would time how each package lets go of its previous forest too."""
+    clone(model).fit(X, y)
+
+
 def fit_and_predict(libraries: Libraries, repeats: int) -> dict[str, dict]:
     """Seconds to fit on all pairs of 100 rows, and to predict the table's other rows."""
     cases = {
@@ -147,7 +153,7 @@ def fit_and_predict(libraries: Libraries, repeats: int) -> dict[str, dict]:
         loader = datasets.load_diabetes if name == REGRESSOR else datasets.load_breast_cancer
         X, y, X_test, _ = _split(loader, 100)
         models = _fitted(libraries, name, learner, X, y)
-        fits: dict[str, Callable] = {k: partial(m.fit, X, y) for k, m in models.items()}
+        fits: dict[str, Callable] = {k: partial(_fit_afresh, m, X, y) for k, m in models.items()}
         predicts: dict[str, Callable] = {k: partial(m.predict, X_test) for k, m in models.items()}
         results[case] = {
             "fit": _best_seconds(fits, repeats),
