@@ -28,19 +28,23 @@ _OWN_SETTINGS: dict[str, dict[str, float]] = {
     "kuairec": _KUAIREC,
     "kuairec-sample": _KUAIREC | {"weight_decay": 1e-3},
 }
+_OURS = "the paper gives no settings for the MLP, and ours are"
+_TUNED = f"{_OURS} the best of three by L2's validation error"
+_WATCH_RATIOS = "watch ratios are not clipped, and daily play statistics are not used"
+_CHOICES = {
+    "ml-1m": (_TUNED,),
+    "kuairec": (f"{_OURS} not tuned", _WATCH_RATIOS),
+    "kuairec-sample": (_TUNED, _WATCH_RATIOS),
+}
 
 
 def protocol(dataset: str, profile: str, variant: Settings) -> Protocol:
-    tuned = "not tuned" if dataset == "kuairec" else "the best of three by L2's validation error"
-    choices = [f"the paper gives no settings for the MLP, and ours are {tuned}"]
-    if dataset != "ml-1m":
-        choices.append("watch ratios are not clipped, and daily play statistics are not used")
     full = Protocol(
         _SETTINGS | _OWN_SETTINGS[dataset],
         seeds=5,
         alphas=(0.01, 0.02, 0.05, 0.1, 0.2, 0.5),
         seconds=_SECONDS[dataset] * variant.get("train_fraction", 1.0),
-        choices=tuple(choices),
+        choices=_CHOICES[dataset],
     )
     if profile == "smoke":
         return for_smoke(full, {"rows": 1500, "embedding": 4, "hidden": [16, 8], "batch_size": 256})

@@ -105,7 +105,7 @@ def test_one_failure_does_not_stop_the_others(copy_of, tmp_path):
     result = run("fetch", "agedb", "typo", "ml-1m", "ETTh1", "--data-dir", tmp_path)
     assert result.exit_code == 1
     assert result.stdout == "ETTh1: in place\n"
-    for phrase in ("password", "Choose from ml-1m, kuairec,", "ADAPRL_OFFLINE"):
+    for phrase in ("password", f"Choose from {', '.join(catalog.SOURCES)}", "ADAPRL_OFFLINE"):
         assert phrase in result.stderr
 
 
