@@ -9,6 +9,7 @@ import typer
 
 from benchmarks.commands import file_options, options
 from benchmarks.escaping import terminal
+from benchmarks.whole_files import write_whole
 
 
 class MetricName(StrEnum):
@@ -55,7 +56,7 @@ def compare(
     """Find out whether AdaPRL helps on your table, and what predicts it best."""
     from benchmarks.own_data import report
     from benchmarks.own_data.compare import compare_table
-    from benchmarks.own_data.outputs import check_destinations, write_whole
+    from benchmarks.own_data.outputs import check_destinations
     from benchmarks.own_data.problem import Roles, read_problem
     from benchmarks.own_data.saved import SavedModel, save_model
 
@@ -101,7 +102,7 @@ def predict(
     missing: file_options.Missing = None,
 ) -> None:
     """Score each row of a file with a saved model, as CSV."""
-    from benchmarks.own_data.outputs import check_destinations, write_whole
+    from benchmarks.own_data.outputs import check_destinations
     from benchmarks.own_data.predict import predict_file
     from benchmarks.own_data.saved import load_model
 

@@ -5,6 +5,7 @@ from typing import Annotated, cast
 import typer
 
 from benchmarks.commands import compare, file_options, options
+from benchmarks.whole_files import write_whole
 
 MOST_STEPS = 720
 
@@ -38,7 +39,7 @@ def forecast(
     """Find out whether AdaPRL helps on your series, and forecast every column of numbers."""
     from benchmarks.own_data import report
     from benchmarks.own_data.forecast import compare_series
-    from benchmarks.own_data.outputs import check_destinations, write_whole
+    from benchmarks.own_data.outputs import check_destinations
     from benchmarks.own_data.series import read_problem
     from data_prep.user_files import Repeats
 

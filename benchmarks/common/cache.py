@@ -1,6 +1,7 @@
 """Caches: the latest data set in memory, and slow arrays in the user's cache directory."""
 
 import hashlib
+import io
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -9,6 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from filelock import FileLock, Timeout
+
+from benchmarks.whole_files import write_whole
 
 CHUNK_ROWS = 256
 Arguments = ParamSpec("Arguments")
@@ -62,6 +65,6 @@ def cached_rows(
 
 
 def _store(path: Path, rows: np.ndarray) -> None:
-    partial = path.with_suffix(".partial.npy")
-    np.save(partial, rows)
-    partial.replace(path)
+    content = io.BytesIO()
+    np.save(content, rows)
+    write_whole(path, content.getvalue())

@@ -11,6 +11,7 @@ import platformdirs
 from benchmarks.harness.datasets import Dataset
 from benchmarks.harness.domain import Description, Files
 from benchmarks.harness.provenance import code_digest
+from benchmarks.whole_files import write_whole
 
 
 def cache_dir() -> Path:
@@ -42,10 +43,7 @@ def describe(dataset: Dataset, profile: str, files: Files) -> Description:
     path = files.cache_dir / "descriptions" / hashlib.sha256(made_from.encode()).hexdigest()[:24]
     if not path.exists():
         description = _parse(dataset, profile, files)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_text(json.dumps(asdict(description)), encoding="utf-8")
-        partial.replace(path)
+        write_whole(path, json.dumps(asdict(description)).encode())
     stored = json.loads(path.read_text(encoding="utf-8"))
     return Description(**stored | {"notes": tuple(stored["notes"])})
 

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import stats
 
 from benchmarks.errors import UserError
+from benchmarks.own_data.intervals import CONFIDENCE
 
-CONFIDENCE = 0.95
 MAX_ARMS = 20
 MIN_ROWS_PER_ARM = 2
 # Below this many rows, or non-zero values, a skewed mean is far from normal.

@@ -1,4 +1,4 @@
-"""Write result files whole, and never over an input."""
+"""Where results may be written, and their CSV form."""
 
 import csv
 import io
@@ -23,20 +23,6 @@ def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
         folder = next(parent for parent in path.resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise UserError(f"{path} cannot be written: {folder} is not a writable folder.")
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A failure leaves the file as it was."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

@@ -19,7 +19,7 @@ from adaprl.columns import ColumnEncoder
 from adaprl.estimator import AdaPRLRegressor
 from benchmarks.errors import UserError
 from benchmarks.own_data.models import constructor
-from benchmarks.own_data.outputs import write_whole
+from benchmarks.whole_files import write_whole
 from data_prep.user_files import Kind
 
 FORMAT, VERSION = "adaprl-model", 1

@@ -16,6 +16,7 @@ from benchmarks.report.evidence import Evidence
 from benchmarks.report.figure_pages import FIGURES
 from benchmarks.report.plotting import SMOKE_MARK
 from benchmarks.studies.catalog import STUDIES
+from benchmarks.whole_files import write_whole
 
 # A study that is not listed is a plain run of blocks.
 PAGES: dict[str, Callable[[Page, Evidence], None]] = {
@@ -118,6 +119,4 @@ def _write(folder: Path, name: str, page: Page, profile: str) -> None:
     if _has_exports(name):
         texts |= {"csv": page.csv(), "tex": page.latex()}
     for suffix, text in texts.items():
-        partial_file = reports / f".{name}.{suffix}"
-        partial_file.write_text(text, encoding="utf-8", newline="\n")
-        partial_file.replace(reports / f"{name}.{suffix}")
+        write_whole(reports / f"{name}.{suffix}", text.encode())
