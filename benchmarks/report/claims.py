@@ -1,4 +1,7 @@
-"""The paper's claims, each judged once per data set so that no domain outvotes the rest."""
+"""The paper's claims, each judged once per data set so that no domain outvotes the rest.
+
+A claim waits for all its runs: a verdict on some of the seeds would depend on when one looked.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -48,7 +51,8 @@ def comparisons(studies: Studies) -> list[Comparison]:
     for evidence in map(studies, ("table6", "table7", "table8", "table9")):
         for block in (block for block in evidence.blocks() if block.level_name):
             pairs = [pair for pair in block.gains if pair[0].method == ADAPRL]
-            done = [pair for pair in pairs if evidence.paired_seeds(*pair)] or pairs
+            begun = [pair for pair in pairs if evidence.paired_seeds(*pair)]
+            done = [pair for pair in begun if evidence.is_finished(*pair)] or begun or pairs
             ours, baseline = (Row(tuple(pair[side].cells[0] for pair in done)) for side in (0, 1))
             part = f", {len(done)} of {len(pairs)} horizons" if len(done) < len(pairs) else ""
             found.append(Comparison(block.title + part, evidence, block, ours, baseline))
@@ -61,6 +65,8 @@ def _place(block: Block) -> str:
 
 
 def _gain_verdict(evidence: Evidence, block: Block, ours: Row, baseline: Row) -> str:
+    if not evidence.is_finished(ours, baseline):
+        return NOT_RUN
     metric = blocks.metrics(evidence, block)[0]
     claimed = evidence.paper_gain(block, ours, baseline, metric)
     # Where the paper's own cells go against its claim, there is no size to reach.
@@ -96,6 +102,8 @@ def _adaprl_gains(block: Block) -> list[tuple[Row, Row]]:
 def _gain_grows(evidence: Evidence, block: Block) -> str:
     """The gain at the harshest level, less the gain on clean and complete data."""
     pairs = _adaprl_gains(block)
+    if not evidence.is_finished(*pairs[0], *pairs[-1]):
+        return NOT_RUN
     clean, harsh = (evidence.gains(*pairs[position], "mse") for position in (0, -1))
     growth = [harsh[seed] - clean[seed] for seed in harsh if seed in clean]
     return verdict(t_interval(growth)) if growth else NOT_RUN
@@ -110,8 +118,9 @@ def _gains_at_every_level(evidence: Evidence, block: Block) -> str:
 
 
 def _sigma_tracks_error(evidence: Evidence, block: Block) -> str:
-    values = evidence.values(replace(block.rows[0], source=("uncertainty",)), "rank_correlation")
-    return verdict(t_interval(list(values.values()))) if values else NOT_RUN
+    row = replace(block.rows[0], source=("uncertainty",))
+    values = list(evidence.values(row, "rank_correlation").values())
+    return verdict(t_interval(values)) if values and evidence.is_finished(row) else NOT_RUN
 
 
 def _claim(

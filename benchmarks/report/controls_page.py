@@ -25,7 +25,8 @@ def findings(evidence: Evidence, block: Block) -> list[Finding]:
         theirs = evidence.gains(control, baseline, metric)
         leads = [ours[seed] - theirs[seed] for seed in ours if seed in theirs]
         lead = t_interval(leads) if leads else None
-        verdict = control_verdict(lead, evidence.gain(adaprl, baseline, metric))
+        judged = lead if evidence.is_finished(baseline, adaprl, control) else None
+        verdict = control_verdict(judged, evidence.gain(adaprl, baseline, metric))
         gain = evidence.gain(control, baseline, metric)
         found.append(Finding(blocks.title(evidence, control), gain, lead, verdict))
     return found

@@ -58,6 +58,11 @@ class Evidence:
     def wanted_seeds(self, row: Row) -> int:
         return min(seed_count(cell, self.request) for cell in row.cells)
 
+    def is_finished(self, *rows: Row) -> bool:
+        """Whether every run that the rows need has ended, well or not."""
+        plans = [self.plan(cell) for row in rows for cell in row.cells]
+        return all(self.records.find(spec) for each in plans for spec in each.needed)
+
     def failures(self, rows: Sequence[Row]) -> list[Record]:
         specs = [spec for row in rows for cell in row.cells for spec in self.plan(cell).needed]
         found = (self.records.find(spec) for spec in specs)

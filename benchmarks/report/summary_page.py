@@ -33,6 +33,7 @@ _HOW_TO_READ = (
         "**inconclusive**: the interval includes zero, or there are fewer than three seeds. With "
         "so few seeds a real effect is easily missed, so this never means that there is none."
     ),
+    Markdown("**not run**: some run that the claim needs is missing. Its page shows the others."),
     "Beating both rivals takes the weaker of two verdicts, and insensitivity to α the weakest "
     "over the grid. Noise and less data compare the gain at the harshest level with the clean "
     "one. Corruption is judged at its harshest level, and σ by its rank correlation with "

@@ -5,6 +5,7 @@ The records also stand for what users have stored in format 1, so they are never
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from typer.testing import CliRunner
 from benchmarks.cli import app
 from benchmarks.harness.records import Records
 from benchmarks.report.document import Page, Table
+from benchmarks.report.evidence import Evidence
+from benchmarks.report.summary_page import judgements
 from benchmarks.report.writer import study_page
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -59,8 +62,36 @@ def test_hand_worked_cells(reports, page, text):
     assert text in (reports / f"{page}.md").read_text()
 
 
+def movielens_records():
+    return list(map(json.loads, (GOLDEN / "runs" / "ml-1m.jsonl").read_text().splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("last_seed", "beats_l2", "sigma"),
+    [
+        ("ok", "reproduced", "holds"),
+        ("failed", "reproduced", "holds"),
+        (None, "not run", "not run"),
+    ],
+)
+def test_a_claim_is_judged_once_all_its_runs_have_ended(last_seed, beats_l2, sigma):
+    records = movielens_records()
+    for record in records:
+        if (record["spec"]["method"], record["spec"]["seed"]) == ("l2+adaprl", 4):
+            record["status"] = last_seed
+    stored = Records(record for record in records if record["status"])
+    judged = judgements(partial(Evidence.of, stored, "cpu"))
+    verdicts = {
+        claim: each.verdict
+        for claim, found in judged.items()
+        for each in found
+        if each.place == "MovieLens-1M"
+    }
+    assert (verdicts["AdaPRL beats L2"], verdicts["σ tracks the error"]) == (beats_l2, sigma)
+
+
 def test_runs_on_different_devices_are_never_paired():
-    records = list(map(json.loads, (GOLDEN / "runs" / "ml-1m.jsonl").read_text().splitlines()))
+    records = movielens_records()
     for record in records:
         if record["spec"]["method"] == "l2" and record["spec"]["seed"] >= 2:
             record["device"] = "cuda"
