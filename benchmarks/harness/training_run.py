@@ -17,6 +17,7 @@ from benchmarks.harness.methods import parse_method
 from benchmarks.harness.plugins import Plugin
 from benchmarks.harness.settings import SCHEDULE_SETTINGS
 from benchmarks.harness.spec import RunSpec
+from benchmarks.harness.wide_layers import accelerated
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def run_training(spec: RunSpec, context: Context) -> dict[str, Any]:
     problem = domain.problem(spec.dataset, spec.settings, context.files, spec.seed, context.device)
     schedule = schedule_for(spec.settings, context.device)
     trained = train(
-        problem.build,
+        accelerated(problem.build, context.device),
         objective,
         problem.training,
         problem.validation,

@@ -1,0 +1,39 @@
+import pytest
+import torch
+
+from benchmarks.harness.wide_layers import accelerated
+from benchmarks.timeseries import backbone
+from benchmarks.timeseries.runner import protocol
+
+pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+
+
+def builder(name):
+    settings = protocol("etth1", "cpu", {"backbone": name}).settings
+    return backbone.builder({**settings, "width": 136, "feed_forward": 160})
+
+
+def one_pass(build):
+    """The outputs and gradients, and the names of the operations that gave them."""
+    torch.manual_seed(0)
+    network = build(True)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        prediction, variance, _ = network(torch.randn(3, 7, 96), torch.randn(3, 4, 96))
+        (prediction.square() / variance).mean().backward()
+    gradients = {name: weight.grad for name, weight in network.named_parameters()}
+    return (prediction, variance, gradients), {event.key for event in profile.key_averages()}
+
+
+@pytest.mark.parametrize("name", ["itransformer", "minusformer"])
+def test_wide_layers_take_the_other_route_to_the_same_numbers(name):
+    expected, plain_operations = one_pass(builder(name))
+    found, operations = one_pass(accelerated(builder(name), "cpu"))
+
+    assert "aten::mkldnn_linear" in operations - plain_operations
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_a_network_for_a_gpu_is_left_alone():
+    build = builder("itransformer")
+
+    assert accelerated(build, "cuda:1") is build
