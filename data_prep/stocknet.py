@@ -21,7 +21,7 @@ def load(data_dir: Path) -> Panel:
 
     Symbols number the tickers alphabetically, and days number the trading dates.
     """
-    stocks = _read_stocks(data_dir)
+    stocks = read_stocks(data_dir)
     calendar = pd.DatetimeIndex(np.unique(np.concatenate([stock.index for stock in stocks])))
     parts = []
     for symbol, stock in enumerate(stocks):
@@ -73,7 +73,8 @@ def _weight(prices: pd.DataFrame) -> pd.Series:
     return np.log10(traded.clip(lower=100)) / 8
 
 
-def _read_stocks(data_dir: Path) -> list[pd.DataFrame]:
+def read_stocks(data_dir: Path) -> list[pd.DataFrame]:
+    """Each ticker's prices and volumes by date, in the order of the symbols."""
     paths = SOURCE.files(data_dir)
     if not paths:
         raise SOURCE.missing(data_dir, "<TICKER>.csv files")
@@ -92,7 +93,7 @@ def _read_stock(path: Path) -> pd.DataFrame:
 
 
 def _count(data_dir: Path) -> dict[str, int]:
-    stocks = _read_stocks(data_dir)
+    stocks = read_stocks(data_dir)
     return {"stocks": len(stocks), "days with prices": sum(map(len, stocks))}
 
 

@@ -58,6 +58,12 @@ def load(dataset: str, files: Files, limit: int) -> Market:
     return prepare(panel, by_date(panel.day))
 
 
+def stocknet_fingerprint(files: Files) -> str:
+    """Of the prices as read: the features are logarithms, which processors round differently."""
+    stocks = stocknet.read_stocks(files.data_dir)
+    return fingerprint(*(stock.sort_index().reset_index() for stock in stocks))
+
+
 def last_days_at_random(day: np.ndarray) -> np.ndarray:
     """The last 100 days, halved at random. Whole days, since neighbouring rows are alike."""
     days = np.unique(day)

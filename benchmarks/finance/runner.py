@@ -62,9 +62,12 @@ def protocol(dataset: str, profile: str, variant: Settings) -> Protocol:
 def describe(dataset: str, settings: Settings, files: Files) -> Description:
     market = _market(dataset, settings, files)
     rows, fields = market.panel.features.shape
+    counts = rows, fields, fields * settings["lookback"]
+    if dataset == "stocknet":
+        identity = data.stocknet_fingerprint(files)
+        return Description(identity, *counts, former_fingerprint=market.fingerprint)
     skipped = f"rows are counted without the first {data.SKIPPED_DAYS} days"
-    notes = (skipped,) if dataset == "janestreet" else ()
-    return Description(market.fingerprint, rows, fields, fields * settings["lookback"], notes)
+    return Description(market.fingerprint, *counts, notes=(skipped,))
 
 
 def problem(dataset: str, settings: Settings, files: Files, seed: int, device: str) -> Problem:

@@ -155,9 +155,9 @@ def run_on_worker(job: Job, device: str) -> Record | str:
     dataset, data_dir = DATASETS[job.spec.dataset], Path(os.environ.get("ADAPRL_DATA_DIR", "data"))
     try:
         files = data_access.locate(dataset, job.profile, data_dir)
-        found = data_access.describe(dataset, job.profile, files).fingerprint
+        found = data_access.describe(dataset, job.profile, files)
     except (DataError, OSError) as error:
         return f"it cannot read {dataset.name} ({error})"
-    if found != job.fingerprint:
-        return f"its {dataset.name} data is {found}, and ours is {job.fingerprint}"
+    if not found.matches(job.fingerprint):
+        return f"its {dataset.name} data is {found.fingerprint}, and ours is {job.fingerprint}"
     return execute(job, data_dir, device, data_access.cache_dir() / "checkpoints")

@@ -50,6 +50,10 @@ class Description:
     fields: int | None
     features: int
     notes: tuple[str, ...] = ()
+    former_fingerprint: str | None = None  # an earlier release's, so that its runs still count
+
+    def matches(self, fingerprint: str) -> bool:
+        return fingerprint in (self.fingerprint, self.former_fingerprint)
 
 
 @dataclass(frozen=True)

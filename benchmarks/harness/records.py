@@ -64,12 +64,12 @@ class Records:
     ) -> Record | None:
         """The record that makes this description current, if it is not."""
         counts = json.loads(json.dumps(asdict(description)))
-        fingerprint, stored = counts.pop("fingerprint"), self.data(dataset)
-        if stored and (stored["data"], stored["counts"]) == (fingerprint, counts):
+        del counts["fingerprint"], counts["former_fingerprint"]
+        stored = self.data(dataset)
+        if stored and description.matches(stored["data"]) and stored["counts"] == counts:
             return None
-        return self._revise(
-            _data_spec(dataset), profile, fingerprint, counts=counts, generated=generated
-        )
+        content = {"counts": counts, "generated": generated}
+        return self._revise(_data_spec(dataset), profile, description.fingerprint, **content)
 
     def revise_request(self, study: str, request: Request) -> Record | None:
         if request == self.request(study, request.profile):

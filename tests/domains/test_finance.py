@@ -1,7 +1,16 @@
+import shutil
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import torch
 
-from benchmarks.finance import data
+from benchmarks.common.fingerprint import fingerprint
+from benchmarks.finance import data, runner
+from benchmarks.harness.datasets import DATASETS
+from benchmarks.harness.domain import Files
+from benchmarks.harness.records import Records
+from data_prep import stocknet
 from data_prep.panel import Panel
 
 
@@ -48,3 +57,33 @@ def test_jane_streets_last_hundred_days_are_halved():
     validation, test = (set(day[part == number]) for number in (1, 2))
     assert len(validation) == len(test) == 50 and not validation & test
     assert min(test) < max(validation) and min(validation) < max(test)
+
+
+def describe_stocknet(folder, stamp):
+    settings = DATASETS["stocknet"].protocol("cpu").settings
+    return runner.describe("stocknet", settings, Files(folder, folder / "cache", stamp))
+
+
+def test_stocknet_is_the_same_data_however_a_processor_rounds(generated_dir, monkeypatch):
+    plain, log = describe_stocknet(generated_dir, "plain"), np.log
+    monkeypatch.setattr(np, "log", lambda x: log(x) * (1 + 1e-7))
+    rounded_up = describe_stocknet(generated_dir, "rounded up")
+    assert rounded_up.former_fingerprint != plain.former_fingerprint
+    assert rounded_up.fingerprint == plain.fingerprint
+
+
+def test_stocknet_is_other_data_once_a_price_changes(generated_dir, tmp_path):
+    path = min(shutil.copytree(generated_dir / "stocknet", tmp_path / "stocknet").glob("*.csv"))
+    before = describe_stocknet(tmp_path, "before")
+    table = pd.read_csv(path)
+    table.loc[9, "High"] += 0.01
+    table.to_csv(path, index=False)
+    assert not describe_stocknet(tmp_path, "after").matches(before.fingerprint)
+
+
+def test_stocknet_runs_stored_under_the_hash_of_its_features_still_count(generated_dir):
+    panel, dataset = stocknet.load(generated_dir), DATASETS["stocknet"]
+    former = fingerprint(panel.symbol, panel.day, panel.features, panel.target, panel.weight)
+    now, records = describe_stocknet(generated_dir, "now"), Records()
+    records.add(records.revise_data(dataset, "cpu", replace(now, fingerprint=former), False))
+    assert records.revise_data(dataset, "cpu", now, False) is None
