@@ -12,9 +12,10 @@ from benchmarks.report.document import with_code
 from benchmarks.report.evidence import BASELINE_TOLERANCE, Evidence
 from benchmarks.report.wording import METRICS
 from benchmarks.studies import references
-from benchmarks.studies.study import L2, Block
+from benchmarks.studies.study import L2, Block, Row
 
 _CLOSE = 0.01
+_COLLAPSED = 0.1
 GENERATED = "The files were generated in the real layout; they are not the real data."
 
 
@@ -113,7 +114,22 @@ def _references(evidence: Evidence, block: Block) -> list[str]:
             "L2 beats the constant on every seed."
             if every_seed
             else "L2 does not reliably beat the constant, so gains here say little."
-        )
+        ),
+        *(_collapsed(evidence, block, metric, constant) if every_seed else ()),
+    ]
+
+
+def _collapsed(evidence: Evidence, block: Block, metric: str, constant: float) -> list[str]:
+    """Beating a method that learned nothing looks like a finding, and is none."""
+
+    def lead(row: Row) -> float:
+        return fmean(evidence.values(row, metric).values()) - constant
+
+    return [
+        f"{evidence.request.method(row.method).title} keeps under {_COLLAPSED:.0%} of L2's lead "
+        "over the constant. It failed to train with these settings, so a gain over it says little."
+        for row in block.rows
+        if evidence.values(row, metric) and lead(row) / lead(block.row(L2)) < _COLLAPSED
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks.report import block_notes, wording
 from benchmarks.report.document import Page, Table, bullets, heading
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import NOT_RUN, verdict
+from benchmarks.report.statistics import NOT_RUN, shortfall, verdict
 from benchmarks.report.wording import METRICS
 from benchmarks.studies.study import Block, Row
 
@@ -77,9 +77,8 @@ def _gains(evidence: Evidence, block: Block) -> Table:
             gain = evidence.gain(ours, baseline, metric)
             claimed = evidence.paper_gain(block, ours, baseline, metric)
             paper = "" if claimed is None else f", paper {wording.percent(claimed)}"
-            line.append(
-                f"{wording.gain(gain)}{paper}: {verdict(gain, claimed)}" if gain else NOT_RUN
-            )
+            outcome = verdict(gain, claimed) + shortfall(gain, claimed)
+            line.append(f"{wording.gain(gain)}{paper}: {outcome}" if gain else NOT_RUN)
         lines.append(line)
     headers = [*filter(None, [block.level_name]), "Gain (95% interval)"]
     headers += [METRICS[metric] for metric in metrics(evidence, block)]

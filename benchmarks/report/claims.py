@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks.harness.datasets import Dataset
 from benchmarks.report import blocks
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import NOT_RUN, t_interval, verdict, weakest
+from benchmarks.report.statistics import NOT_RUN, shortfall, t_interval, verdict, weakest
 from benchmarks.studies.study import ADAPRL, L2, PRL, RIVALS, Block, Row
 
 Studies = Callable[[str], Evidence]
@@ -76,9 +76,10 @@ def _gain_verdict(evidence: Evidence, block: Block, ours: Row, baseline: Row) ->
 
 def _beats_l2(studies: Studies) -> Iterator[Judgement]:
     for place, evidence, block, ours, baseline in comparisons(studies):
-        yield Judgement(
-            place, evidence.scope(block), _gain_verdict(evidence, block, ours, baseline)
-        )
+        pair = ours, baseline, blocks.metrics(evidence, block)[0]
+        remark = shortfall(evidence.gain(*pair), evidence.paper_gain(block, *pair))
+        outcome = _gain_verdict(evidence, block, ours, baseline)
+        yield Judgement(place + remark, evidence.scope(block), outcome)
 
 
 def _per_block(

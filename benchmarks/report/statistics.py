@@ -53,6 +53,13 @@ def verdict(gain: Interval | None, paper_gain: float | None = None) -> str:
     return "reproduced" if max(abs(gain.low), abs(gain.high)) >= abs(paper_gain) else "smaller"
 
 
+def shortfall(gain: Interval | None, paper_gain: float | None) -> str:
+    """Words to follow "inconclusive" where the interval still rules out the paper's gain."""
+    if gain is None or paper_gain is None or verdict(gain) != INCONCLUSIVE:
+        return ""
+    return " (below the paper's gain)" if gain.high < paper_gain else ""
+
+
 def weakest(verdicts: Sequence[str]) -> str:
     """A claim about several comparisons stands only as far as all of them do."""
     return max(verdicts, key=VERDICTS.index)

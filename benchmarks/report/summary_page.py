@@ -31,7 +31,8 @@ _HOW_TO_READ = (
     ),
     Markdown(
         "**inconclusive**: the interval includes zero, or there are fewer than three seeds. With "
-        "so few seeds a real effect is easily missed, so this never means that there is none."
+        "so few seeds a real effect is easily missed, so this never means that there is none. "
+        '"Below the paper\'s gain" adds that the interval rules out an effect of that size.'
     ),
     Markdown("**not run**: some run that the claim needs is missing. Its page shows the others."),
     "Beating both rivals takes the weaker of two verdicts, and insensitivity to α the weakest "

@@ -9,6 +9,7 @@ from benchmarks.report.statistics import (
     Interval,
     control_verdict,
     relative_gains,
+    shortfall,
     t_interval,
     verdict,
     weakest,
@@ -25,6 +26,21 @@ def test_the_interval_is_scipys_paired_one(seeds):
     expected = np.array(stats.ttest_rel(baseline, ours).confidence_interval()) / baseline.mean()
     gain = t_interval(relative_gains(ours, baseline, higher_is_better=False))
     assert [gain.low, gain.high] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("gain", "paper", "remarked"),
+    [
+        (interval(-1, 2), 2.5, True),
+        (interval(-1, 3), 2.5, False),
+        (interval(1, 2), 2.5, False),  # "smaller" says it already
+        (interval(-1, 2), -2.5, False),
+        (interval(-1, 2), None, False),
+        (t_interval([0.0, 0.0]), 2.5, False),
+    ],
+)
+def test_an_inconclusive_interval_can_still_rule_out_the_papers_gain(gain, paper, remarked):
+    assert bool(shortfall(gain, paper)) == remarked
 
 
 def test_a_rise_from_a_negative_score_is_a_gain():
