@@ -52,7 +52,7 @@ def protocol(dataset: str, profile: str, variant: Settings) -> Protocol:
         return for_smoke(full, {"rows": 80, "epochs": 1, "frozen": dataset == "utkface", **tiny})
     if profile == "cpu":
         cut = for_cpu(full, alphas=(1.0, 4.0, 16.0))
-        return encoders.freeze(cut, seconds=_IMAGES[dataset] / 1500)
+        return encoders.freeze(cut, seconds=_IMAGES[dataset] / 5000)
     return full
 
 

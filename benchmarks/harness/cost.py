@@ -5,7 +5,7 @@ from benchmarks.harness.request import Request
 from benchmarks.harness.spec import TRAIN, RunSpec
 
 _SECOND_NETWORK = 2.1
-_FEATURE_LOSS = 1.5
+_FEATURE_LOSS = 2.0
 _OTHER_TASKS = {"smoke": 1.0, "cpu": 6.0, "paper": 1800.0}
 
 

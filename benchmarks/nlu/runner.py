@@ -52,7 +52,7 @@ def protocol(dataset: str, profile: str, variant: Settings) -> Protocol:
         return for_smoke(full, {"rows": 160, "epochs": 1, "frozen": dataset == "davidson", **tiny})
     if profile == "cpu":
         cut = for_cpu(full, alphas=(0.002, 0.02, 0.2), seeds=5)
-        return encoders.freeze(cut, seconds=_TEXTS[dataset] / 3500)
+        return encoders.freeze(cut, seconds=_TEXTS[dataset] / 10_000)
     return full
 
 

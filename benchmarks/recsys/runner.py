@@ -7,7 +7,7 @@ from benchmarks.harness.domain import Description, Files, Problem, Protocol, Set
 from benchmarks.recsys import backbone, data, perturbations
 
 VERSION = 1
-_SECONDS = {"ml-1m": 120, "kuairec": 900, "kuairec-sample": 6}
+_SECONDS = {"ml-1m": 70, "kuairec": 600, "kuairec-sample": 5}
 _SETTINGS = {
     "rows": 0,
     "embedding": 32,

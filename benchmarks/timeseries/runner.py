@@ -66,10 +66,10 @@ def problem(dataset: str, settings: Settings, files: Files, seed: int, device: s
 
 
 def _seconds(dataset: str, settings: Settings) -> float:
-    """Six epochs of matrix products at 60 GFLOP/s, and a few milliseconds a step."""
+    """Eight epochs of matrix products at 150 GFLOP/s, and 15 ms a step for the rest."""
     windows = {"etth": 8400, "ettm": 34300, "ecl": 18000}[dataset[:4]]
     tokens = (321 if dataset == "ecl" else 7) + (4 if settings.get("attention", True) else 0)
     width, hidden = settings.get("width", 0), settings.get("feed_forward", 0)
     per_layer = width * (3 * width + 2 * hidden + settings["horizon"])
     operations = 6.7 * windows * tokens * settings.get("layers", 1) * per_layer
-    return 6 * (operations / 60e9 + 0.004 * windows / settings["batch_size"])
+    return 8 * (operations / 150e9 + 0.015 * windows / settings["batch_size"])
