@@ -66,7 +66,8 @@ def execute(
         task = resolve_name(TASKS[job.spec.task])
         with one_thread():
             content = task(job.spec, Context(files, device, checkpoint, job.plugins, on_epoch))
-        record = job.record(**json.loads(json.dumps(content, allow_nan=False)), device=device_type)
+        content = json.loads(json.dumps(content, allow_nan=False))
+        record = job.record(**content, device=device_type, processor=provenance.processor(device))
     except DivergedError as error:
         record = job.failure(str(error))
     except Exception as error:

@@ -1,9 +1,12 @@
-"""Which code made a record."""
+"""Which code and which processor made a record."""
 
 import hashlib
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+
+import torch
+from llvmlite.binding import get_host_cpu_name
 
 _PACKAGES = ("adaprl", "benchmarks", "data_prep")
 
@@ -21,3 +24,9 @@ def code_digest() -> str:
 
 def versions() -> dict[str, str]:
     return {"adaprl": version("adaprl"), "code": code_digest(), "torch": version("torch")}
+
+
+def processor(device: str) -> str:
+    """LLVM tells a CPU's generation even on a virtual machine, whose model name hides it."""
+    on_gpu = torch.device(device).type == "cuda"
+    return torch.cuda.get_device_name(device) if on_gpu else get_host_cpu_name()

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from statistics import fmean, median
 
 from benchmarks import escaping
 from benchmarks.report import blocks, controls_page, wording
@@ -12,6 +11,7 @@ from benchmarks.report.document import Image, Markdown, Page, Table, bullets, he
 from benchmarks.report.evidence import PAPER_PROTOCOL, REDUCED, SMOKE, STAND_IN
 from benchmarks.report.gain_figures import Mark, forest
 from benchmarks.report.statistics import AS_WELL, CONFIDENCE, NOT_RUN, VERDICTS
+from benchmarks.report.training_cost import training_cost
 from benchmarks.studies.catalog import STUDIES
 from benchmarks.studies.study import ADAPRL
 
@@ -65,7 +65,7 @@ def summary(page: Page, studies: Studies) -> None:
         )
         page.parts.append(Image("forest", caption, partial(forest, marks)))
     page.parts += [heading("Where a control does as well"), *bullets(_controls(studies))]
-    page.parts += [heading("The cost in training time"), *_costs(compared)]
+    page.parts += [heading("The cost in training time"), *training_cost(compared)]
     if marks:
         page.parts += [heading("The numbers in the plot"), _marks_table(marks)]
     page.parts += [heading("How to read this"), *bullets(_HOW_TO_READ)]
@@ -155,26 +155,6 @@ def _controls(studies: Studies) -> list[str]:
         lines.append(f"{block.title}: {matching or 'none'} (tested: {len(found)}{rest}).")
     link = f"[The controls](controls.md) are not run on {untested} data sets."
     return [*lines, Markdown(link if untested else "[The controls in full](controls.md).")]
-
-
-def _costs(compared: list[Comparison]) -> list[str | Table]:
-    rows, ratios = [], []
-    for place, evidence, block, ours, baseline in compared:
-        if seeds := evidence.paired_seeds(ours, baseline):
-            a, b = ([r for s in seeds for r in evidence.runs(row)[s]] for row in (ours, baseline))
-            whole = [fmean(r["training_seconds"] for r in runs) for runs in (a, b)]
-            epoch = [fmean(r["training_seconds"] / r["epochs"] for r in runs) for runs in (a, b)]
-            ratios.append(epoch[0] / epoch[1])
-            name = block.title if block.datasets[0].stands_in_for else place
-            rows.append([name, f"{whole[1]:,.1f}", f"{whole[0]:,.1f}", f"{ratios[-1]:.1f}×"])
-    if not rows:
-        return ["Not run."]
-    headers = ["Data", "L2 run (s)", "AdaPRL run (s)", "Per epoch"]
-    sentence = (
-        f"An AdaPRL epoch takes {median(ratios):.1f} times as long as an L2 epoch (the median over "
-        f"{len(ratios)} data sets). It trains a second network; prediction needs only the first."
-    )
-    return [sentence, Table("Training time", headers, rows)]
 
 
 def _index(studies: Studies) -> Table:

@@ -13,9 +13,11 @@ from typer.testing import CliRunner
 
 from benchmarks.cli import app
 from benchmarks.harness.records import Records
+from benchmarks.report.claims import comparisons
 from benchmarks.report.document import Page, Table
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.summary_page import judgements
+from benchmarks.report.training_cost import training_cost
 from benchmarks.report.writer import study_page
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -97,6 +99,17 @@ def test_runs_on_different_devices_are_never_paired():
             record["device"] = "cuda"
     page = study_page(Records(records), "cpu", "table4").markdown()
     assert "are not paired" in page and "+1.00%, paper +0.46%: inconclusive" in page
+
+
+@pytest.mark.parametrize("change", [{"processor": "znver4"}, {"versions": {"code": "other"}}])
+def test_times_from_another_processor_or_software_are_not_compared(change):
+    records = movielens_records()
+    for record in records:
+        if (record["spec"]["method"], record["spec"]["seed"]) == ("l2", 1):
+            record |= change | {"training_seconds": 1e6}
+    compared = comparisons(partial(Evidence.of, Records(records), "cpu"))
+    sentence, _, note = training_cost(compared)
+    assert "takes 2.0 times as long" in sentence and "1 of the pairs" in note
 
 
 def test_a_users_text_stays_text_in_every_format():
