@@ -1,6 +1,7 @@
 """Real commands in real processes, on a study of 32 tiny runs."""
 
 import contextlib
+import signal
 import subprocess
 import time
 
@@ -37,6 +38,8 @@ def study(tmp_path, monkeypatch):
 def spawn():
     """Starts a process, and ends it and its children when the test does."""
     started = []
+    # A script's background job ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*words, **options):
         options = {"stdout": subprocess.DEVNULL, "start_new_session": True, "text": True} | options
@@ -44,6 +47,7 @@ def spawn():
         return started[-1]
 
     yield start
+    signal.signal(signal.SIGINT, before)
     for process in (process for process in started if process.poll() is None):
         for each in (*psutil.Process(process.pid).children(recursive=True), process):
             with contextlib.suppress(psutil.NoSuchProcess):
