@@ -1,12 +1,14 @@
-"""Sends wide linear layers through oneDNN when they run on a CPU.
+"""Sends wide linear layers through oneDNN on AMD processors with AVX-512.
 
-torch's default, MKL, leaves AVX-512 unused on AMD processors, and takes twice as long there.
+torch's default, MKL, leaves those instructions unused there. On Intel's it uses them, and a step
+through oneDNN takes longer.
 """
 
 import torch
 from torch import nn
 
 from adaprl.network import NetworkBuilder
+from benchmarks.harness import provenance
 
 # Up to this many inputs or outputs, converting the tensors costs about as much as it saves.
 _NARROW_INPUTS, _NARROW_OUTPUTS = 128, 16
@@ -14,7 +16,7 @@ _NARROW_INPUTS, _NARROW_OUTPUTS = 128, 16
 
 def accelerated(build: NetworkBuilder, device: str) -> NetworkBuilder:
     """The same networks, weights and results, up to rounding."""
-    if torch.device(device).type != "cpu" or not torch.backends.mkldnn.is_available():
+    if torch.device(device).type != "cpu" or not _onednn_is_faster():
         return build
 
     def build_accelerated(gaussian: bool) -> nn.Module:
@@ -25,6 +27,14 @@ def accelerated(build: NetworkBuilder, device: str) -> NetworkBuilder:
         return network
 
     return build_accelerated
+
+
+def _onednn_is_faster() -> bool:
+    return (
+        torch.backends.mkldnn.is_available()
+        and provenance.processor("cpu").startswith("znver")
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    )
 
 
 def _is_wide(layer: nn.Module) -> bool:

@@ -1,11 +1,17 @@
 import pytest
 import torch
 
+from benchmarks.harness import provenance
 from benchmarks.harness.wide_layers import accelerated
 from benchmarks.timeseries import backbone
 from benchmarks.timeseries.runner import protocol
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+
+
+def pretend(monkeypatch, processor, instructions):
+    monkeypatch.setattr(provenance, "get_host_cpu_name", lambda: processor)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
 
 
 def builder(name):
@@ -25,7 +31,8 @@ def one_pass(build):
 
 
 @pytest.mark.parametrize("name", ["itransformer", "minusformer"])
-def test_wide_layers_take_the_other_route_to_the_same_numbers(name):
+def test_wide_layers_take_the_other_route_to_the_same_numbers(name, monkeypatch):
+    pretend(monkeypatch, "znver4", "AVX512")
     expected, plain_operations = one_pass(builder(name))
     found, operations = one_pass(accelerated(builder(name), "cpu"))
 
@@ -33,7 +40,17 @@ def test_wide_layers_take_the_other_route_to_the_same_numbers(name):
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
 
 
-def test_a_network_for_a_gpu_is_left_alone():
+@pytest.mark.parametrize(
+    ("device", "processor", "instructions"),
+    [
+        ("cuda:1", "znver4", "AVX512"),
+        ("cpu", "icelake-server", "AVX512"),
+        ("cpu", "znver3", "AVX2"),
+        ("cpu", "apple-m1", "DEFAULT"),
+    ],
+)
+def test_a_network_is_left_alone_elsewhere(device, processor, instructions, monkeypatch):
+    pretend(monkeypatch, processor, instructions)
     build = builder("itransformer")
 
-    assert accelerated(build, "cuda:1") is build
+    assert accelerated(build, device) is build
