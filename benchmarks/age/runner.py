@@ -22,8 +22,7 @@ _SETTINGS = {
     "encoder": "resnet50.a1_in1k",
     "frozen": False,
     "image_size": 256,
-    "hidden": [256, 128],  # with dropout, for the head on a frozen encoder
-    "dropout": 0.1,
+    **encoders.HEAD_SHAPE,
     "epochs": 100,
     "patience": 100,
     "batch_size": 64,

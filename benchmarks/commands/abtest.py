@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from benchmarks.commands import file_options
+from benchmarks.commands import compare, file_options
 from benchmarks.errors import UserError
 from benchmarks.escaping import terminal
 
@@ -45,7 +45,7 @@ def abtest(
     else:
         typer.echo("\n".join(map(terminal, _describe(result, value))))
     for note in table.notes:
-        typer.echo(terminal(f"{file.name}: {note}"), err=True)
+        compare.tell(f"{file.name}: {note}")
 
 
 def _describe(result: dict[str, Any], value: str) -> list[str]:

@@ -14,10 +14,10 @@ from adaprl.tabular import mlp
 from benchmarks.harness.domain import Problem, Protocol, Settings
 
 TINY = "tiny"  # a small random encoder that needs no download
+HEAD_SHAPE = {"hidden": [256, 128], "dropout": 0.1}  # of the MLP on a frozen encoder
 FROZEN_HEAD = {
     "frozen": True,
-    "hidden": [256, 128],
-    "dropout": 0.1,
+    **HEAD_SHAPE,
     "epochs": 40,
     "patience": 5,
     "batch_size": 256,

@@ -21,8 +21,7 @@ _SETTINGS = {
     "encoder": "FacebookAI/roberta-base",
     "frozen": False,
     "tokens": 128,
-    "hidden": [256, 128],  # with dropout, for the head on a frozen encoder
-    "dropout": 0.1,
+    **encoders.HEAD_SHAPE,
     "epochs": 10,
     "patience": 2,
     "batch_size": 320,

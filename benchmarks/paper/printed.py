@@ -8,9 +8,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from benchmarks.harness.planning import Cell
+from benchmarks.timeseries.runner import ETT, HORIZONS
 
-ETT = ("ettm1", "ettm2", "etth1", "etth2")
-HORIZONS = ("96", "192", "336", "720")
 # Table 2: samples, fields and features.
 STATISTICS = {
     "ml-1m": (1_000_209, 7, 10_082),

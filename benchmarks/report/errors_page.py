@@ -2,17 +2,11 @@
 
 from statistics import fmean
 
-from benchmarks.paper.printed import (
-    ETT,
-    HORIZONS,
-    STATISTICS,
-    implied_table9_baseline,
-    number,
-    printed,
-)
+from benchmarks.paper.printed import STATISTICS, implied_table9_baseline, number, printed
 from benchmarks.report.document import Page, Part, Table, bullets, heading
 from benchmarks.report.wording import METRICS
 from benchmarks.studies.study import ADAPRL, L2, RIVALS
+from benchmarks.timeseries.runner import ETT, HORIZONS
 from data_prep import kuairec
 
 _GAIN = "gain over l2"
@@ -53,8 +47,8 @@ def _averages() -> Table:
     for table, method, metric in (
         (t, method, metric) for t in (6, 7) for method in (L2, ADAPRL) for metric in ("mse", "mae")
     ):
-        cells = {(d, h): number(table, d, method, metric, h) for d in ETT for h in HORIZONS}
-        fifteen = [value for key, value in cells.items() if key != ("etth2", "720")]
+        cells = {(d, h): number(table, d, method, metric, str(h)) for d in ETT for h in HORIZONS}
+        fifteen = [value for key, value in cells.items() if key != ("etth2", 720)]
         rows.append(
             [
                 f"Table {table}, {_NAMES[method]}, {METRICS[metric]}",

@@ -9,6 +9,7 @@ from benchmarks.report.document import Markdown, Page, Table, bullets, heading
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.statistics import NOT_RUN
 from benchmarks.studies.catalog import STUDIES
+from benchmarks.timeseries.runner import ETT
 
 HOW_TO_READ = Markdown(
     "Test scores, as mean ± standard deviation over seeds. Weights are chosen by validation error "
@@ -71,7 +72,7 @@ def dataset_statistics(page: Page, evidence: Evidence) -> None:
         else:
             missing.append(block_notes.not_run(evidence, [dataset]))
         theirs = list(map(_count, printed.STATISTICS.get(dataset.name, [None] * 3)))
-        if dataset.name in printed.ETT:
+        if dataset.name in ETT:
             samples, *others = map(_count, printed.STATISTICS["ett"])
             theirs = [f"{samples} in all four", *others]
         made_up = ", generated files" if evidence.is_generated(dataset) else ""

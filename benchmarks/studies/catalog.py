@@ -5,9 +5,10 @@ from functools import partial
 
 from benchmarks.harness.datasets import DATASETS, unknown
 from benchmarks.studies import controls, forecasting, online_test, pdl, references, sweeps, tables
-from benchmarks.studies.forecasting import ETT, horizon_table
+from benchmarks.studies.forecasting import horizon_table
 from benchmarks.studies.study import Study
 from benchmarks.studies.tables import on_bases
+from benchmarks.timeseries.runner import ETT
 
 _BASES = ("l1", "huber", "l2")
 _TRAINED_ON = [name for name, dataset in DATASETS.items() if dataset.domain]

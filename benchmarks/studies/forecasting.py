@@ -8,9 +8,8 @@ from benchmarks.harness.request import Request
 from benchmarks.harness.spec import RunSpec
 from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block
 from benchmarks.timeseries.backbone import TITLES
-from benchmarks.timeseries.runner import HORIZONS, PLOTTED
+from benchmarks.timeseries.runner import ETT, HORIZONS, PLOTTED
 
-ETT = ("etth1", "etth2", "ettm1", "ettm2")
 HOURLY_ETT = ETT[:2]
 SPARSITIES = tuple(tenths / 10 for tenths in range(10))
 

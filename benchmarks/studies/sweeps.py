@@ -10,6 +10,7 @@ from benchmarks.recsys.perturbations import CORRUPTION_LEVELS
 from benchmarks.studies import forecasting
 from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, sweep_seeds
 from benchmarks.timeseries.backbone import TITLES
+from benchmarks.timeseries.runner import ETT
 
 RECSYS = ("ml-1m", "kuairec", "kuairec-sample")
 # Each sweep starts from the clean, complete data.
@@ -40,7 +41,7 @@ def forecasting_alpha(request: Request) -> list[Block]:
             "mae",
             request,
         )
-        for name in (forecasting.ETT if whole else forecasting.HOURLY_ETT)
+        for name in (ETT if whole else forecasting.HOURLY_ETT)
         for backbone, title in TITLES.items()
     ]
 

@@ -6,6 +6,7 @@ from benchmarks.harness.planning import Cell
 from benchmarks.harness.request import Request
 from benchmarks.studies import forecasting
 from benchmarks.studies.study import ADAPRL, L2, PRL, RIVALS, Block, method_block
+from benchmarks.timeseries.runner import ETT
 
 # Each of the paper's data sets is followed by its stand-in.
 MOVIELENS = ("ml-1m",)
@@ -31,7 +32,7 @@ def _blocks(
 def overall(request: Request) -> list[Block]:
     methods = (L2, *RIVALS, PRL, ADAPRL)
     gains = [(ADAPRL, other) for other in (L2, PRL, *RIVALS)]
-    ett = forecasting.HOURLY_ETT if request.profile == "cpu" else forecasting.ETT
+    ett = forecasting.HOURLY_ETT if request.profile == "cpu" else ETT
     return [
         *_blocks((*MOVIELENS, *KUAIREC), methods, gains, 1, request),
         forecasting.mean_block(request, ett, "minusformer", methods, gains, 1),

@@ -8,6 +8,7 @@ from benchmarks.harness.domain import Description, Example, Files, Problem, Prot
 from benchmarks.timeseries import backbone, data
 
 VERSION = 1
+ETT = ("etth1", "etth2", "ettm1", "ettm2")
 HORIZONS = (96, 192, 336, 720)
 PLOTTED = ("ettm2", "ecl")  # the data sets of Figures 8 and 9
 SETTINGS = {
