@@ -47,6 +47,12 @@ def seeds_by_method(evidence: Evidence, shown: list[Block]) -> Figure:
     return figure
 
 
+def paired_means(levels: list[dict[int, float]]) -> list[float]:
+    """Over the seeds that every level has, if any: a missing seed would look like an effect."""
+    shared = [seed for seed in levels[0] if all(seed in level for level in levels)]
+    return [fmean(level[seed] for seed in shared or level) for level in levels]
+
+
 def _draw_scores(axis: Axes, evidence: Evidence, block: Block) -> None:
     for method in dict.fromkeys(row.method for row in block.rows):
         rows = [row for row in block.rows if row.method == method and evidence.values(row, "mse")]
@@ -59,13 +65,14 @@ def _draw_scores(axis: Axes, evidence: Evidence, block: Block) -> None:
 
 def _draw_method(axis: Axes, evidence: Evidence, rows: list[Row]) -> None:
     shade, label = plotting.colour(rows[0].method), blocks.title(evidence, rows[0])
-    values = [list(evidence.values(row, "mse").values()) for row in rows]
+    by_seed = [evidence.values(row, "mse") for row in rows]
+    values = [list(scores.values()) for scores in by_seed]
     if rows[0].level is None:
         axis.axhline(fmean(values[0]), color=shade, label=label)
         axis.axhspan(min(values[0]), max(values[0]), color=shade, alpha=0.12, linewidth=0)
         return
     levels = [row.level or 0.0 for row in rows]
-    means, width = list(map(fmean, values)), plotting.line_width(rows[0].method)
+    means, width = paired_means(by_seed), plotting.line_width(rows[0].method)
     axis.plot(levels, means, "-o", color=shade, lw=width, markersize=3 + width, label=label)
     for level, seeds in zip(levels, values, strict=True):
         axis.scatter([level] * len(seeds), seeds, s=10, color=shade, alpha=0.45, linewidths=0)
