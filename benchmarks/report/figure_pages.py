@@ -33,7 +33,7 @@ class FigurePage:
             blocks.add_block(page, evidence, block, *extra)
 
 
-_SEEDS = "Lines join the means over shared seeds, and small dots are single seeds."
+_SEEDS = "Lines are means over the seeds that a whole panel shares; small dots are single seeds."
 _GAINS = "On the right, bars are 95% intervals of the paired gain."
 _ALPHA = FigurePage(
     sweep_figures.scores,

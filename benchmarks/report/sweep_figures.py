@@ -49,30 +49,30 @@ def seeds_by_method(evidence: Evidence, shown: list[Block]) -> Figure:
 
 def paired_means(levels: list[dict[int, float]]) -> list[float]:
     """Over the seeds that every level has, if any: a missing seed would look like an effect."""
-    shared = [seed for seed in levels[0] if all(seed in level for level in levels)]
+    shared = set().union(*levels).intersection(*levels)
     return [fmean(level[seed] for seed in shared or level) for level in levels]
 
 
 def _draw_scores(axis: Axes, evidence: Evidence, block: Block) -> None:
-    for method in dict.fromkeys(row.method for row in block.rows):
-        rows = [row for row in block.rows if row.method == method and evidence.values(row, "mse")]
-        if rows:
-            _draw_method(axis, evidence, rows)
+    rows = [row for row in block.rows if evidence.values(row, "mse")]
+    # Paired across methods as well, or the gap between two lines would not be a gain.
+    means = paired_means([evidence.values(row, "mse") for row in rows])
+    for method in dict.fromkeys(row.method for row in rows):
+        own = [i for i, row in enumerate(rows) if row.method == method]
+        _draw_method(axis, evidence, [rows[i] for i in own], [means[i] for i in own])
     _label_levels(axis, block)
     axis.set_ylabel("Test MSE")
     axis.ticklabel_format(axis="y", useOffset=False)
 
 
-def _draw_method(axis: Axes, evidence: Evidence, rows: list[Row]) -> None:
+def _draw_method(axis: Axes, evidence: Evidence, rows: list[Row], means: list[float]) -> None:
     shade, label = plotting.colour(rows[0].method), blocks.title(evidence, rows[0])
-    by_seed = [evidence.values(row, "mse") for row in rows]
-    values = [list(scores.values()) for scores in by_seed]
+    values = [list(evidence.values(row, "mse").values()) for row in rows]
     if rows[0].level is None:
-        axis.axhline(fmean(values[0]), color=shade, label=label)
+        axis.axhline(means[0], color=shade, label=label)
         axis.axhspan(min(values[0]), max(values[0]), color=shade, alpha=0.12, linewidth=0)
         return
-    levels = [row.level or 0.0 for row in rows]
-    means, width = paired_means(by_seed), plotting.line_width(rows[0].method)
+    levels, width = [row.level or 0.0 for row in rows], plotting.line_width(rows[0].method)
     axis.plot(levels, means, "-o", color=shade, lw=width, markersize=3 + width, label=label)
     for level, seeds in zip(levels, values, strict=True):
         axis.scatter([level] * len(seeds), seeds, s=10, color=shade, alpha=0.45, linewidths=0)
