@@ -10,6 +10,8 @@ from tabulate import tabulate
 
 from benchmarks import escaping
 
+LATEX_CELL_LENGTH = 28  # characters; a longer cell wraps
+
 
 class Markdown(str):
     """Text of our own, with its markup. Any other string is escaped when it is written."""
@@ -33,8 +35,7 @@ class Table:
     def latex(self) -> str:
         # The empty group keeps a row that starts with [ or * from extending the \\ before it.
         head, *body = (
-            "{}" + " & ".join(map(escaping.latex, row)) + r" \\"
-            for row in (self.headers, *self.rows)
+            "{}" + " & ".join(map(_latex_cell, row)) + r" \\" for row in (self.headers, *self.rows)
         )
         return "\n".join(
             [
@@ -113,6 +114,13 @@ def with_code(text: str, code: str) -> Markdown:
 
 def _markdown(text: str) -> str:
     return text if isinstance(text, Markdown) else escaping.markdown(text)
+
+
+def _latex_cell(text: str) -> str:
+    """A table is scaled to the page's width, so one long line would make all of it tiny."""
+    if len(text) <= LATEX_CELL_LENGTH:
+        return escaping.latex(text)
+    return rf"\parbox[t]{{12em}}{{\raggedright {escaping.latex(text)}\strut}}"
 
 
 def _csv_cell(value: Any) -> Any:

@@ -117,3 +117,10 @@ def test_a_users_text_stays_text_in_every_format():
     assert "<script>" not in page.markdown() and "a|b" not in page.markdown()
     assert ",=1+1" not in page.csv()
     assert "<script>" not in page.latex()
+
+
+def test_only_long_cells_wrap_in_latex():
+    gain = "+0.01% (-0.19 to +0.20): inconclusive"
+    row = Table("t", ["Method", "Gain"], [["L2", gain]]).latex().splitlines()[7]
+    wrapped = r"\parbox[t]{12em}{\raggedright +0.01\% (-0.19 to +0.20): inconclusive\strut}"
+    assert row == rf"{{}}L2 & {wrapped} \\"
