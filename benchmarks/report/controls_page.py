@@ -40,6 +40,9 @@ def controls(page: Page, evidence: Evidence) -> None:
         "ensemble; both are read at the main network's best epoch. GAR, β-NLL and FreDF are newer "
         "rivals. Every method with a weight gets as many tuning trials as AdaPRL, and none has "
         "its learning rate tuned.",
+        "Within δ, Huber is half the squared error. Where δ exceeds the errors and Adam has a "
+        "weight decay, as with δ = 4 on MovieLens-1M, it amounts to L2 with that decay doubled, "
+        "and says nothing about robustness.",
         'A control "does as well" only if the paired interval rules out AdaPRL leading it by half '
         "of AdaPRL's gain over L2. It is \"worse\" if AdaPRL's lead is above zero throughout.",
         HOW_TO_READ,
