@@ -13,8 +13,12 @@ def group_shares(sparsity: float) -> tuple[int, float]:
     1/2, 1/3 and so on.
     """
     kept = 1 - sparsity
+    count = round(1 / kept)
+    # 1 / (1 − 0.9) is a shade over 10 in floating point, and must not become 11 groups.
+    if count > 1 and math.isclose(count * kept, 1):
+        return count, 1 / count
     count = max(2, math.ceil(1 / kept))
-    return count, (1 - math.sqrt(max(0.0, count * kept - 1) / (count - 1))) / count
+    return count, (1 - math.sqrt((count * kept - 1) / (count - 1))) / count
 
 
 def draw_groups(

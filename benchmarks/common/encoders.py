@@ -36,7 +36,7 @@ def freeze(protocol: Protocol, seconds: float, **head: float) -> Protocol:
         protocol,
         settings={**protocol.settings, **FROZEN_HEAD, **head},
         seconds=seconds,
-        cuts=(cut, *protocol.cuts),
+        cuts=(*protocol.cuts, cut),
     )
 
 

@@ -9,15 +9,13 @@ CPU_RIVAL_WEIGHTS = (0.05, 0.2, 0.8)
 
 def for_cpu(full: Protocol, alphas: tuple[float, ...], seeds: int | None = None) -> Protocol:
     """Three values per weight, and perhaps fewer seeds."""
-    cuts = [f"each weight is tuned over three values (α: {len(full.alphas)} in the paper)"]
-    if seeds is not None and seeds < full.seeds:
-        cuts.append(f"{seeds} of the paper's {full.seeds} seeds")
+    cut = f"each weight is tuned over three values (α: {len(full.alphas)} in the paper)"
     return replace(
         full,
         alphas=alphas,
         rival_weights=CPU_RIVAL_WEIGHTS,
         seeds=seeds or full.seeds,
-        cuts=(*full.cuts, *cuts),
+        cuts=(*full.cuts, cut),
     )
 
 

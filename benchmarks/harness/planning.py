@@ -30,7 +30,7 @@ class Cell:
     variant: Settings = field(default_factory=dict)  # such as a backbone and a horizon
     fixed: Settings = field(default_factory=dict)  # loss settings that are not tuned
     change: Settings = field(default_factory=dict)  # applied after tuning, such as label noise
-    most_seeds: int | None = None
+    seeds: int | None = None  # if not the protocol's
 
 
 @dataclass
@@ -96,8 +96,7 @@ def protocol_of(cell: Cell, request: Request) -> Protocol:
 
 
 def seed_count(cell: Cell, request: Request) -> int:
-    seeds = protocol_of(cell, request).seeds
-    return request.seeds or min(seeds, cell.most_seeds or seeds)
+    return request.seeds or cell.seeds or protocol_of(cell, request).seeds
 
 
 def build_spec(

@@ -51,8 +51,9 @@ def _scope(evidence: Evidence, block: Block) -> str:
     protocols = [evidence.protocol(row) for row in block.rows]
     cuts = list(dict.fromkeys(cut for protocol in protocols for cut in protocol.cuts))
     choices = dict.fromkeys(choice for protocol in protocols for choice in protocol.choices)
-    if any(evidence.wanted_seeds(r) < p.seeds for r, p in zip(block.rows, protocols, strict=True)):
-        cuts.append("fewer seeds")
+    seeds, in_paper = min(map(evidence.wanted_seeds, block.rows)), evidence.paper_seeds(block)
+    if seeds < in_paper and evidence.request.profile != "smoke":
+        cuts.append(f"{seeds} of the paper's {in_paper} seeds")
     sentences = [f"Scope: {evidence.scope(block)}."]
     if cuts:
         sentences.append(f"Cut from the paper's protocol: {'; '.join(cuts)}.")

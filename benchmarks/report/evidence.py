@@ -58,6 +58,9 @@ class Evidence:
     def wanted_seeds(self, row: Row) -> int:
         return min(seed_count(cell, self.request) for cell in row.cells)
 
+    def paper_seeds(self, block: Block) -> int:
+        return block.datasets[0].protocol("paper").seeds
+
     def is_finished(self, *rows: Row) -> bool:
         """Whether every run that the rows need has ended, well or not."""
         plans = [self.plan(cell) for row in rows for cell in row.cells]
@@ -128,7 +131,7 @@ class Evidence:
         if any(each.stands_in_for or self.is_generated(each) for each in block.datasets):
             return STAND_IN
         protocol = self.protocol(block.rows[0])
-        complete = all(len(self.runs(row)) >= protocol.seeds for row in block.rows)
+        complete = all(len(self.runs(row)) >= self.paper_seeds(block) for row in block.rows)
         drifted = any(abs(x) > BASELINE_TOLERANCE for x in self.baseline_offsets(block).values())
         cut = protocol.cuts or self.request.overrides or drifted or not complete
         return REDUCED if cut else PAPER_PROTOCOL

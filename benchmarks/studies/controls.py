@@ -19,7 +19,7 @@ def blocks(request: Request) -> list[Block]:
     result = []
     for name, dataset in DATASETS.items():
         if dataset.domain and not dataset.forecasts:
-            cells = [Cell(name, L2, most_seeds=sweep_seeds(name, request))]
+            cells = [Cell(name, L2, seeds=sweep_seeds(name, request))]
             result.append(_block(dataset.label, cells, request))
         elif dataset.forecasts and (whole or name in forecasting.HOURLY_ETT):
             horizons = forecasting.horizons(request)[: None if whole else 1]

@@ -18,8 +18,8 @@ def horizons(request: Request) -> tuple[int, ...]:
     return HORIZONS[:1] if request.profile == "smoke" else HORIZONS
 
 
-def cell(dataset: str, backbone: str, horizon: int) -> Cell:
-    return Cell(dataset, L2, {"backbone": backbone, "horizon": horizon})
+def cell(dataset: str, backbone: str, horizon: int, seeds: int | None = None) -> Cell:
+    return Cell(dataset, L2, {"backbone": backbone, "horizon": horizon}, seeds=seeds)
 
 
 def mean_block(
@@ -29,8 +29,9 @@ def mean_block(
     methods: Sequence[str],
     gains: Sequence[tuple[str, str]],
     paper_table: int,
+    seeds: int | None = None,
 ) -> Block:
-    cells = [cell(name, backbone, horizon) for name in datasets for horizon in horizons(request)]
+    cells = [cell(name, backbone, h, seeds) for name in datasets for h in horizons(request)]
     names = "ETT" if datasets == ETT else " and ".join(DATASETS[name].title for name in datasets)
     part = " only" if datasets == HOURLY_ETT else ""
     title = f"{names}{part}, {TITLES[backbone]}, mean of {len(cells)} cells"
@@ -43,10 +44,12 @@ def horizon_table(
     datasets: Sequence[str], backbone: str, number: int, request: Request
 ) -> list[Block]:
     methods, gains = (L2, ADAPRL), [(ADAPRL, L2)]
+    # iTransformer is cheap enough on ETTm to have the paper's seeds in its table.
+    seeds = 3 if request.profile == "cpu" and number == 6 else None
     blocks = [
         method_block(
             request,
-            {horizon: [cell(name, backbone, horizon)] for horizon in horizons(request)},
+            {horizon: [cell(name, backbone, horizon, seeds)] for horizon in horizons(request)},
             methods,
             gains,
             title=f"{DATASETS[name].title}, {TITLES[backbone]}",
@@ -55,7 +58,7 @@ def horizon_table(
         )
         for name in datasets
     ]
-    return [*blocks, mean_block(request, datasets, backbone, methods, gains, number)]
+    return [*blocks, mean_block(request, datasets, backbone, methods, gains, number, seeds)]
 
 
 def sparsity_blocks(request: Request) -> list[Block]:
@@ -70,13 +73,13 @@ def _sparsity_block(dataset: str, request: Request) -> Block:
         levels = (0.0, 0.5, 0.9)
     where = {"backbone": "itransformer", "horizon": horizons(request)[-1]}
     # A run on ETTh1 costs four times one on ETTh2, which therefore shows the seeds' spread.
-    most_seeds = 1 if request.profile == "cpu" and dataset != "etth2" else None
+    seeds = 1 if request.profile == "cpu" and dataset != "etth2" else None
     rows = []
     for level in levels:
         if request.profile == "paper":  # the paper tunes α anew at each level
             each = Cell(dataset, ADAPRL, {**where, "sparsity": level})
         else:
-            each = Cell(dataset, ADAPRL, where, change={"sparsity": level}, most_seeds=most_seeds)
+            each = Cell(dataset, ADAPRL, where, change={"sparsity": level}, seeds=seeds)
         rows.append(Row((each,), level))
     title = f"{DATASETS[dataset].title}, iTransformer, horizon {where['horizon']}"
     return Block(title, rows, level_name="Sparsity", paper_table=14)

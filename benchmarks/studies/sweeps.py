@@ -22,7 +22,7 @@ def recsys_alpha(request: Request) -> list[Block]:
     return [
         _alpha_block(
             DATASETS[name].label,
-            [Cell(name, L2, most_seeds=sweep_seeds(name, request))],
+            [Cell(name, L2, seeds=sweep_seeds(name, request))],
             "rmse" if name == "ml-1m" else "mae",
             request,
         )
@@ -88,7 +88,7 @@ def _sweep(
     def cell(dataset: str, level: float) -> Cell:
         if setting is None:
             return Cell(dataset, L2)
-        return Cell(dataset, L2, change={setting: level}, most_seeds=sweep_seeds(dataset, request))
+        return Cell(dataset, L2, change={setting: level}, seeds=sweep_seeds(dataset, request))
 
     return [
         method_block(

@@ -1,6 +1,7 @@
 """The tables that compare methods on a data set: 1, 4, 5, 10 to 13 and 15, and the demo."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchmarks.harness.planning import Cell
 from benchmarks.harness.request import Request
@@ -32,10 +33,14 @@ def _blocks(
 def overall(request: Request) -> list[Block]:
     methods = (L2, *RIVALS, PRL, ADAPRL)
     gains = [(ADAPRL, other) for other in (L2, PRL, *RIVALS)]
-    ett = forecasting.HOURLY_ETT if request.profile == "cpu" else ETT
+    ett = [forecasting.mean_block(request, ETT, "minusformer", methods, gains, 1)]
+    if request.profile == "cpu":  # ETTm has one seed, so the verdicts come from ETTh
+        hourly = forecasting.HOURLY_ETT
+        judged = forecasting.mean_block(request, hourly, "minusformer", methods, gains, 1)
+        ett = [replace(ett[0], gains=[]), judged]
     return [
         *_blocks((*MOVIELENS, *KUAIREC), methods, gains, 1, request),
-        forecasting.mean_block(request, ett, "minusformer", methods, gains, 1),
+        *ett,
         *_blocks((*AGE, *TEXT, *FINANCE, *INDUSTRIAL), methods, gains, 1, request),
     ]
 

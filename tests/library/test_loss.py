@@ -127,6 +127,12 @@ def test_random_groups_keep_a_pair_with_the_stated_probability(sparsity):
     assert (groups.bincount() / len(groups)).square().sum() == pytest.approx(exact, abs=0.005)
 
 
+def test_keeping_one_pair_in_g_draws_g_equal_groups():
+    assert (group_shares(0.8), group_shares(0.9)) == ((5, 0.2), (10, 0.1))
+    for count in range(2, 1000):
+        assert group_shares(1 - 1 / count) == (count, 1 / count)
+
+
 @BACKENDS
 def test_sparsity_and_groups_intersect(backend):
     prediction, target, variance = batch(60, 2)
