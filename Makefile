@@ -42,6 +42,7 @@ lint: $(READY)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache --no-logo
 
 # A smoke run proves nothing if it reuses stored runs, so its own folder starts empty.
 smoke: $(READY)

@@ -6,13 +6,21 @@ from typing import Any
 from adaprl.loss import AdaPRLLoss, pairwise_loss
 from adaprl.uncertainty import GaussianHead, gaussian_nll
 
-__all__ = ["AdaPRLLoss", "AdaPRLRegressor", "GaussianHead", "gaussian_nll", "pairwise_loss"]
+__all__ = [
+    "AdaPRLLoss",
+    "AdaPRLRegressor",
+    "GaussianHead",
+    "gaussian_nll",
+    "load",
+    "pairwise_loss",
+]
+# These pull in scikit-learn, which a user of the loss alone should not wait for.
+_ON_FIRST_USE = {"AdaPRLRegressor": "adaprl.estimator", "load": "adaprl.saved"}
 
 
 def __getattr__(name: str) -> Any:
-    # The estimators pull in scikit-learn, which a user of the loss alone should not wait for.
-    if name == "AdaPRLRegressor":
-        return import_module("adaprl.estimator").AdaPRLRegressor
+    if name in _ON_FIRST_USE:
+        return getattr(import_module(_ON_FIRST_USE[name]), name)
     if name in ("pdl", "rivals"):
         return import_module(f"adaprl.{name}")
     raise AttributeError(f"module 'adaprl' has no attribute {name!r}")

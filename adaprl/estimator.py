@@ -150,8 +150,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
             if validation.y.shape[1:] != training.y.shape[1:]:
                 raise ValueError(f"y_val must have the targets of y; got {validation.y.shape}")
 
-        self.encoder_ = ColumnEncoder().fit_frame(training.X)
-        self.target_mean_, self.target_scale_ = map(np.asarray, mean_and_deviation(training.y))
+        self._learn_units(training)
         held_out = self._samples(validation)
         trained = train(
             self.build_network,
@@ -194,6 +193,10 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         )
         targets = len(self.target_mean_) if self.target_mean_.ndim else None
         return Regressor(trunk, self.hidden[-1], gaussian, targets=targets)
+
+    def _learn_units(self, training: Rows) -> None:
+        self.encoder_ = ColumnEncoder().fit_frame(training.X)
+        self.target_mean_, self.target_scale_ = map(np.asarray, mean_and_deviation(training.y))
 
     def _calibrate(self, rows: TensorSamples) -> np.ndarray:
         """The auxiliary network learns from training errors, which understate those on new rows."""

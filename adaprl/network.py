@@ -39,7 +39,7 @@ class Regressor(nn.Module):
         super().__init__()
         self.trunk = trunk
         self.head = GaussianHead(width, targets) if gaussian else nn.Linear(width, targets or 1)
-        self.targets, self.offset, self.scale = targets, offset, scale
+        self.width, self.targets, self.offset, self.scale = width, targets, offset, scale
 
     def forward(self, *inputs: Tensor) -> Output:
         features = self.trunk(*inputs)
@@ -50,6 +50,17 @@ class Regressor(nn.Module):
             mean, variance = self.head(features), None
             mean = mean if self.targets else mean.squeeze(-1)
         return Output(mean.float() * self.scale + self.offset, variance, features)
+
+    def units(self, *inputs: Tensor) -> tuple[float, float]:
+        return self.offset, self.scale
+
+    def widen(self, outputs: int) -> None:
+        self.head = nn.Linear(self.width, (self.targets or 1) * outputs)
+
+    def last_layer(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.trunk(*inputs)
+        outputs = self.head(features).float()
+        return outputs.unflatten(-1, (self.targets, -1)) if self.targets else outputs, features
 
 
 class Dropout(nn.Module):

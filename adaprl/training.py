@@ -1,17 +1,19 @@
 """The one training loop: the paper's Algorithm 1, with early stopping."""
 
+import io
 import math
-import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from adaprl.attachments import HeadOutput, ModuleBuilder, WithLosses
+from adaprl.files import write_whole
 from adaprl.metrics import Metrics
 from adaprl.network import NetworkBuilder, Output
 from adaprl.randomness import Stream, derive_generator
@@ -33,6 +35,10 @@ class Step(NamedTuple):
     variance: Tensor | None  # the auxiliary network's, detached
     own_variance: Tensor | None  # the main network's, if it is Gaussian
     generator: torch.Generator  # for any sampling, apart from the networks' streams
+    inputs: tuple[Tensor, ...] = ()
+    modules: Mapping[str, nn.Module] = {}  # as built from Objective.modules
+    outputs: Tensor | None = None  # of the head that a module asked for: (*target.shape, outputs)
+    head_target: Tensor | None = None  # the target in that head's units
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Objective:
     terms: Callable[[Step], dict[str, Tensor]]
     auxiliary: bool = False  # train a second network for Step.variance
     gaussian: bool = False  # the main network predicts a variance too
+    modules: Mapping[str, ModuleBuilder] = field(default_factory=dict)  # trained with it
 
 
 class Trained(NamedTuple):
@@ -54,7 +61,14 @@ class Trained(NamedTuple):
 
 
 class DivergedError(ArithmeticError):
-    """No epoch had a finite validation error."""
+    """Training met a loss or a validation error that is not finite."""
+
+
+def check_converged(history: list[dict[str, float]]) -> None:
+    """`train` returns the weights from before a divergence, which a comparison must not count."""
+    for number, epoch in enumerate(history, start=1):
+        if broken := [name for name, value in epoch.items() if not math.isfinite(value)]:
+            raise DivergedError(f"training diverged: {broken[0]} is not finite in epoch {number}")
 
 
 def train(
@@ -76,7 +90,15 @@ def train(
     training goes on from it, with the result of a run that was never stopped.
     """
     device = torch.device(device)
-    main = _Learner(build, objective.gaussian, schedule, Stream(seed, "main", device), device)
+
+    def build_main(gaussian: bool) -> nn.Module:
+        network = build(gaussian)
+        if not objective.modules:
+            return network
+        with Stream(seed, "losses", device):  # the network's dropout stays that of other methods
+            return WithLosses(network, objective.modules, training)
+
+    main = _Learner(build_main, objective.gaussian, schedule, Stream(seed, "main", device), device)
     auxiliary = None
     if objective.auxiliary:
         auxiliary = _Learner(build, True, schedule, Stream(seed, "auxiliary", device), device)
@@ -138,16 +160,20 @@ def _step(
     """Algorithm 1's inner loop: both networks learn from the same batch."""
     variance, logged = None, {}
     if auxiliary:
-        mean, variance, _ = auxiliary.forward(batch)
+        mean, variance, _ = auxiliary.forward(batch)[:3]
         assert variance is not None
         logged["likelihood"] = gaussian_nll(mean, batch.target, variance, weight=batch.weight)
         auxiliary.update(logged.values(), rate)
         variance = variance.detach()
 
-    prediction, own_variance, features = main.forward(batch)
-    terms = objective.terms(
-        Step(prediction, batch.target, batch.weight, features, variance, own_variance, sampling)
-    )
+    output = main.forward(batch)
+    prediction, own_variance, features = output[:3]
+    step = Step(prediction, batch.target, batch.weight, features, variance, own_variance, sampling)
+    step = step._replace(inputs=batch.inputs, modules=getattr(main.network, "by_name", {}))
+    if isinstance(output, HeadOutput):
+        offset, scale = output.units
+        step = step._replace(outputs=output.outputs, head_target=(batch.target - offset) / scale)
+    terms = objective.terms(step)
     main.update(terms.values(), rate)
     return terms | logged
 
@@ -170,7 +196,7 @@ class _Learner:
         self.schedule, self.stream, self.device = schedule, stream, device
         self.best_weights: dict[str, Tensor] = {}
 
-    def forward(self, batch: Batch) -> Output:
+    def forward(self, batch: Batch) -> Output | HeadOutput:
         if not self.network.training:
             self.network.train()
         with self.stream, self.schedule.autocast(self.device):
@@ -232,15 +258,9 @@ def _finished(history: list[dict[str, float]], schedule: Schedule) -> bool:
 
 
 def _save(path: Path, learners: list[_Learner], history: list[dict[str, float]]) -> None:
-    partial = path.with_suffix(".partial")
-    try:
-        with partial.open("wb") as file:
-            torch.save({"learners": [each.state() for each in learners], "history": history}, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    content = io.BytesIO()
+    torch.save({"learners": [each.state() for each in learners], "history": history}, content)
+    write_whole(path, content.getbuffer())
 
 
 def _restore(path: Path, learners: list[_Learner]) -> list[dict[str, float]]:

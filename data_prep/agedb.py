@@ -18,6 +18,7 @@ from data_prep.faces import (
     subset,
     why_unreadable,
 )
+from data_prep.generators.images import write_agedb
 from data_prep.source import Source
 from data_prep.tables import read_table
 
@@ -111,6 +112,7 @@ SOURCE = Source(
     credit="Moschoglou, Papaioannou, Sagonas, Deng, Kotsia and Zafeiriou, CVPR Workshops 2017",
     access="needs a password from its authors",
     folder="agedb",
+    generate=write_agedb,
     manual=(
         "Download the zip from https://ibug.doc.ic.ac.uk/resources/agedb/, ask the authors for "
         "its password as that page describes, and unpack it so that the images lie in "

@@ -1,49 +1,25 @@
 """Every data set by name, and fetching and verifying them."""
 
 from collections.abc import Collection
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
-from data_prep import (
-    agedb,
-    clap2016,
-    complete_journey,
-    davidson,
-    download,
-    electricity,
-    ett,
-    hillstrom,
-    janestreet,
-    jigsaw,
-    kuairec,
-    movielens,
-    small_tabular,
-    stocknet,
-    utkface,
-)
+from data_prep import download
 from data_prep.errors import DataError
-from data_prep.generated import is_generated
-from data_prep.source import Source, file_hash
+from data_prep.source import Source, file_hash, is_generated
 
-SOURCES: dict[str, Source] = {
-    source.name: source
-    for source in (
-        movielens.SOURCE,
-        kuairec.SOURCE,
-        kuairec.SAMPLE,
-        *ett.SOURCES.values(),
-        electricity.SOURCE,
-        complete_journey.SOURCE,
-        agedb.SOURCE,
-        clap2016.SOURCE,
-        utkface.SOURCE,
-        jigsaw.SOURCE,
-        davidson.SOURCE,
-        janestreet.SOURCE,
-        stocknet.SOURCE,
-        hillstrom.SOURCE,
-        small_tabular.SOURCE,
-    )
-}
+
+def _sources() -> dict[str, Source]:
+    """Each `Source` at the top level of a parser, so that a new parser needs no listing."""
+    modules = [module.name for module in iter_modules([str(Path(__file__).parent)])]
+    parsers = [import_module(f"data_prep.{name}") for name in modules if name not in _ABOVE]
+    found = [x for parser in parsers for x in vars(parser).values() if isinstance(x, Source)]
+    return {source.name: source for source in sorted(found, key=lambda source: source.name)}
+
+
+_ABOVE = ("catalog", "generated")
+SOURCES = _sources()
 
 
 def lookup(name: str) -> Source:
@@ -81,7 +57,7 @@ def verify(name: str, data_dir: Path) -> str:
         raise source.missing(data_dir, "files")
     counts = source.count(data_dir)
     summary = ", ".join(f"{count:,} {label}" for label, count in counts.items())
-    if is_generated(data_dir) and source is not complete_journey.SOURCE:
+    if is_generated(data_dir) and source.generate:
         return f"{summary}; generated files, not the real data"
     expected = ", ".join(
         f"{count:,} {label}"

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from data_prep.faces import Face, FaceSet, ImageFile, collect, subset
+from data_prep.generators.images import write_clap2016
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find
 from data_prep.tables import numbers, read_table
 
@@ -53,6 +54,7 @@ SOURCE = Source(
     credit="ChaLearn Looking at People, APPA-REAL (Agustsson et al., FG 2017), and its raters",
     access=OPEN_DOWNLOAD,
     folder="clap2016",
+    generate=write_clap2016,
     manual=(
         f"Download {_URL} (described at https://chalearnlap.cvc.uab.cat/dataset/26/description/) "
         "and unpack it in {folder}. The 2016 challenge release, with train_gt.csv, is another set."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from data_prep.generators.texts import write_davidson
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
 from data_prep.tables import numbers, read_table
 
@@ -38,6 +39,7 @@ SOURCE = Source(
     credit="Davidson, Warmsley, Macy and Weber, ICWSM 2017; labelled by CrowdFlower workers",
     access=OPEN_DOWNLOAD,
     folder="davidson_offensive",
+    generate=write_davidson,
     manual=f"Save {_URL} in {{folder}}.",
     count=lambda data_dir: {"texts": len(load(data_dir))},
     required=(_FILE,),

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep.errors import DataError
+from data_prep.generators.series import write_electricity
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find, github_url
 from data_prep.tables import numbers, read_series, read_table
 
@@ -57,6 +58,7 @@ SOURCE = Source(
     credit="Trindade, UCI ElectricityLoadDiagrams20112014, 2015; hourly version by Lai et al.",
     access=OPEN_DOWNLOAD,
     folder="electricity",
+    generate=lambda folder: write_electricity(folder, folder.parent / FRAGMENT, FIRST_HOUR),
     manual=f"Save {_URL} in {{folder}}, or put Time-Series-Library's electricity.csv there.",
     count=_count,
     locate=_locate,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from data_prep.generators.tabular import write_hillstrom
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find
 from data_prep.tables import numbers, read_table
 
@@ -37,6 +38,7 @@ SOURCE = Source(
     credit="Kevin Hillstrom, MineThatData E-Mail Analytics and Data Mining Challenge, 2008",
     access=OPEN_DOWNLOAD,
     folder="hillstrom",
+    generate=write_hillstrom,
     manual=f"Save {_URL} in {{folder}}.",
     count=lambda data_dir: {"customers": len(load(data_dir))},
     locate=lambda folder: (find(folder, _FILE) or find(folder, _ORIGINAL))[:1],

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from data_prep import kaggle
 from data_prep.errors import DataError
+from data_prep.generators.markets import write_janestreet
 from data_prep.panel import Panel
 from data_prep.source import Source, find
 
@@ -143,6 +144,7 @@ SOURCE = Source(
     credit="Jane Street, Real-Time Market Data Forecasting, Kaggle",
     access="needs a Kaggle account that has accepted the competition's rules",
     folder="janestreet",
+    generate=lambda folder: write_janestreet(FEATURES, folder),
     manual=(
         f"Accept the rules at {_COMPETITION.url}/rules, download the data from "
         f"{_COMPETITION.url}/data, and put its folder train.parquet in {{folder}}."

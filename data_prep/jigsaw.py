@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep import kaggle
+from data_prep.generators.texts import write_jigsaw
 from data_prep.source import Source
 from data_prep.tables import numbers, read_table
 
@@ -43,6 +44,7 @@ SOURCE = Source(
     credit="Jigsaw and its raters; regression scores from the Kaggle upload by nkitgupta",
     access="needs the Kaggle client",
     folder="jigsaw",
+    generate=write_jigsaw,
     manual=f"Download {_FILE} from {_UPLOAD.url} and put it, unzipped, in {{folder}}.",
     count=_count,
     required=(_FILE,),

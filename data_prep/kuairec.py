@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from data_prep.generators.recsys import write_kuairec
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
 from data_prep.tables import indexed, numbers, read_table, require_ids
 
@@ -100,6 +101,7 @@ SOURCE = Source(
     credit=_CREDIT,
     access=OPEN_DOWNLOAD,
     folder="kuairec",
+    generate=write_kuairec,
     manual=f"Download {_ARCHIVE.url} and put its {_MATRIX}, {_USERS} and {_VIDEOS} in {{folder}}.",
     count=lambda data_dir: _count(load(data_dir)),
     required=_ARCHIVE.members,
@@ -137,6 +139,7 @@ SAMPLE = Source(
     credit=_CREDIT,
     access=OPEN_DOWNLOAD,
     folder="kuairec",
+    generate=write_kuairec,
     manual="In {folder}, save "
     + ", ".join(f"{file.url} as {file.name}" for file in _SAMPLE_FILES)
     + ".",

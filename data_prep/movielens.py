@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from data_prep.generators.recsys import write_movielens
 from data_prep.source import OPEN_DOWNLOAD, Download, Source
 from data_prep.tables import indexed, numbers, read_table, require_ids
 
@@ -82,6 +83,7 @@ SOURCE = Source(
     credit="Harper and Konstan, The MovieLens Datasets: History and Context, ACM TiiS 5(4), 2015",
     access=OPEN_DOWNLOAD,
     folder="ml-1m",
+    generate=write_movielens,
     manual=f"Download {_URL} and put its ratings.dat, users.dat and movies.dat in {{folder}}.",
     count=_count,
     required=tuple(_CHECKSUMS),

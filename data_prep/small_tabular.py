@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from data_prep.errors import DataError
+from data_prep.generators.tabular import write_small_tables
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
 from data_prep.tables import numbers, read_table
 
@@ -83,6 +84,7 @@ SOURCE = Source(
     credit="Romano et al., PMLB v1.0, 2020; the LIAC laboratory at UFRGS; each set's donors",
     access=OPEN_DOWNLOAD,
     folder="small_tabular",
+    generate=lambda folder: write_small_tables(TABLES, folder),
     manual=(
         f"Save datasets/<name>/<name>.tsv.gz from https://github.com/{_PMLB[0]} at commit "
         f"{_PMLB[1]} in {{folder}}/classification/ or {{folder}}/regression/. docs/data.md lists "

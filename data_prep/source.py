@@ -9,6 +9,11 @@ from data_prep import kaggle
 from data_prep.errors import DataError
 
 OPEN_DOWNLOAD = "open download"
+MARKER = "GENERATED.txt"
+
+
+def is_generated(data_dir: Path) -> bool:
+    return (data_dir / MARKER).is_file()
 
 
 def github_url(repository: str, commit: str, path: str) -> str:
@@ -67,6 +72,8 @@ class Source:
     manual: str
     # Parses the files in a data directory and counts what they hold.
     count: Callable[[Path], dict[str, int]]
+    # Writes small invented files into the source's folder; None if the data comes installed.
+    generate: Callable[[Path], None] | None
     # The parser reads the files named in `required`, and those that `locate` finds in the folder.
     required: tuple[str, ...] = ()
     locate: Callable[[Path], list[Path]] | None = None

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from data_prep.generators.markets import write_stocknet
 from data_prep.panel import Panel
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find, github_url
 from data_prep.tables import dates, numbers, read_table
@@ -104,6 +105,7 @@ SOURCE = Source(
     credit="Xu and Cohen, Stock Movement Prediction from Tweets and Historical Prices, ACL 2018",
     access=OPEN_DOWNLOAD,
     folder="stocknet",
+    generate=write_stocknet,
     manual=f"Copy the CSV files in price/raw/ of https://github.com/{_REPOSITORY} to {{folder}}.",
     count=_count,
     locate=lambda folder: find(folder, "*.csv"),

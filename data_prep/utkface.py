@@ -19,6 +19,7 @@ from data_prep.faces import (
     subset,
     why_unreadable,
 )
+from data_prep.generators.images import write_utkface
 from data_prep.source import Source, find
 
 SAMPLE_SIZE = 7_000
@@ -102,6 +103,7 @@ SOURCE = Source(
     "Autoencoder, CVPR 2017",
     access="needs the Kaggle client",
     folder="utkface",
+    generate=write_utkface,
     manual="Download the aligned and cropped faces from https://susanqq.github.io/UTKFace/ and "
     "unpack them in {folder}.",
     count=lambda data_dir: load(data_dir).counts(),

@@ -1,7 +1,9 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import doctest
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -43,12 +45,30 @@ def test_the_api_example_runs():
     assert run(examples("docs/api.md", "python")[0])["forecast"].grad.any()
 
 
-def test_the_plugin_example_adds_a_row_to_table_4(smoke, tmp_path, monkeypatch):
+def test_the_plugin_page_runs_from_top_to_bottom(smoke, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("my_loss.py").write_text(examples("docs/reproducing.md", "python")[0])
-    (line,) = [text for text in examples("docs/reproducing.md", "sh") if "--plugin" in text]
-    result = smoke(*shlex.split(line)[1:])
-    assert result.exit_code == 0 and "L2 + mine over L2" in result.stdout
+    for code in examples("docs/plugins.md", "python"):
+        Path(code.splitlines()[0].removeprefix("# ")).write_text(code)
+    smoke("reproduce", "table4", out="results")
+    printed = ""
+    for line in "".join(examples("docs/plugins.md", "sh")).splitlines():
+        words = shlex.split(line, comments=True)[1:]
+        if words[0] in ("run", "reproduce"):
+            result = smoke(*words)
+        else:
+            brief = ["--seeds", "2", "--steps", "12"]
+            result = CliRunner().invoke(app, [*words, *brief], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        printed += result.stdout
+    for verdict in ("L2 + mine over L2 + AdaPRL", "histogram over L2 ", "against AdaPRL, its test"):
+        assert verdict in printed
+
+
+def test_the_docstrings_examples_give_what_they_show():
+    files = [path for path in (ROOT / "adaprl").rglob("*.py") if ">>>" in path.read_text()]
+    names = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in files]
+    results = [doctest.testmod(import_module(name)) for name in names]
+    assert results and all(result.attempted and not result.failed for result in results)
 
 
 def test_the_readmes_commands_run_on_a_users_files(tmp_path, monkeypatch):

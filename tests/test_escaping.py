@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from benchmarks.escaping import csv_cell, latex, markdown, terminal
+from benchmarks.core.escaping import csv_cell, latex, markdown, terminal
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 

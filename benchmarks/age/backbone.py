@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from benchmarks import extras
 from benchmarks.common.encoders import TINY
+from benchmarks.core import extras
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

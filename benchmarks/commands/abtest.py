@@ -1,43 +1,36 @@
 """`adaprl abtest`: compare the arms of an experiment with its control."""
 
 import json
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from benchmarks.commands import compare, file_options
+from benchmarks.commands import file_options
+from benchmarks.core.console import say
+from benchmarks.core.escaping import terminal
 from benchmarks.errors import UserError
-from benchmarks.escaping import terminal
+
+if TYPE_CHECKING:
+    from data_prep.user_files import ReadOptions
 
 
+@file_options.reads_a_file
 def abtest(
     file: file_options.File,
     group: Annotated[str, typer.Option(metavar="COLUMN", help="The column with each user's arm.")],
     value: Annotated[str, typer.Option(metavar="COLUMN", help="The column with the outcome.")],
     control: Annotated[str, typer.Option(metavar="LABEL", help="The control arm's label.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
-    sheet: file_options.Sheet = None,
-    encoding: file_options.Encoding = None,
-    separator: file_options.Separator = None,
-    header_line: file_options.HeaderLine = None,
-    decimal: file_options.Decimal = None,
-    missing: file_options.Missing = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Give each arm's relative change against the control, from a table with one row per user."""
-    from benchmarks.own_data.abtest import analyse
+    from benchmarks.stats.abtest import analyse
     from data_prep.user_files import read_table
 
     if group == value:
         raise UserError(f"--group and --value both name {group!r}. Name two columns.")
-    options = file_options.read_options(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        header_line=header_line,
-        decimal=decimal,
-        missing=missing,
-    )
-    table = read_table(file, {group: "text", value: "number"}, options=options)
+    table = read_table(file, {group: "text", value: "number"}, options=reading)
     result = analyse(table.frame[group], table.frame[value], control)
     result["left_out"] = table.left_out | result["left_out"]
     if as_json:
@@ -45,7 +38,7 @@ def abtest(
     else:
         typer.echo("\n".join(map(terminal, _describe(result, value))))
     for note in table.notes:
-        compare.tell(f"{file.name}: {note}")
+        say(f"{file.name}: {note}")
 
 
 def _describe(result: dict[str, Any], value: str) -> list[str]:

@@ -29,7 +29,8 @@ def list_sources(
     """Show which data sets are in place. With names, show their terms and how to get them."""
     from tabulate import tabulate
 
-    from data_prep import catalog, generated
+    from data_prep import catalog
+    from data_prep.source import is_generated
 
     def describe(name: str) -> str:
         source = catalog.lookup(name)
@@ -42,7 +43,7 @@ def list_sources(
         return "present" if catalog.lookup(name).is_present(data_dir) else "missing"
 
     data_dir = data_dir.expanduser()
-    if generated.is_generated(data_dir):
+    if is_generated(data_dir):
         typer.echo(f"{data_dir} holds generated files, not the real data.")
     if names:
         _for_each(names, describe)
@@ -62,11 +63,12 @@ def fetch(
     accept_sha256: Accepted = None,
 ) -> None:
     """Download data sets. Without names: all the open downloads."""
-    from data_prep import catalog, generated
+    from data_prep import catalog
+    from data_prep.source import is_generated
 
     def fetch_one(name: str) -> str:
         catalog.fetch(name, data_dir, offline=offline, accept_sha256=accept_sha256 or ())
-        return "generated files are in place" if generated.is_generated(data_dir) else "in place"
+        return "generated files are in place" if is_generated(data_dir) else "in place"
 
     data_dir = data_dir.expanduser()
     if not names:

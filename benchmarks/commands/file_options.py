@@ -1,67 +1,53 @@
-"""The options of every command that reads a user's file. Each defaults to None."""
+"""The options of every command that reads a user's file."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from data_prep.user_files import ReadOptions
-
-
-def _option(name: str, metavar: str, description: str) -> typer.models.OptionInfo:
-    panel = "If the file is ambiguous"
-    return typer.Option(name, metavar=metavar, help=description, rich_help_panel=panel)
-
-
 File = Annotated[Path, typer.Argument(help="A CSV or TSV (gzipped or not), Parquet or Excel file.")]
-Sheet = Annotated[str | None, _option("--sheet", "NAME", "The worksheet to read.")]
-Encoding = Annotated[
-    str | None, _option("--encoding", "NAME", "The encoding if it is not UTF-8, such as cp1252.")
-]
-Separator = Annotated[
-    str | None, _option("--separator", "CHAR", "The character between fields, or 'tab'.")
-]
-HeaderLine = Annotated[
-    int | None, _option("--header-line", "N", "The line with the column names, counted from 1.")
-]
-Decimal = Annotated[str | None, _option("--decimal", "MARK", "The decimal mark: '.' or ','.")]
-DateOrder = Annotated[
-    str | None, _option("--date-order", "ORDER", "How to read 01/02/24: dmy, mdy or ymd.")
-]
-Missing = Annotated[
-    list[str] | None, _option("--missing", "VALUE", "Another text that means missing; repeatable.")
-]
-Text = Annotated[
-    list[str] | None, _option("--text", "COLUMN", "Read this column as text; repeatable.")
-]
-Repeats = Annotated[
-    str | None,
-    _option("--repeats", "HOW", "Merge rows that share a time: mean, sum, first or last."),
-]
+# By the fields of ReadOptions: the type, what the help calls the value, and the help.
+_READING = {
+    "sheet": (str, "NAME", "The worksheet to read."),
+    "encoding": (str, "NAME", "The encoding if it is not UTF-8, such as cp1252."),
+    "separator": (str, "CHAR", "The character between fields, or 'tab'."),
+    "header_line": (int, "N", "The line with the column names, counted from 1."),
+    "decimal": (str, "MARK", "The decimal mark: '.' or ','."),
+    "date_order": (str, "ORDER", "How to read 01/02/24: dmy, mdy or ymd."),
+    "missing": (list[str], "VALUE", "Another text that means missing; repeatable."),
+    "text": (list[str], "COLUMN", "Read this column as text; repeatable."),
+}
 
 
-def read_options(
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    header_line: int | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
-    missing: list[str] | None = None,
-    text: list[str] | None = None,
-) -> "ReadOptions":
-    """Gather the options as typed into what the reader takes."""
-    from data_prep.user_files import ReadOptions
+def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the reader's options, and hand them to the command as `reading`."""
 
-    return ReadOptions(
-        sheet=sheet,
-        encoding=encoding,
-        separator="\t" if separator in ("tab", r"\t") else separator,
-        header_line=header_line,
-        decimal=decimal,
-        date_order=date_order and date_order.lower(),
-        missing=tuple(value.strip() for value in missing or ()),
-        text=tuple(text or ()),
+    @wraps(command)
+    def with_options(**arguments: Any) -> None:
+        from data_prep.user_files import ReadOptions
+
+        typed = {name: arguments.pop(name, None) for name in _READING}
+        typed["separator"] = "\t" if typed["separator"] in ("tab", r"\t") else typed["separator"]
+        typed["date_order"] = typed["date_order"] and typed["date_order"].lower()
+        typed["missing"] = tuple(value.strip() for value in typed["missing"] or ())
+        typed["text"] = tuple(typed["text"] or ())
+        command(**arguments, reading=ReadOptions(**typed))
+
+    own = [
+        each for each in inspect.signature(command).parameters.values() if each.name != "reading"
+    ]
+    parameters = own + [_parameter(name, *about) for name, about in _READING.items()]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options
+
+
+def _parameter(name: str, kind: Any, metavar: str, description: str) -> inspect.Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=description)
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

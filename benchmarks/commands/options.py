@@ -41,6 +41,11 @@ Overrides = Annotated[
 ]
 Plugins = Annotated[
     list[Path] | None,
-    typer.Option("--plugin", metavar="FILE", help="A Python file with losses of your own."),
+    typer.Option(
+        "--plugin", metavar="FILE", help="A Python file with your own losses, data or backbones."
+    ),
+]
+Backbone = Annotated[
+    str | None, typer.Option(metavar="NAME", help="itransformer, minusformer, or a plugin's.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]

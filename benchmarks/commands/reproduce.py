@@ -1,5 +1,6 @@
 """`adaprl demo`, `reproduce` and `report`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -51,26 +52,28 @@ def reproduce(
         list[str] | None,
         typer.Option("--method", metavar="METHOD", help="Add a method, such as l2+l1, to a table."),
     ] = None,
+    backbone: options.Backbone = None,
+    reuse: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Take the runs that this folder has, such as results."),
+    ] = None,
 ) -> None:
     """Run the paper's studies and write their reports. Stored runs are not repeated."""
+    from benchmarks.core.profiles import PROFILES
     from benchmarks.reproduction import command
+    from benchmarks.reproduction.invocation import Invocation, build_options, gather_needs
+    from benchmarks.studies.index import resolve_names
 
-    order = command.prepare(
-        studies,
-        profile=profile.value,
-        data_dir=data_dir,
-        out=out,
-        offline=offline,
-        only=only or [],
-        seeds=seeds,
-        overrides=overrides or [],
-        plugin_files=plugins or [],
-        methods=methods or [],
+    names, folder = resolve_names(studies), out or Path(PROFILES[profile].folder)
+    asked = build_options(
+        profile.value, seeds, overrides or [], plugins or [], methods or [], backbone
     )
+    needs = gather_needs(names, asked, only or [])
+    invocation = Invocation(names, asked, needs, data_dir, folder, offline, bool(only), reuse)
     if dry_run:
-        command.dry_run(order)
+        command.dry_run(invocation, device, scheduler)
     else:
-        raise typer.Exit(command.run(order, jobs, scheduler, device))
+        raise typer.Exit(command.run(invocation, jobs, scheduler, device))
 
 
 def report(
@@ -85,13 +88,14 @@ def report(
     offline: options.Offline = False,
 ) -> None:
     """Rebuild the reports from the stored records alone: no data is read, and nothing trains."""
+    from benchmarks.core.profiles import PROFILES
     from benchmarks.errors import UserError
-    from benchmarks.harness.store import default_folder, read_records
+    from benchmarks.harness.store import read_records
     from benchmarks.report.writer import write_reports
-    from benchmarks.studies.catalog import resolve_names
+    from benchmarks.studies.index import resolve_names
 
     names = resolve_names(studies or ["all"])
-    folder = out or default_folder(profile.value if profile else "cpu")
+    folder = out or Path(PROFILES[profile or ProfileName.cpu].folder)
     records = read_records(folder, profile.value if profile else None)
     if records.profile is None:
         raise UserError(

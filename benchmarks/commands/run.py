@@ -10,11 +10,13 @@ from benchmarks.commands.options import DEFAULT_DATA_DIR, ProfileName
 
 
 def run(
-    dataset: Annotated[str, typer.Argument(help="A name from `adaprl data list`.")],
+    dataset: Annotated[
+        str, typer.Argument(help="A name from `adaprl data list`, or from a plugin.")
+    ],
     method: Annotated[str, typer.Option(help="Such as l2, l2+prl or l2+adaprl.")] = "l2",
     seed: Annotated[int, typer.Option(min=0)] = 0,
     alpha: Annotated[float | None, typer.Option(help="Default: the middle of the grid.")] = None,
-    backbone: Annotated[str | None, typer.Option(help="itransformer or minusformer.")] = None,
+    backbone: options.Backbone = None,
     horizon: Annotated[int | None, typer.Option(min=1, help="Default: 96.")] = None,
     profile: options.Profile = ProfileName.cpu,
     data_dir: options.DataDir = DEFAULT_DATA_DIR,
@@ -27,20 +29,11 @@ def run(
 ) -> None:
     """Train one run afresh and print its scores. It is stored only if --out is given."""
     from benchmarks.reproduction import single
+    from benchmarks.reproduction.invocation import build_options
 
     assignments = [*(overrides or []), *([] if alpha is None else [f"alpha={alpha}"])]
-    variant = {"backbone": backbone and backbone.lower(), "horizon": horizon}
+    asked = build_options(profile.value, None, assignments, plugins or [], [method], backbone)
     record = single.run_once(
-        dataset,
-        method,
-        seed,
-        {key: value for key, value in variant.items() if value is not None},
-        profile=profile.value,
-        overrides=assignments,
-        plugin_files=plugins or [],
-        data_dir=data_dir,
-        offline=offline,
-        out=out,
-        device=device,
+        dataset, asked, seed, horizon, data_dir=data_dir, offline=offline, out=out, device=device
     )
     print(json.dumps(record) if as_json else single.summarise(record))

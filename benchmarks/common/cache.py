@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from filelock import FileLock, Timeout
 
-from benchmarks.whole_files import write_whole
+from adaprl.files import write_whole
+from benchmarks.core.console import say
 
 CHUNK_ROWS = 256
 Arguments = ParamSpec("Arguments")
@@ -58,7 +58,7 @@ def cached_rows(
                     if not path.exists():
                         _store(path, compute(rows))
                         if len(chunks) > 2:
-                            print(f"  {what}: {rows.stop:,} of {count:,}", file=sys.stderr)
+                            say(f"  {what}: {rows.stop:,} of {count:,}")
             except Timeout:
                 continue
     return np.concatenate([np.load(path, mmap_mode="r") for path in chunks])

@@ -9,7 +9,7 @@ import torch
 
 from adaprl.samples import TensorSamples
 from benchmarks.common.fingerprint import fingerprint
-from benchmarks.harness.domain import Description
+from benchmarks.core.dataset import Description
 
 UNSEEN = 0
 

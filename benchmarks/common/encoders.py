@@ -1,7 +1,7 @@
 """Problems on a pretrained encoder: fine-tuned whole, or frozen under a trained MLP."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -11,13 +11,13 @@ from adaprl.network import Regressor
 from adaprl.randomness import Stream
 from adaprl.samples import TensorSamples
 from adaprl.tabular import mlp
-from benchmarks.harness.domain import Problem, Protocol, Settings
+from benchmarks.core.dataset import Problem
+from benchmarks.core.profiles import Cut
+from benchmarks.core.protocol import Settings
 
 TINY = "tiny"  # a small random encoder that needs no download
-HEAD_SHAPE = {"hidden": [256, 128], "dropout": 0.1}  # of the MLP on a frozen encoder
-FROZEN_HEAD = {
+_FROZEN_HEAD = {
     "frozen": True,
-    **HEAD_SHAPE,
     "epochs": 40,
     "patience": 5,
     "batch_size": 256,
@@ -30,14 +30,18 @@ FROZEN_HEAD = {
 }
 
 
-def freeze(protocol: Protocol, seconds: float, **head: float) -> Protocol:
-    cut = "the pretrained encoder is frozen, and an MLP is trained on its features"
-    return replace(
-        protocol,
-        settings={**protocol.settings, **FROZEN_HEAD, **head},
-        seconds=seconds,
-        cuts=(*protocol.cuts, cut),
-    )
+@dataclass(frozen=True, kw_only=True)
+class EncoderSettings(Settings):
+    encoder: str
+    frozen: bool = False
+    # Of the MLP on a frozen encoder:
+    hidden: Sequence[int] = field(default_factory=lambda: [256, 128])
+    dropout: float = 0.1
+
+
+def frozen(cut: Cut) -> Cut:
+    note = "the pretrained encoder is frozen, and an MLP is trained on its features"
+    return replace(cut, settings={**_FROZEN_HEAD, **cut.settings}, notes=(note,))
 
 
 def frozen_encoder(build: Callable[[], nn.Module], device: str) -> nn.Module:
@@ -46,14 +50,14 @@ def frozen_encoder(build: Callable[[], nn.Module], device: str) -> nn.Module:
 
 
 def frozen_problem(
-    features: np.ndarray, labels: np.ndarray, split: list[np.ndarray], settings: Settings
+    features: np.ndarray, labels: np.ndarray, split: list[np.ndarray], settings: EncoderSettings
 ) -> Problem:
     training = features[split[0]]
     scaled = (features - training.mean(axis=0)) / (training.std(axis=0) + 1e-3)
-    hidden = settings["hidden"]
+    hidden = settings.hidden
 
     def trunk() -> tuple[nn.Module, int]:
-        return mlp(features.shape[1], hidden, settings["dropout"]), hidden[-1]
+        return mlp(features.shape[1], hidden, settings.dropout), hidden[-1]
 
     return encoder_problem((torch.from_numpy(scaled),), labels, split, trunk)
 

@@ -1,26 +1,39 @@
 """Multi-head attention over a window's steps, then an MLP on the last step."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
 from adaprl.network import NetworkBuilder, Regressor
 from adaprl.tabular import mlp
-from benchmarks.harness.domain import Settings
+from benchmarks.core.protocol import Settings
 
 HEADS = 4
 
 
+@dataclass(frozen=True, kw_only=True)
+class MarketSettings(Settings):
+    lookback: int
+    stride: int
+    evaluation_stride: int
+    layers: int
+    width: int
+    hidden: Sequence[int]
+
+
 class AttentionMLP(nn.Module):
-    def __init__(self, features: int, settings: Settings) -> None:
+    def __init__(self, features: int, settings: MarketSettings) -> None:
         super().__init__()
-        width = settings["width"]
+        width = settings.width
         self.embedding = nn.Linear(features, width)
-        self.position = nn.Parameter(0.02 * torch.randn(settings["lookback"], width))
+        self.position = nn.Parameter(0.02 * torch.randn(settings.lookback, width))
         self.attention = nn.ModuleList(
-            nn.MultiheadAttention(width, HEADS, batch_first=True) for _ in range(settings["layers"])
+            nn.MultiheadAttention(width, HEADS, batch_first=True) for _ in range(settings.layers)
         )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.attention)
-        self.mlp = mlp(width, settings["hidden"], settings["dropout"])
+        self.mlp = mlp(width, settings.hidden, settings.dropout)
 
     def forward(self, window: Tensor) -> Tensor:
         steps = self.embedding(window) + self.position
@@ -31,8 +44,8 @@ class AttentionMLP(nn.Module):
         return self.mlp(steps[:, -1])
 
 
-def builder(features: int, settings: Settings) -> NetworkBuilder:
+def builder(features: int, settings: MarketSettings) -> NetworkBuilder:
     def build(gaussian: bool) -> nn.Module:
-        return Regressor(AttentionMLP(features, settings), settings["hidden"][-1], gaussian)
+        return Regressor(AttentionMLP(features, settings), settings.hidden[-1], gaussian)
 
     return build

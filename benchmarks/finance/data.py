@@ -1,21 +1,21 @@
 """Windows over each symbol's own past, cut from one array of features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from adaprl.samples import Batch
-from benchmarks.common.cache import keep_latest
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.common.splits import require_samples, shuffled
-from benchmarks.harness.domain import Files
 from data_prep import janestreet, stocknet
 from data_prep.panel import Panel
 
 SKIPPED_DAYS, HELD_OUT_DAYS = 500, 100  # Jane Street
 STOCKNET_HELD_OUT = 0.15
+_SUBSET_DAYS = 20
 _CHUNK_ROWS = 100_000
 _CLIP = 10.0
 
@@ -25,6 +25,8 @@ class Market:
     panel: Panel  # standardised
     part: np.ndarray  # per row: 0 training, 1 validation, 2 test
     fingerprint: str
+    former_fingerprint: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,21 +49,19 @@ class Windows:
         return Batch((features[steps],), target[ends], weight[ends])
 
 
-@keep_latest
-def load(dataset: str, files: Files, limit: int) -> Market:
-    """With ``limit``, Jane Street is read for that many days only."""
-    if dataset == "janestreet":
-        last_day = SKIPPED_DAYS + limit if limit else None
-        panel = janestreet.load(files.data_dir, first_day=SKIPPED_DAYS, last_day=last_day)
-        return prepare(panel, last_days_at_random(panel.day))
-    panel = stocknet.load(files.data_dir)
-    return prepare(panel, by_date(panel.day))
+def jane_street(data_dir: Path, subset: bool) -> Market:
+    last_day = SKIPPED_DAYS + _SUBSET_DAYS if subset else None
+    panel = janestreet.load(data_dir, first_day=SKIPPED_DAYS, last_day=last_day)
+    skipped = f"rows are counted without the first {SKIPPED_DAYS} days"
+    return replace(prepare(panel, last_days_at_random(panel.day)), notes=(skipped,))
 
 
-def stocknet_fingerprint(files: Files) -> str:
-    """Of the prices as read: the features are logarithms, which processors round differently."""
-    stocks = stocknet.read_stocks(files.data_dir)
-    return fingerprint(*(stock.sort_index().reset_index() for stock in stocks))
+def stocks(data_dir: Path, subset: bool) -> Market:
+    """Known by its prices: the features are logarithms, which processors round differently."""
+    panel = stocknet.load(data_dir)
+    market = prepare(panel, by_date(panel.day))
+    prices = (stock.sort_index().reset_index() for stock in stocknet.read_stocks(data_dir))
+    return replace(market, fingerprint=fingerprint(*prices), former_fingerprint=market.fingerprint)
 
 
 def last_days_at_random(day: np.ndarray) -> np.ndarray:

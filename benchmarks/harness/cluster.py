@@ -2,21 +2,21 @@
 
 import os
 import socket
-import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks import extras
+from benchmarks.catalog.plugins import catalog_with
+from benchmarks.common.provenance import code_digest
+from benchmarks.core import extras
+from benchmarks.core.console import say
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access
-from benchmarks.harness.datasets import DATASETS
 from benchmarks.harness.devices import visible_gpus
 from benchmarks.harness.executor import WORKER_DIED
 from benchmarks.harness.jobs import Job, execute
-from benchmarks.harness.provenance import code_digest
 from benchmarks.harness.records import Record
 from data_prep.errors import DataError
 
@@ -49,7 +49,7 @@ class ClusterExecutor:
         self._losses: Counter[str] = Counter()
         self._survey()
         if not self._workers:
-            print("The cluster has no workers yet; waiting for one.", file=sys.stderr)
+            say("The cluster has no workers yet; waiting for one.")
 
     def submit(self, job: Job) -> bool:
         willing = [
@@ -86,12 +86,12 @@ class ClusterExecutor:
                 self._returned.append(job)
                 if address in self._workers:
                     self._workers[address].refused_data[job.spec.dataset] = outcome
-                print(f"Refused the worker {address}: {outcome}.", file=sys.stderr)
+                say(f"Refused the worker {address}: {outcome}.")
             else:
                 self._losses[job.id] += 1
                 if self._losses[job.id] < MOST_LOST_WORKERS:
                     self._returned.append(job)
-                    print(f"Lost the worker {address}; its run goes elsewhere.", file=sys.stderr)
+                    say(f"Lost the worker {address}; its run goes elsewhere.")
                 else:
                     records.append(job.failure(WORKER_DIED))
         if not records:  # what has ended is stored first, in case nobody is left to take these
@@ -123,7 +123,7 @@ class ClusterExecutor:
             worker = admit(answer, self._device, list(self._workers.values()))
             self._workers[address] = worker
             if worker.refusal:
-                print(f"Refused the worker {address}: {worker.refusal}.", file=sys.stderr)
+                say(f"Refused the worker {address}: {worker.refusal}.")
 
 
 def admit(answer: dict[str, Any] | Exception, device: str, others: list[Worker]) -> Worker:
@@ -152,11 +152,12 @@ def examine() -> dict[str, Any]:
 
 def run_on_worker(job: Job, device: str) -> Record | str:
     """The job's record, or the reason why this worker's data will not do."""
-    dataset, data_dir = DATASETS[job.spec.dataset], Path(os.environ.get("ADAPRL_DATA_DIR", "data"))
+    dataset = catalog_with(job.plugins).dataset(job.spec.dataset)
+    data_dir = Path(os.environ.get("ADAPRL_DATA_DIR", "data"))
     try:
         files = data_access.locate(dataset, job.profile, data_dir)
         found = data_access.describe(dataset, job.profile, files)
-    except (DataError, OSError) as error:
+    except (DataError, UserError, OSError) as error:
         return f"it cannot read {dataset.name} ({error})"
     if not found.matches(job.fingerprint):
         return f"its {dataset.name} data is {found.fingerprint}, and ours is {job.fingerprint}"

@@ -1,20 +1,21 @@
 """Rough costs, for `--dry-run` and for running the cheapest data sets first."""
 
-from benchmarks.harness.datasets import DATASETS
-from benchmarks.harness.request import Request
-from benchmarks.harness.spec import TRAIN, RunSpec
+from benchmarks.catalog.index import TASKS
+from benchmarks.core.spec import TRAIN, RunSpec
+from benchmarks.harness.options import StudyOptions
 
 _SECOND_NETWORK = 2.1
 _FEATURE_LOSS = 2.0
-_OTHER_TASKS = {"smoke": 1.0, "cpu": 6.0, "paper": 1800.0}
+_VARIANTS = ("backbone", "horizon", "train_fraction")
 
 
-def seconds(spec: RunSpec, request: Request) -> float:
+def seconds(spec: RunSpec, options: StudyOptions) -> float:
     """On one core."""
     if spec.task != TRAIN:
-        return _OTHER_TASKS[request.profile] if spec.task == "pdl" else 5.0
-    method = request.method(spec.method)
-    plain = DATASETS[spec.dataset].protocol(request.profile, spec.settings).seconds
+        return TASKS[spec.task].seconds(spec)
+    catalog, method = options.catalog, options.catalog.method(spec.method)
+    variant = {key: spec.settings[key] for key in _VARIANTS if key in spec.settings}
+    plain = catalog.protocol(catalog.trained(spec.dataset), options.profile, variant).seconds
     factor = _SECOND_NETWORK if method.auxiliary else 1.0
     return plain * factor * (_FEATURE_LOSS if any(term.features for term in method.terms) else 1)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import platformdirs
 
-from benchmarks.harness.datasets import Dataset
-from benchmarks.harness.domain import Description, Files
-from benchmarks.harness.provenance import code_digest
-from benchmarks.whole_files import write_whole
+from adaprl.files import write_whole
+from benchmarks.common.provenance import code_digest
+from benchmarks.core.dataset import Dataset, Description, Files
+from benchmarks.core.profiles import PROFILES
 
 
 def cache_dir() -> Path:
@@ -24,31 +24,27 @@ def present_files(dataset: Dataset, profile: str, data_dir: Path) -> list[Path] 
         return []
     if dataset.source.is_present(data_dir):
         return dataset.source.files(data_dir)
-    if profile == "smoke" and dataset.smoke_file and (data_dir / dataset.smoke_file).is_file():
-        return [data_dir / dataset.smoke_file]
+    if PROFILES[profile].is_check and dataset.fragment and (data_dir / dataset.fragment).is_file():
+        return [data_dir / dataset.fragment]
     return None
 
 
 def locate(dataset: Dataset, profile: str, data_dir: Path) -> Files:
-    digest = hashlib.sha256()
-    for path in present_files(dataset, profile, data_dir) or ():
+    digest, paths = hashlib.sha256(), present_files(dataset, profile, data_dir) or []
+    for path in paths:
         status = path.stat()
         digest.update(f"{path.resolve()}|{status.st_size}|{status.st_mtime_ns}".encode())
-    return Files(data_dir, cache_dir(), digest.hexdigest())
+    in_part = dataset.fragment is not None and paths == [data_dir / dataset.fragment]
+    return Files(data_dir, cache_dir(), digest.hexdigest(), in_part)
 
 
 def describe(dataset: Dataset, profile: str, files: Files) -> Description:
     """Parsed once per state of the files and of the code, since that can take minutes."""
+    if dataset.plugin:  # nobody knows which files it reads
+        return dataset.describe(profile, files)
     made_from = f"{dataset.name}|{profile}|{files.stamp}|{code_digest()}"
     path = files.cache_dir / "descriptions" / hashlib.sha256(made_from.encode()).hexdigest()[:24]
     if not path.exists():
-        description = _parse(dataset, profile, files)
-        write_whole(path, json.dumps(asdict(description)).encode())
+        write_whole(path, json.dumps(asdict(dataset.describe(profile, files))).encode())
     stored = json.loads(path.read_text(encoding="utf-8"))
     return Description(**stored | {"notes": tuple(stored["notes"])})
-
-
-def _parse(dataset: Dataset, profile: str, files: Files) -> Description:
-    if dataset.domain:
-        return dataset.domain.describe(dataset.name, dataset.protocol(profile).settings, files)
-    return dataset.describe(files) if dataset.describe else Description("none", 0, None, 0)

@@ -12,17 +12,18 @@ def visible_gpus() -> int:
     return torch.cuda.device_count()
 
 
+def available() -> list[str]:
+    gpus = [f"cuda:{index}" for index in range(visible_gpus())]
+    apple = ["mps"] if torch.backends.mps.is_available() else []
+    return ["cpu", *(["cuda", *gpus] if gpus else []), *apple]
+
+
 def resolve_device(name: str) -> str:
     name = name.lower()
     if name == "auto":
         return "cuda" if visible_gpus() else "cpu"
-    available = ["cpu"]
-    if visible_gpus():
-        available += ["cuda", *(f"cuda:{index}" for index in range(visible_gpus()))]
-    if torch.backends.mps.is_available():
-        available.append("mps")
-    if name not in available:
-        raise UserError(f"--device {name} is not available here. Choose {', '.join(available)}.")
+    if name not in available():
+        raise UserError(f"--device {name} is not available here. Choose {', '.join(available())}.")
     return name
 
 

@@ -2,31 +2,23 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from pkgutil import resolve_name
 
 import torch
-from threadpoolctl import threadpool_limits
 
 from adaprl.training import DivergedError
-from benchmarks.harness import data_access, provenance
-from benchmarks.harness.datasets import DATASETS
-from benchmarks.harness.plugins import Plugin
+from benchmarks.catalog.index import TASKS
+from benchmarks.catalog.plugin_files import PluginPart
+from benchmarks.catalog.plugins import catalog_with
+from benchmarks.common import provenance
+from benchmarks.common.threads import one_thread
+from benchmarks.core.dataset import Context
+from benchmarks.core.spec import TRAIN, RunSpec
+from benchmarks.errors import UserError
+from benchmarks.harness import data_access
 from benchmarks.harness.records import Record, new_record
-from benchmarks.harness.spec import RunSpec
-from benchmarks.harness.training_run import Context
-
-# Each is a pure function from a spec and a context to the contents of a record.
-TASKS = {
-    "train": "benchmarks.harness.training_run:run_training",
-    "reference": "benchmarks.studies.references:run_references",
-    "pdl": "benchmarks.studies.pdl:run_cross_validation",
-    "abtest": "benchmarks.studies.online_test:run_analysis",
-    "timing": "benchmarks.speed.sparsity:run_timing",
-}
 
 
 @dataclass(frozen=True)
@@ -34,7 +26,8 @@ class Job:
     spec: RunSpec
     profile: str
     fingerprint: str
-    plugins: list[Plugin] = field(default_factory=list)
+    plugins: list[PluginPart] = field(default_factory=list)
+    rehearsal: bool = False
 
     @property
     def id(self) -> str:
@@ -62,10 +55,19 @@ def execute(
     try:
         if checkpoints:
             checkpoints.mkdir(parents=True, exist_ok=True)
-        files = data_access.locate(DATASETS[job.spec.dataset], job.profile, data_dir)
-        task = resolve_name(TASKS[job.spec.task])
+        spec, catalog = job.spec, catalog_with(job.plugins)
+        dataset = catalog.dataset(spec.dataset)
+        context = Context(
+            data_access.locate(dataset, job.profile, data_dir),
+            device,
+            catalog.backbone(spec.settings.get("backbone")),
+            catalog.method(spec.method) if spec.task == TRAIN else None,
+            checkpoint,
+            on_epoch,
+            job.rehearsal,
+        )
         with one_thread():
-            content = task(job.spec, Context(files, device, checkpoint, job.plugins, on_epoch))
+            content = TASKS[spec.task].run(dataset, spec, context)
         content = json.loads(json.dumps(content, allow_nan=False))
         record = job.record(**content, device=device_type, processor=provenance.processor(device))
     except DivergedError as error:
@@ -78,23 +80,8 @@ def execute(
     return record
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Results then do not depend on the core count, and parallel runs do not fight."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    # Weight decay drives unused weights into the denormal range, where a CPU crawls.
-    torch.set_flush_denormal(True)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
-
-
 def _explain(error: Exception) -> str:
     text = " ".join(str(error).split())
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in text:
         return f"out of memory: {text}".removesuffix(": ")
-    return f"{type(error).__name__}: {text}"
+    return text if isinstance(error, UserError) else f"{type(error).__name__}: {text}"

@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
-from benchmarks.harness.datasets import DATASETS, Dataset
-from benchmarks.harness.domain import Description
-from benchmarks.harness.request import Request
-from benchmarks.harness.spec import RunSpec
+from benchmarks.core.dataset import Dataset, Description
+from benchmarks.core.spec import RunSpec
+from benchmarks.harness.options import StudyOptions
 
 FORMAT = 1
 Record = dict[str, Any]
@@ -42,9 +42,23 @@ class Records:
         key = RunSpec(**record["spec"]).key if revised else record["id"]
         index[key] = max(index[key], record, key=_precedence) if key in index else record
 
+    def __iter__(self) -> Iterator[Record]:
+        return iter([*self._current.values(), *self._by_id.values()])
+
+    def fingerprint(self, spec: RunSpec) -> str | None:
+        """Of the data that the run would read."""
+        data = self._current.get(_data_spec(spec.dataset, spec.protocol).key)
+        return data.get("parts", {}).get(spec.part, data["data"]) if data else None
+
+    def by_id(self, spec: RunSpec, fingerprint: str | None) -> Record | None:
+        return self._by_id.get(spec.id(fingerprint)) if fingerprint else None
+
     def find(self, spec: RunSpec) -> Record | None:
-        data = self.data(DATASETS[spec.dataset])
-        return self._by_id.get(spec.id(data["data"])) if data else None
+        found = self.by_id(spec, self.fingerprint(spec))
+        if found or spec.part is None:
+            return found
+        # Earlier releases gave a run on one table the fingerprint of the whole collection.
+        return self.by_id(spec, self.fingerprint(RunSpec(spec.dataset, spec.protocol)))
 
     def validation_error(self, spec: RunSpec) -> float | None:
         record = self.find(spec)
@@ -53,11 +67,11 @@ class Records:
         return math.inf if failed(record) else record["validation"]["mse"]
 
     def data(self, dataset: Dataset) -> Record | None:
-        return self._current.get(_data_spec(dataset).key)
+        return self._current.get(_data_spec(dataset.name, dataset.version).key)
 
-    def request(self, study: str, profile: str) -> Request:
+    def options(self, study: str, profile: str) -> StudyOptions:
         stored = self._current.get(_request_spec(study).key)
-        return Request.from_dict(stored["request"]) if stored else Request(profile)
+        return StudyOptions.from_dict(stored["request"]) if stored else StudyOptions(profile)
 
     def revise_data(
         self, dataset: Dataset, profile: str, description: Description, generated: bool
@@ -65,16 +79,18 @@ class Records:
         """The record that makes this description current, if it is not."""
         counts = json.loads(json.dumps(asdict(description)))
         del counts["fingerprint"], counts["former_fingerprint"]
-        stored = self.data(dataset)
-        if stored and description.matches(stored["data"]) and stored["counts"] == counts:
+        stored, parts = self.data(dataset), counts.pop("parts")
+        same = stored and (stored["counts"], stored.get("parts", {})) == (counts, parts)
+        if stored and same and description.matches(stored["data"]):
             return None
-        content = {"counts": counts, "generated": generated}
-        return self._revise(_data_spec(dataset), profile, description.fingerprint, **content)
+        content = {"counts": counts, "generated": generated} | ({"parts": parts} if parts else {})
+        spec = _data_spec(dataset.name, dataset.version)
+        return self._revise(spec, profile, description.fingerprint, **content)
 
-    def revise_request(self, study: str, request: Request) -> Record | None:
-        if request == self.request(study, request.profile):
+    def revise_options(self, study: str, options: StudyOptions) -> Record | None:
+        if options == self.options(study, options.profile):
             return None
-        return self._revise(_request_spec(study), request.profile, "", request=request.as_dict())
+        return self._revise(_request_spec(study), options.profile, "", request=options.as_dict())
 
     def _revise(self, spec: RunSpec, profile: str, fingerprint: str, **content: Any) -> Record:
         revision = self._current.get(spec.key, {"revision": 0})["revision"] + 1
@@ -82,8 +98,9 @@ class Records:
         return record | {"id": spec.id(f"{fingerprint}/{revision}")}
 
 
-def _data_spec(dataset: Dataset) -> RunSpec:
-    return RunSpec(dataset.name, dataset.version, "describe")
+@cache
+def _data_spec(dataset: str, version: int) -> RunSpec:
+    return RunSpec(dataset, version, "describe")
 
 
 def _request_spec(study: str) -> RunSpec:

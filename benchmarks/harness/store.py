@@ -8,13 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness.records import FORMAT, Record, Records, failed
-from benchmarks.harness.spec import TRAIN, RunSpec
-
-
-def default_folder(profile: str) -> Path:
-    return Path("out") if profile == "cpu" else Path("out") / profile
 
 
 def read_records(folder: Path, profile: str | None = None) -> Records:
@@ -75,10 +71,12 @@ def _unwritable(path: Path, error: OSError) -> UserError:
 
 def _append_line(path: Path, line: bytes) -> None:
     with path.open("a+b", buffering=0) as file:
-        file.seek(0)
-        content = file.readall()
-        unfinished = content.rpartition(b"\n")[2]
-        intact = len(content)
+        intact = file.seek(0, os.SEEK_END)
+        unfinished = b""
+        file.seek(max(0, intact - 1))
+        if file.read(1) not in (b"", b"\n"):  # only then is the whole file read
+            file.seek(0)
+            unfinished = file.readall().rpartition(b"\n")[2]
         if _is_torn(unfinished):
             intact -= len(unfinished)
         elif unfinished:

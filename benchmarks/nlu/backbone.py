@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from benchmarks import extras
 from benchmarks.common.encoders import TINY
+from benchmarks.core import extras
 
 # RoBERTa's special tokens, which the tiny encoder's bytes follow.
 _START, _PAD, _END, _FIRST_BYTE = 0, 1, 2, 3

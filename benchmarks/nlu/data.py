@@ -1,19 +1,21 @@
 """Texts with their labels, split 80/10/10 at random."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.splits import random_split, shuffled
-from benchmarks.harness.domain import Files
-from data_prep import davidson, jigsaw
+from benchmarks.core.dataset import Files
 
 HELD_OUT = 0.1
 
 
 @keep_latest
-def load(dataset: str, files: Files, limit: int) -> pd.DataFrame:
-    texts = (jigsaw if dataset == "jigsaw" else davidson).load(files.data_dir)
+def load(parse: Callable[[Path], pd.DataFrame], files: Files, limit: int) -> pd.DataFrame:
+    texts = parse(files.data_dir)
     return texts.iloc[shuffled(len(texts))[:limit]] if limit else texts
 
 

@@ -3,17 +3,17 @@
 from typing import Any
 
 from benchmarks.own_data.contest import ADAPRL, BASELINE, CONSTANT, Finalist, ranked
-from benchmarks.own_data.intervals import CONFIDENCE, PairedBootstrap
+from benchmarks.stats.bootstrap import CONFIDENCE, PairedBootstrap
 
 _MEANINGS = {
     "better": "more than noise",
     "worse": "more than noise, so the test rows disagree with the choice",
     "unclear": "within noise",
 }
-_ADAPRL_VERDICTS = {
-    "better": "AdaPRL helped",
-    "worse": "AdaPRL did harm",
-    "unclear": "AdaPRL made no difference that this data can tell from noise",
+_VERDICTS = {
+    "better": "helped",
+    "worse": "did harm",
+    "unclear": "made no difference that this data can tell from noise",
 }
 
 
@@ -36,6 +36,7 @@ def judge(
             "test": scores[finalist.name],
             "test_by_seed": bootstrap.errors(finalist.name).tolist(),
             "against_l2": contrast(bootstrap, finalist.name, BASELINE),
+            "against_adaprl": contrast(bootstrap, finalist.name, ADAPRL),
         }
         for finalist in order
     ]
@@ -51,10 +52,13 @@ def judge(
         answer.append(f"Against {rival}, that is {_phrase(lead)}: {meaning}.")
     if best.name == CONSTANT or leads[CONSTANT]["verdict"] != "better":
         answer.append("No model is shown to predict better than a constant.")
-    answer.append(
-        f"{_ADAPRL_VERDICTS[adaprl['verdict']]}: against L2, its test {metric.upper()} is "
-        f"{_phrase(adaprl)}."
-    )
+    own = [(each.name, other) for each in finalists if each.is_own for other in (BASELINE, ADAPRL)]
+    for name, other in [(ADAPRL, BASELINE), *own]:
+        change = contrast(bootstrap, name, other)
+        answer.append(
+            f"{titles[name]} {_VERDICTS[change['verdict']]}: against {titles[other]}, its test "
+            f"{metric.upper()} is {_phrase(change)}."
+        )
     return {
         "metric": metric,
         "confidence": CONFIDENCE,

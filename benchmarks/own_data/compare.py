@@ -8,19 +8,20 @@ import torch
 
 from adaprl.metrics import Metrics
 from adaprl.rows import Rows
-from benchmarks.harness.jobs import one_thread
+from adaprl.saved import constructor
+from benchmarks.common.threads import one_thread
 from benchmarks.own_data import models
 from benchmarks.own_data.answer import judge
-from benchmarks.own_data.contest import Progress, ranked, run_contest
-from benchmarks.own_data.intervals import PairedBootstrap
+from benchmarks.own_data.contest import Lineup, Progress, ranked, run_contest
 from benchmarks.own_data.leaks import leak_warnings
 from benchmarks.own_data.problem import TableProblem
+from benchmarks.stats.bootstrap import PairedBootstrap
 
 _TOTAL_TOLERANCE = 0.2
 
 
 def compare_table(
-    problem: TableProblem, metric: str, seeds: int, steps: int, progress: Progress
+    problem: TableProblem, metric: str, seeds: int, steps: int, lineup: Lineup, progress: Progress
 ) -> tuple[dict[str, Any], Any]:
     """The result as plain values, and the winning method's model of the first seed."""
     training, test, units = problem.training, problem.test, problem.split.units
@@ -28,7 +29,7 @@ def compare_table(
         warnings = leak_warnings(training.X, pd.Series(training.y, training.X.index))
         for warning in warnings:
             progress(f"Warning: {warning}")
-        entrants = models.entrants(training, problem.validation, metric, steps)
+        entrants = models.entrants(training, problem.validation, metric, steps, lineup)
         finalists = run_contest(entrants, seeds, progress)
 
         weight = np.ones(len(test.y)) if test.weight is None else test.weight
@@ -48,7 +49,7 @@ def compare_table(
             f"{best.title} predicts {total:.0%} of the test rows' actual total."
             + (" MAE rewards the median: if totals matter, use --metric mse." * (metric == "mae"))
         )
-    extras = {"seeds": seeds, "warnings": warnings, "constructor": models.constructor(model)}
+    extras = {"seeds": seeds, "warnings": warnings, "constructor": constructor(model)}
     return problem.account | verdicts | extras, model
 
 

@@ -1,19 +1,24 @@
-"""The harness's protocol for any problem: tune on the first seed, then repeat on all."""
+"""The tables' protocol on a user's data: tune on the first seed, then repeat on all."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from adaprl.training import DivergedError
+from benchmarks.catalog.index import BUILT_IN, Catalog
+from benchmarks.catalog.plugin_files import LOSSES, blame, read_plugins
+from benchmarks.catalog.plugins import catalog_with
+from benchmarks.core.dataset import Backbone, TrainedDataset
+from benchmarks.core.method import Grid, Method
+from benchmarks.core.protocol import Values
 from benchmarks.errors import UserError
-from benchmarks.harness.domain import Protocol, Settings
-from benchmarks.harness.methods import parse_method
-from benchmarks.harness.planning import FIRST_SEED, candidates, select
-from benchmarks.harness.terms import Grid
+from benchmarks.harness.tuning import FIRST_SEED, tune
 
 BASELINE, ADAPRL, CONSTANT = "l2", "l2+adaprl", "constant"
-LOSSES = {BASELINE: "L2", "l1": "L1", "huber": "Huber", "l2+prl": "PRL", ADAPRL: "AdaPRL"}
+USUAL = {BASELINE: "L2", "l1": "L1", "huber": "Huber", "l2+prl": "PRL", ADAPRL: "AdaPRL"}
 
 Progress = Callable[[str], None]
 
@@ -29,9 +34,11 @@ class Entrant:
 
     name: str
     title: str
-    fit: Callable[[Settings, int], Fit]  # from settings and a seed
-    grid: Grid = field(default_factory=dict)
+    fit: Callable[[str, Values, int], Fit]  # from a stage's method, its settings and a seed
+    stages: Sequence[tuple[str, Grid]] = ()
     seeded: bool = True
+    file: str | None = None  # of the plugin that it uses
+    is_own: bool = False  # its loss is a plugin's
 
 
 @dataclass(frozen=True)
@@ -40,23 +47,64 @@ class Finalist:
     title: str
     tuned: dict[str, Any]  # the choice for each setting that had several values
     fits: list[Fit]  # one per seed, or one in all if the seed cannot matter
+    is_own: bool = False
 
     @property
     def validation(self) -> float:
         return sum(fit.validation for fit in self.fits) / len(self.fits)
 
 
-def loss_grid(method: str, protocol: Protocol) -> Grid:
-    terms = parse_method(method).terms
-    return {key: values for term in terms for key, values in term.grid(protocol).items()}
+@dataclass(frozen=True)
+class Lineup:
+    """Who takes part. L2, AdaPRL and the constant always do, since the answer is about them."""
+
+    catalog: Catalog = field(default_factory=lambda: BUILT_IN)
+    named: Sequence[str] = ()  # none for the usual entrants
+    own: Sequence[str] = ()  # then these join them
+    backbone: Backbone | None = None
+
+    @classmethod
+    def read(
+        cls, methods: Sequence[str], plugins: Sequence[Path], backbone: str | None
+    ) -> "Lineup":
+        parts = read_plugins(plugins)
+        catalog = catalog_with(parts)
+        own = [p.name if "head" in p.needs else f"l2+{p.name}" for p in parts if p.kind == LOSSES]
+        return cls(catalog, [name.lower() for name in methods], own, catalog.backbone(backbone))
+
+    def methods(self, others: Sequence[str]) -> list[Method]:
+        """The networks' methods; `others` names the entrants that are no networks."""
+        names = [BASELINE, ADAPRL, *self.named] if self.named else [*USUAL, *self.own]
+        found = [self.catalog.method(name) for name in names if name not in others]
+        return list({method.name: method for method in found}.values())
+
+    def entrants(
+        self, dataset: TrainedDataset, fit: Callable[[str, Values, int], Fit], others: list[Entrant]
+    ) -> list[Entrant]:
+        if self.backbone and not dataset.takes_backbone(self.backbone):
+            raise UserError(f"The backbone {self.backbone.name} does not apply to this data.")
+        found = []
+        for method in self.methods([other.name for other in others]):
+            if dataset.takes_method(method):
+                files = [part.file for part in (*method.terms, self.backbone) if part]
+                title, stages = USUAL.get(method.name, method.title), method.stages(dataset.full)
+                file = next(filter(None, files), None)
+                found.append(
+                    Entrant(method.name, title, fit, stages, True, file, method.from_plugin)
+                )
+            elif self.named:
+                raise UserError(f"The method {method.name} does not apply to this data.")
+        return found + [x for x in others if not self.named or x.name in (*self.named, CONSTANT)]
 
 
 def run_contest(entrants: list[Entrant], seeds: int, progress: Progress) -> list[Finalist]:
-    finalists = []
-    for number, entrant in enumerate(entrants, start=1):
+    finalists = {}
+    # A plugin's go first, so that a fault in one shows before anything has trained.
+    for number, entrant in enumerate(sorted(entrants, key=lambda x: not x.is_own), start=1):
         progress(f"[{number}/{len(entrants)}] {entrant.title}")
-        finalists.append(_tune_and_repeat(entrant, seeds))
-    return finalists
+        with blame(entrant.file, entrant.name) if entrant.file else nullcontext():
+            finalists[entrant.name] = _tune_and_repeat(entrant, seeds)
+    return [finalists[entrant.name] for entrant in entrants]
 
 
 def ranked(finalists: list[Finalist]) -> list[Finalist]:
@@ -65,19 +113,21 @@ def ranked(finalists: list[Finalist]) -> list[Finalist]:
 
 
 def _tune_and_repeat(entrant: Entrant, seeds: int) -> Finalist:
-    options = candidates(entrant.grid)
-    trials = [_attempt(entrant, settings, FIRST_SEED) for settings in options]
-    best = select([trial.validation for trial in trials]) or 0
-    later = range(FIRST_SEED + 1, FIRST_SEED + seeds) if entrant.seeded else ()
-    fits = [trials[best], *(_attempt(entrant, options[best], seed) for seed in later)]
-    if not all(math.isfinite(fit.validation) for fit in fits):
-        raise UserError(f"Training {entrant.title} diverged. Look for extreme values in the file.")
-    tuned = {key: value for key, value in options[best].items() if len(entrant.grid[key]) > 1}
-    return Finalist(entrant.name, entrant.title, tuned, fits)
+    tried: dict[tuple[str, str, int], Fit] = {}
 
+    def attempt(method: str, values: Values, seed: int = FIRST_SEED) -> Fit:
+        key = (method, repr(values), seed)
+        try:
+            tried[key] = tried.get(key) or entrant.fit(method, values, seed)
+        except DivergedError:
+            tried[key] = Fit(None, math.inf)
+        return tried[key]
 
-def _attempt(entrant: Entrant, settings: Settings, seed: int) -> Fit:
-    try:
-        return entrant.fit(settings, seed)
-    except DivergedError:
-        return Fit(None, math.inf)
+    choice = tune(entrant.stages, lambda method, values: attempt(method, values).validation)
+    count = 0 if choice.failed else seeds if entrant.seeded else 1
+    fits = [attempt(entrant.name, choice.values, FIRST_SEED + seed) for seed in range(count)]
+    if not fits or not all(math.isfinite(fit.validation) for fit in fits):
+        causes = f"the file, and at {entrant.file}" if entrant.file else "the file"
+        raise UserError(f"Training {entrant.title} diverged. Look for extreme values in {causes}.")
+    tuned = {key: choice.values[key] for key in choice.tuned}
+    return Finalist(entrant.name, entrant.title, tuned, fits, entrant.is_own)

@@ -9,16 +9,16 @@ from torch import Tensor, nn
 
 from adaprl.schedule import Schedule
 from adaprl.training import predict
-from benchmarks.harness.jobs import one_thread
+from benchmarks.common.threads import one_thread
 from benchmarks.own_data import forecasters
 from benchmarks.own_data.answer import judge
-from benchmarks.own_data.contest import ADAPRL, Finalist, Progress, ranked, run_contest
-from benchmarks.own_data.intervals import PairedBootstrap, blocks
+from benchmarks.own_data.contest import ADAPRL, Finalist, Lineup, Progress, ranked, run_contest
 from benchmarks.own_data.series import SeriesProblem, Windows
+from benchmarks.stats.bootstrap import PairedBootstrap, blocks
 
 
 def compare_series(
-    problem: SeriesProblem, metric: str, seeds: int, steps: int, progress: Progress
+    problem: SeriesProblem, metric: str, seeds: int, steps: int, lineup: Lineup, progress: Progress
 ) -> dict[str, Any]:
     """The result as plain values. Errors over all series are in standard units."""
     test = problem.test
@@ -26,7 +26,7 @@ def compare_series(
     # Windows that start less than a horizon apart forecast some of the same values.
     units = blocks(test.starts.numpy(), shortest=2 * len(problem.future))
     with one_thread():
-        finalists = run_contest(forecasters.entrants(problem, schedule), seeds, progress)
+        finalists = run_contest(forecasters.entrants(problem, schedule, lineup), seeds, progress)
         scores, losses = {}, {}
         for finalist in finalists:
             by_seed = [_sums(fit.model.main, test, schedule) for fit in finalist.fits]

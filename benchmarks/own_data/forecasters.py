@@ -1,7 +1,6 @@
 """The methods that `forecast` tries on a series."""
 
 import math
-from functools import partial
 
 import pandas as pd
 import torch
@@ -9,21 +8,15 @@ from torch import Tensor, nn
 
 from adaprl.network import Output
 from adaprl.schedule import Schedule
-from adaprl.training import Trained, train
-from benchmarks.harness.domain import Protocol, Settings
-from benchmarks.harness.evaluation import score
-from benchmarks.harness.methods import parse_method
-from benchmarks.own_data.contest import CONSTANT, LOSSES, Entrant, Fit, loss_grid
+from adaprl.training import Trained, check_converged, train
+from benchmarks.common.evaluation import score
+from benchmarks.core.protocol import Values
+from benchmarks.own_data.contest import CONSTANT, Entrant, Fit, Lineup
 from benchmarks.own_data.series import SeriesProblem
-from benchmarks.timeseries import backbone
+from benchmarks.timeseries.backbone import builder
+from benchmarks.timeseries.datasets import own_series
+from benchmarks.timeseries.itransformer import ITRANSFORMER
 
-PROTOCOL = Protocol(
-    {"backbone": "itransformer", "layers": 1, "width": 64, "feed_forward": 64, "dropout": 0.1},
-    seeds=3,
-    alphas=(0.25, 1.0, 4.0),
-    seconds=3,
-    kinds=("mae",),
-)
 _BATCH_SIZE, _MOST_EPOCHS = 32, 100
 # A step's usual length in days, and the steps in its season; shorter steps have a daily one.
 _SEASONS = {7: 52, 30: 12, 91: 4}
@@ -58,32 +51,30 @@ def schedule_for(windows: int, steps: int, metric: str) -> Schedule:
     )
 
 
-def entrants(problem: SeriesProblem, schedule: Schedule) -> list[Entrant]:
+def entrants(problem: SeriesProblem, schedule: Schedule, lineup: Lineup) -> list[Entrant]:
     training, validation, horizon = problem.training, problem.validation, len(problem.future)
-    shape = {"lookback": problem.lookback, "horizon": horizon}
-    build = backbone.builder({**PROTOCOL.settings, **shape})
+    dataset = own_series("file", lambda _: problem.frame, problem.lookback, horizon)
+    backbone = lineup.backbone or ITRANSFORMER
+    build = builder(backbone, dataset.vary({}, backbone).settings)
 
     def scored(trained: Trained) -> Fit:
+        check_converged(trained.history)
         error = score(trained.main, validation, schedule, ranks=False)[schedule.monitor]
         assert error is not None
         return Fit(trained, error)
 
-    def fit(method: str, settings: Settings, seed: int) -> Fit:
-        objective = parse_method(method).objective(settings)
+    def fit(method: str, settings: Values, seed: int) -> Fit:
+        objective = lineup.catalog.method(method).objective(settings)
         return scored(train(build, objective, training, validation, schedule, seed=seed))
 
     def reference(name: str, title: str, period: int) -> Entrant:
         trained = Trained(Repeat(period, horizon), None, 0, [])
         return Entrant(name, title, lambda *_: scored(trained), seeded=False)
 
-    found = [
-        Entrant(name, title, partial(fit, name), loss_grid(name, PROTOCOL))
-        for name, title in LOSSES.items()
-    ]
-    found.append(reference("last-value", "Last value", 1))
+    others = [reference("last-value", "Last value", 1)]
     if 1 < (period := season(problem.step)) <= problem.lookback:
-        found.append(reference("last-season", f"Last {period} steps again", period))
-    return [*found, reference(CONSTANT, "Constant", 0)]
+        others.append(reference("last-season", f"Last {period} steps again", period))
+    return lineup.entrants(dataset, fit, [*others, reference(CONSTANT, "Constant", 0)])
 
 
 def season(step: pd.offsets.BaseOffset) -> int:

@@ -1,7 +1,6 @@
 """The estimators that `compare` tries on a table."""
 
 import math
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,50 +14,80 @@ from adaprl.columns import ColumnEncoder
 from adaprl.estimator import AdaPRLRegressor, auto_batch_size
 from adaprl.pdl import PairwiseDifferenceRegressor
 from adaprl.rows import Rows
-from benchmarks.harness.domain import Protocol, Settings
-from benchmarks.harness.methods import parse_method
-from benchmarks.own_data.contest import CONSTANT, LOSSES, Entrant, Fit, loss_grid
+from adaprl.training import check_converged
+from benchmarks.core.protocol import Values
+from benchmarks.errors import UserError
+from benchmarks.own_data.contest import CONSTANT, Entrant, Fit, Lineup
+from benchmarks.tabular.backbone import TableModel
+from benchmarks.tabular.runner import own_table
 
-PROTOCOL = Protocol({}, seeds=5, alphas=(0.05, 0.2, 0.8), seconds=2)
 MOST_EPOCHS = 200
 BOOSTING_ROUNDS = (10, 30, 100, 300)
 PDL_MOST_TRAINING_ROWS = 600
 PDL_MOST_FEATURES = 100
 
-Maker = Callable[[Settings, int], Any]
+_OTHERS = ("boosting", "pdl", CONSTANT)
+# What the library's own estimator can train on, so that its constructor repeats the fit.
+_BUILT_IN = [base + added for base in ("l2", "l1", "huber") for added in ("", "+prl", "+adaprl")]
+
+Maker = Callable[[str, Values, int], Any]
 
 
-def entrants(training: Rows, validation: Rows, metric: str, steps: int) -> list[Entrant]:
-    def fitter(make: Maker) -> Callable[[Settings, int], Fit]:
-        def fit(settings: Settings, seed: int) -> Fit:
-            model = fit_model(make(settings, seed), training, validation)
+def entrants(
+    training: Rows, validation: Rows, metric: str, steps: int, lineup: Lineup
+) -> list[Entrant]:
+    def fitter(make: Maker) -> Callable[[str, Values, int], Fit]:
+        def fit(method: str, settings: Values, seed: int) -> Fit:
+            model = fit_model(make(method, settings, seed), training, validation)
+            check_converged(getattr(model, "history_", []))
             errors = losses(model.predict(validation.X), validation.y, metric)
             return Fit(model, float(np.average(errors, weights=validation.weight)))
 
         return fit
 
     rows, columns = training.X.shape
-    schedule = _schedule(rows, steps) | {"monitor": metric}
-    found = [
-        Entrant(name, title, fitter(partial(network, name, schedule)), loss_grid(name, PROTOCOL))
-        for name, title in LOSSES.items()
-    ]
-    rounds = {"max_iter": BOOSTING_ROUNDS}
     boosting = fitter(partial(_boosting, metric, rows))
-    found.append(Entrant("boosting", "Gradient boosting", boosting, dict(rounds)))
+    rounds = [("boosting", {"max_iter": BOOSTING_ROUNDS})]
+    others = [Entrant("boosting", "Gradient boosting", boosting, rounds)]  # type: ignore[arg-type]
     if rows <= PDL_MOST_TRAINING_ROWS and columns <= PDL_MOST_FEATURES:
-        found.append(Entrant("pdl", "PDL", fitter(_pdl)))
+        others.append(Entrant("pdl", "PDL", fitter(_pdl)))
+    elif "pdl" in lineup.named:
+        raise UserError(
+            f"PDL takes up to {PDL_MOST_TRAINING_ROWS} training rows and {PDL_MOST_FEATURES} "
+            f"features, and this table has {rows:,} and {columns}."
+        )
     constant = fitter(lambda *_: DummyRegressor(strategy="mean" if metric == "mse" else "median"))
-    return [*found, Entrant(CONSTANT, "Constant", constant, seeded=False)]
+    others.append(Entrant(CONSTANT, "Constant", constant, seeded=False))
+    networks = fitter(partial(network, lineup, _schedule(rows, steps) | {"monitor": metric}))
+    return lineup.entrants(own_table("file", lambda _: training), networks, others)
 
 
-def network(method: str, schedule: Settings, settings: Settings, seed: int) -> AdaPRLRegressor:
-    """The estimator that trains on the objective of one of the harness's methods."""
-    parsed = parse_method(method)
-    options: dict[str, Any] = {"alpha": 0.0, **schedule, **settings}
-    return AdaPRLRegressor(
-        base=parsed.names[0], uncertainty=parsed.auxiliary, random_state=seed, **options
-    )
+def network(
+    lineup: Lineup, schedule: Values, name: str, settings: Values, seed: int
+) -> AdaPRLRegressor:
+    method = lineup.catalog.method(name)
+    if name in _BUILT_IN and lineup.backbone is None:
+        options: dict[str, Any] = {"alpha": 0.0, "base": method.names[0], **schedule, **settings}
+        return AdaPRLRegressor(uncertainty=method.auxiliary, random_state=seed, **options)
+    model = TableModel(alpha=0.0, random_state=seed, **schedule)
+    return model.using(method, settings, lineup.backbone)
+
+
+def check_can_save(lineup: Lineup) -> None:
+    """A saved model runs no code from a plugin, so it cannot hold a plugin's layers."""
+    terms = [term for method in lineup.methods(_OTHERS) for term in method.terms]
+    parts = [f"the output head of {term.title} ({term.file})" for term in terms if term.head]
+    if lineup.backbone and lineup.backbone.file:
+        parts.append(f"the backbone {lineup.backbone.name} ({lineup.backbone.file})")
+    if parts:
+        raise UserError(
+            f"--save cannot store {parts[0]}, since a saved model opens without its plugin. "
+            "Leave out --save, or that part; --method picks the entrants."
+        )
+
+
+def for_saving(model: Any) -> Any:
+    return model.plain() if isinstance(model, TableModel) else model
 
 
 def fit_model(model: Any, training: Rows, validation: Rows) -> Any:
@@ -76,13 +105,6 @@ def losses(prediction: np.ndarray, target: np.ndarray, metric: str) -> np.ndarra
     return np.square(prediction - target) if metric == "mse" else np.abs(prediction - target)
 
 
-def constructor(model: Any) -> str:
-    """Python, on one line, that builds the model unfitted."""
-    if isinstance(model, Pipeline):
-        return f"make_pipeline({', '.join(constructor(step) for _, step in model.steps)})"
-    return " ".join(model.__repr__(N_CHAR_MAX=sys.maxsize).split())
-
-
 def _schedule(rows: int, steps: int) -> dict[str, Any]:
     """Whole epochs of about `steps` steps in all. Counting steps, not seconds, lets runs repeat."""
     batch_size = auto_batch_size(rows)
@@ -90,7 +112,7 @@ def _schedule(rows: int, steps: int) -> dict[str, Any]:
     return {"batch_size": batch_size, "max_epochs": epochs, "patience": max(3, epochs // 6)}
 
 
-def _boosting(metric: str, rows: int, settings: Settings, seed: int) -> Pipeline:
+def _boosting(metric: str, rows: int, _: str, settings: Values, seed: int) -> Pipeline:
     trees = HistGradientBoostingRegressor(
         loss="squared_error" if metric == "mse" else "absolute_error",
         min_samples_leaf=min(20, max(2, rows // 20)),
@@ -102,7 +124,7 @@ def _boosting(metric: str, rows: int, settings: Settings, seed: int) -> Pipeline
     return make_pipeline(ColumnEncoder(), trees)
 
 
-def _pdl(settings: Settings, seed: int) -> Pipeline:
+def _pdl(_: str, settings: Values, seed: int) -> Pipeline:
     learner = HistGradientBoostingRegressor(early_stopping=False)
     pdl = PairwiseDifferenceRegressor(learner, max_anchors=100, max_pairs=20_000, random_state=seed)
     return make_pipeline(ColumnEncoder(), pdl)

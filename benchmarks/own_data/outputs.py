@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from benchmarks.core.escaping import csv_cell
 from benchmarks.errors import UserError
-from benchmarks.escaping import csv_cell
 
 
 def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:

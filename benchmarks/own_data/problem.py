@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from adaprl.labels import unify
 from adaprl.rows import Rows
 from benchmarks.errors import UserError
 from benchmarks.own_data import splits
-from benchmarks.own_data.labels import unify
 from data_prep.errors import DataError
 from data_prep.user_files import Kind, ReadOptions, Table, names, read_table
 

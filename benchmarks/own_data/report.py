@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from benchmarks import escaping
-from benchmarks.harness.settings import spell
+from benchmarks.core import escaping
+from benchmarks.harness.overrides import spell
 from benchmarks.own_data.answer import percent
 from benchmarks.own_data.contest import ADAPRL, BASELINE
 from benchmarks.own_data.outputs import csv_text
@@ -14,7 +14,7 @@ Result = dict[str, Any]
 _HEADINGS = {"mse": "test MSE", "mae": "test MAE", "kendall_tau": "τ", "total_ratio": "total"}
 
 
-class Grid(NamedTuple):
+class TextTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
 
@@ -64,15 +64,15 @@ def forecast_csv(result: Result, date: str) -> str:
     return csv_text(header, zip(*columns, strict=True))
 
 
-def _render(part: Grid | list[str], escape: Any, style: str, bullet: str) -> str:
-    if not isinstance(part, Grid):
+def _render(part: TextTable | list[str], escape: Any, style: str, bullet: str) -> str:
+    if not isinstance(part, TextTable):
         return "\n".join(bullet * (len(part) > 1) + escape(line) for line in part)
     rows = [list(map(escape, row)) for row in part.rows]
     return tabulate(rows, list(map(escape, part.header)), style, disable_numparse=True)
 
 
-def _parts(result: Result) -> list[Grid | list[str]]:
-    parts: list[Grid | list[str]] = [_reading(result), _columns(result)]
+def _parts(result: Result) -> list[TextTable | list[str]]:
+    parts: list[TextTable | list[str]] = [_reading(result), _columns(result)]
     parts += [_methods(result), _legend(result)]
     if "forecast" in result:
         parts += _own_units(result)
@@ -94,15 +94,15 @@ def _reading(result: Result) -> list[str]:
     return lines + result["notes"]
 
 
-def _columns(result: Result) -> Grid:
+def _columns(result: Result) -> TextTable:
     rows = [
         [each["name"], each["kind"], f"{each['distinct']:,}", f"{each['missing']:,}", each["use"]]
         for each in result["columns"]
     ]
-    return Grid(["column", "read as", "distinct", "missing", "use"], rows)
+    return TextTable(["column", "read as", "distinct", "missing", "use"], rows)
 
 
-def _methods(result: Result) -> Grid:
+def _methods(result: Result) -> TextTable:
     metric, scores = result["metric"], _score_keys(result)
     rows = [
         [
@@ -115,7 +115,7 @@ def _methods(result: Result) -> Grid:
         for method in result["methods"]
     ]
     header = ["method", "validation", *(_HEADINGS[key] for key in scores)]
-    return Grid([*header, f"{metric.upper()} against L2", "tuned"], rows)
+    return TextTable([*header, f"{metric.upper()} against L2", "tuned"], rows)
 
 
 def _legend(result: Result) -> list[str]:
@@ -137,7 +137,7 @@ def _legend(result: Result) -> list[str]:
     return [*lines, "τ is Kendall's rank correlation, and total is predicted total / actual total."]
 
 
-def _own_units(result: Result) -> list[Grid | list[str]]:
+def _own_units(result: Result) -> list[TextTable | list[str]]:
     shown = [
         each for each in result["methods"] if each["name"] in (result["best"], BASELINE, ADAPRL)
     ]
@@ -153,7 +153,7 @@ def _own_units(result: Result) -> list[Grid | list[str]]:
         f"values, {within['within_1_sigma']:.0%} lay within its ±1σ and "
         f"{within['within_2_sigma']:.0%} within ±2σ (68% and 95% for normal errors)."
     )
-    return [Grid(header, rows), [summary]]
+    return [TextTable(header, rows), [summary]]
 
 
 def _score_keys(result: Result) -> list[str]:

@@ -44,6 +44,7 @@ class SeriesProblem:
     training: Windows
     validation: Windows
     test: Windows
+    frame: pd.DataFrame  # regular, and with its gaps filled
     latest: tuple[Tensor, Tensor]  # the inputs of the window that ends with the series
     step: pd.offsets.BaseOffset
     future: pd.DatetimeIndex
@@ -110,6 +111,7 @@ def read_problem(
         training,
         validation,
         test,
+        filled,
         latest,
         step=series.step,
         future=replace(series, frame=frame).next_times(horizon),

@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
 from benchmarks.errors import UserError
-from benchmarks.own_data.intervals import blocks
+from benchmarks.stats.bootstrap import blocks
 
 PARTS = ("training", "validation", "test")
 ENDS = (0.6, 0.8)  # of training and of validation, as shares of the rows

@@ -7,9 +7,12 @@ from importlib.resources import files
 from statistics import fmean
 from typing import NamedTuple
 
+from benchmarks.core.dataset import Dataset
 from benchmarks.harness.planning import Cell
-from benchmarks.timeseries.runner import ETT, HORIZONS
 
+# The paper's own names and levels, as in tables.csv.
+ETT = ("etth1", "etth2", "ettm1", "ettm2")
+HORIZONS = (96, 192, 336, 720)
 # Table 2: samples, fields and features.
 STATISTICS = {
     "ml-1m": (1_000_209, 7, 10_082),
@@ -40,6 +43,18 @@ def _cells() -> dict[tuple[int, str, str, str, str], str]:
     }
 
 
+def name(dataset: Dataset) -> str:
+    """A stand-in, or a plugin's data, is compared with nothing in the paper."""
+    return "" if dataset.stands_in_for or dataset.plugin else dataset.paper_name or dataset.name
+
+
+def statistics(key: str) -> list[str]:
+    """Table 2's row."""
+    counts = STATISTICS.get("ett" if key in ETT else key, (None,) * 3)
+    texts = ["" if count is None else f"{count:,}" for count in counts]
+    return [f"{texts[0]} in all four", *texts[1:]] if key in ETT else texts
+
+
 def printed(table: int, dataset: str, method: str, metric: str, level: str = "") -> str:
     return _cells()[table, dataset, level, method, metric]
 
@@ -62,8 +77,11 @@ def lookup(table: int | None, cells: Sequence[Cell], metric: str) -> PaperValue 
         return None
     if len(cells) == 1:
         return _single(table, cells[0], metric)
-    dataset, method = "ecl" if cells[0].dataset == "ecl" else "ett", cells[0].method
-    whole = len(cells) == len(HORIZONS) * (1 if dataset == "ecl" else len(ETT))
+    dataset, method = (
+        "ett" if name(cells[0].dataset) in ETT else name(cells[0].dataset),
+        cells[0].method,
+    )
+    whole = len(cells) == len(HORIZONS) * (len(ETT) if dataset == "ett" else 1)
     text = _cells().get((table, dataset, "" if table == 1 else "mean", method, metric))
     parts = [_single(7 if table == 1 else table, cell, metric) for cell in cells]
     if None in parts:
@@ -78,7 +96,7 @@ def lookup(table: int | None, cells: Sequence[Cell], metric: str) -> PaperValue 
 def _single(table: int, cell: Cell, metric: str) -> PaperValue | None:
     where = {**cell.variant, **cell.change}
     level = f"{where['sparsity']:g}" if table == 14 else str(where.get("horizon", ""))
-    key = (table, cell.dataset, level, cell.method, metric)
+    key = (table, name(cell.dataset), level, cell.method, metric)
     if key not in _cells():
         return None
     if key == (9, "ecl", "720", "l2", "mae"):

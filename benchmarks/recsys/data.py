@@ -1,14 +1,13 @@
 """Interactions as category codes, split 80/10/10 at random."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common.cache import keep_latest
 from benchmarks.common.categorical import CodedTable, encode, quantile_bins
 from benchmarks.common.splits import random_split
-from benchmarks.harness.domain import Files
 from data_prep import kuairec, movielens
 
 HELD_OUT = 0.1
@@ -17,14 +16,13 @@ KUAIREC_COUNTS = ["follow_user_num", "fans_user_num", "friend_user_num", "regist
 COUNT_BINS, DURATION_BINS = 16, 64
 
 
-@keep_latest
-def load(dataset: str, files: Files, limit: int) -> CodedTable:
-    if dataset == "ml-1m":
-        ratings = movielens.load(files.data_dir)
-        split = random_split(len(ratings), HELD_OUT, limit)
-        fields = (ratings[name] for name in MOVIELENS_FIELDS)
-        return encode(fields, ratings["rating"].to_numpy(), split)
-    data = (kuairec.load if dataset == "kuairec" else kuairec.load_sample)(files.data_dir)
+def ratings(data_dir: Path, limit: int) -> CodedTable:
+    table = movielens.load(data_dir)
+    split = random_split(len(table), HELD_OUT, limit)
+    return encode((table[name] for name in MOVIELENS_FIELDS), table["rating"].to_numpy(), split)
+
+
+def watch_ratios(data: kuairec.KuaiRec, limit: int) -> CodedTable:
     split = random_split(len(data.interactions), HELD_OUT, limit)
     target = data.interactions["watch_ratio"].to_numpy()
     return encode(_kuairec_fields(data, split[0]), target, split)

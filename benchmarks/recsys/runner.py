@@ -1,72 +1,107 @@
-"""The recommendation protocol."""
+"""The recommendation data sets and their protocol."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from benchmarks.common.profiles import for_cpu, for_smoke
-from benchmarks.harness.domain import Description, Files, Problem, Protocol, Settings
-from benchmarks.recsys import backbone, data, perturbations
+from benchmarks.common import embeddings
+from benchmarks.common.cache import keep_latest
+from benchmarks.common.categorical import CodedTable
+from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
+from benchmarks.core.profiles import Cut
+from benchmarks.core.protocol import TrainingProtocol, Values
+from benchmarks.recsys import data, perturbations
+from data_prep import kuairec, movielens
 
-VERSION = 1
-_SECONDS = {"ml-1m": 70, "kuairec": 600, "kuairec-sample": 5}
-_SETTINGS = {
-    "rows": 0,
-    "embedding": 32,
-    "hidden": [256, 128],
-    "dropout": 0.0,
-    "epochs": 30,
-    "patience": 3,
-    "batch_size": 2048,
-    "learning_rate": 2e-3,
-    "weight_decay": 3e-5,
-    "label_noise": 0.0,
-    "train_fraction": 1.0,
-}
+
+@dataclass(frozen=True, kw_only=True)
+class RecsysSettings(embeddings.EmbeddingSettings):
+    label_noise: float = 0.0
+    train_fraction: float = 1.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Interactions(TrainedDataset[RecsysSettings]):
+    load: Callable[[Path, int], CodedTable]
+    swept_kind: str = "mae"  # the pairwise type that Figure 2 shows
+
+    def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
+        return replace(self.full, seconds=self.full.seconds * variant.get("train_fraction", 1.0))
+
+    def count(self, settings: RecsysSettings, files: Files) -> Description:
+        return self._table(files, settings.rows).describe()
+
+    def problem(self, settings: RecsysSettings, seed: int, context: Context) -> Problem:
+        table = self._table(context.files, settings.rows)
+        training, validation, test = table.parts
+        if settings.label_noise:
+            training = perturbations.add_label_noise(training, settings.label_noise, seed)
+        if settings.train_fraction < 1:
+            training = perturbations.take_fraction(training, settings.train_fraction, seed)
+        build = embeddings.builder(table.cardinalities, float(training.target.mean()), settings)
+        # Scoring these in every clean run costs a few percent, and saves Figure 6 its training.
+        clean = not settings.label_noise and settings.train_fraction == 1
+        corrupted = {
+            f"{share:g}": partial(perturbations.corrupt, test, share, seed)
+            for share in (perturbations.CORRUPTION_LEVELS if clean else ())
+        }
+        return Problem(training, validation, test, build, corrupted)
+
+    @keep_latest
+    def _table(self, files: Files, limit: int) -> CodedTable:
+        return self.load(files.data_dir, limit)
+
+
+_SETTINGS = RecsysSettings(
+    embedding=32,
+    hidden=[256, 128],
+    dropout=0.0,
+    epochs=30,
+    patience=3,
+    batch_size=2048,
+    learning_rate=2e-3,
+    weight_decay=3e-5,
+)
 # 36 fields, against MovieLens's 7.
-_KUAIREC = {"embedding": 8, "batch_size": 1024, "learning_rate": 1e-3}
-_OWN_SETTINGS: dict[str, dict[str, float]] = {
-    "ml-1m": {},
-    "kuairec": _KUAIREC,
-    "kuairec-sample": _KUAIREC | {"weight_decay": 1e-3},
-}
+_KUAIREC = replace(_SETTINGS, embedding=8, batch_size=1024, learning_rate=1e-3)
+_protocol = partial(TrainingProtocol, seeds=5, alphas=(0.01, 0.02, 0.05, 0.1, 0.2, 0.5))
 _OURS = "the paper gives no settings for the MLP, and ours are"
 _TUNED = f"{_OURS} the best of three by L2's validation error"
 _WATCH_RATIOS = "watch ratios are not clipped, and daily play statistics are not used"
-_CHOICES = {
-    "ml-1m": (_TUNED,),
-    "kuairec": (f"{_OURS} not tuned", _WATCH_RATIOS),
-    "kuairec-sample": (_TUNED, _WATCH_RATIOS),
-}
+_CPU = Cut(alphas=(0.02, 0.1, 0.5))
+_CUTS = {"smoke": embeddings.smoke_cut(1500), "cpu": replace(_CPU, seeds_in={"sweeps": 3})}
+_STUDIES = ("table1", "figure2", "figure5", "figure6", "figure7", "controls")
 
-
-def protocol(dataset: str, profile: str, variant: Settings) -> Protocol:
-    full = Protocol(
-        _SETTINGS | _OWN_SETTINGS[dataset],
-        seeds=5,
-        alphas=(0.01, 0.02, 0.05, 0.1, 0.2, 0.5),
-        seconds=_SECONDS[dataset] * variant.get("train_fraction", 1.0),
-        choices=_CHOICES[dataset],
-    )
-    if profile == "smoke":
-        return for_smoke(full, {"rows": 1500, "embedding": 4, "hidden": [16, 8], "batch_size": 256})
-    return for_cpu(full, alphas=(0.02, 0.1, 0.5)) if profile == "cpu" else full
-
-
-def describe(dataset: str, settings: Settings, files: Files) -> Description:
-    return data.load(dataset, files, settings["rows"]).describe()
-
-
-def problem(dataset: str, settings: Settings, files: Files, seed: int, device: str) -> Problem:
-    table = data.load(dataset, files, settings["rows"])
-    training, validation, test = table.parts
-    if settings["label_noise"]:
-        training = perturbations.add_label_noise(training, settings["label_noise"], seed)
-    if settings["train_fraction"] < 1:
-        training = perturbations.take_fraction(training, settings["train_fraction"], seed)
-    build = backbone.builder(table.cardinalities, float(training.target.mean()), settings)
-    # Scoring these in every clean run costs a few percent, and saves Figure 6 all its training.
-    clean = not settings["label_noise"] and settings["train_fraction"] == 1
-    corrupted = {
-        f"{share:g}": partial(perturbations.corrupt, test, share, seed)
-        for share in (perturbations.CORRUPTION_LEVELS if clean else ())
-    }
-    return Problem(training, validation, test, build, corrupted)
+MOVIELENS = Interactions(
+    name="ml-1m",
+    title="MovieLens-1M",
+    source=movielens.SOURCE,
+    load=data.ratings,
+    full=_protocol(_SETTINGS, seconds=70, choices=(_TUNED,)),
+    cuts=_CUTS,
+    appears_in=(*_STUDIES, "table4", "figure10"),
+    swept_kind="rmse",
+)
+KUAIREC = Interactions(
+    name="kuairec",
+    title="KuaiRec",
+    source=kuairec.SOURCE,
+    load=lambda folder, limit: data.watch_ratios(kuairec.load(folder), limit),
+    full=_protocol(_KUAIREC, seconds=600, choices=(f"{_OURS} not tuned", _WATCH_RATIOS)),
+    cuts=_CUTS,
+    appears_in=(*_STUDIES, "table5", "table15", "figure11"),
+    memory_gb=4,
+)
+KUAIREC_SAMPLE = Interactions(
+    name="kuairec-sample",
+    title="KuaiRec sample",
+    stands_in_for="KuaiRec",
+    source=kuairec.SAMPLE,
+    load=lambda folder, limit: data.watch_ratios(kuairec.load_sample(folder), limit),
+    full=_protocol(
+        replace(_KUAIREC, weight_decay=1e-3), seconds=5, choices=(_TUNED, _WATCH_RATIOS)
+    ),
+    cuts=_CUTS | {"cpu": _CPU},
+    appears_in=KUAIREC.appears_in,
+)

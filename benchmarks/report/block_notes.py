@@ -1,17 +1,18 @@
 """What a reader must know about a block: its scope, its gaps and its failures."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
 from adaprl.metrics import HIGHER_IS_BETTER
-from benchmarks.harness.datasets import Dataset
-from benchmarks.harness.settings import name_run
-from benchmarks.harness.spec import RunSpec
+from benchmarks.core.dataset import Dataset
+from benchmarks.core.spec import RunSpec
+from benchmarks.harness.overrides import name_run
 from benchmarks.report import wording
 from benchmarks.report.document import with_code
 from benchmarks.report.evidence import BASELINE_TOLERANCE, Evidence
 from benchmarks.report.wording import METRICS
-from benchmarks.studies import references
+from benchmarks.studies import tasks
 from benchmarks.studies.study import L2, Block, Row
 
 _CLOSE = 0.01
@@ -35,7 +36,7 @@ def notes(evidence: Evidence, block: Block, started: bool) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def not_run(evidence: Evidence, datasets: list[Dataset], partly: bool = False) -> str:
+def not_run(evidence: Evidence, datasets: Sequence[Dataset], partly: bool = False) -> str:
     absent = [each for each in datasets if each.source and evidence.records.data(each) is None]
     reasons = [
         f"{each.title} has not been read into this folder ({each.source.access})"
@@ -52,7 +53,7 @@ def _scope(evidence: Evidence, block: Block) -> str:
     cuts = list(dict.fromkeys(cut for protocol in protocols for cut in protocol.cuts))
     choices = dict.fromkeys(choice for protocol in protocols for choice in protocol.choices)
     seeds, in_paper = min(map(evidence.wanted_seeds, block.rows)), evidence.paper_seeds(block)
-    if seeds < in_paper and evidence.request.profile != "smoke":
+    if seeds < in_paper and not evidence.options.is_check:
         cuts.append(f"{seeds} of the paper's {in_paper} seeds")
     sentences = [f"Scope: {evidence.scope(block)}."]
     if cuts:
@@ -64,7 +65,7 @@ def _scope(evidence: Evidence, block: Block) -> str:
 
 def _baseline(evidence: Evidence, block: Block) -> list[str]:
     offsets = evidence.baseline_offsets(block)
-    if not offsets or evidence.request.profile == "smoke":
+    if not offsets or evidence.options.is_check:
         return []
     metric = METRICS[evidence.protocol(block.rows[0]).metrics[0]]
     parts = [
@@ -79,7 +80,7 @@ def _baseline(evidence: Evidence, block: Block) -> list[str]:
 
 def _split_luck(evidence: Evidence, block: Block, offset: float) -> str:
     """Where rows are split at random, the validation rows are a second test of the baseline."""
-    if abs(offset) <= _CLOSE or not block.datasets[0].has_features:
+    if abs(offset) <= _CLOSE or not block.datasets[0].split_at_random:
         return ""
     row = block.row(L2)
     test, validation = (
@@ -95,7 +96,7 @@ def _split_luck(evidence: Evidence, block: Block, offset: float) -> str:
 
 
 def _references(evidence: Evidence, block: Block) -> list[str]:
-    spec = references.spec_for(block.datasets[0].name, evidence.request)
+    spec = tasks.reference(block.datasets[0], evidence.options)
     record = evidence.records.find(spec) if spec and block.paper_table else None
     row = next((row for row in block.rows if row.method == L2), None)
     if not record or "constant" not in record or row is None:
@@ -127,7 +128,7 @@ def _collapsed(evidence: Evidence, block: Block, metric: str, constant: float) -
         return fmean(evidence.values(row, metric).values()) - constant
 
     return [
-        f"{evidence.request.method(row.method).title} keeps under {_COLLAPSED:.0%} of L2's lead "
+        f"{evidence.options.catalog.method(row.method).title} keeps under {_COLLAPSED:.0%} of L2's lead "
         "over the constant. It failed to train with these settings, so a gain over it says little."
         for row in block.rows
         if evidence.values(row, metric) and lead(row) / lead(block.row(L2)) < _COLLAPSED

@@ -7,8 +7,8 @@ from typing import Any
 from benchmarks.report import block_notes, wording
 from benchmarks.report.document import Page, Table, bullets, heading
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import NOT_RUN, shortfall, verdict
 from benchmarks.report.wording import METRICS
+from benchmarks.stats.seeds import NOT_RUN, shortfall, verdict
 from benchmarks.studies.study import Block, Row
 
 
@@ -26,7 +26,7 @@ def has_results(evidence: Evidence, block: Block) -> bool:
 
 
 def title(evidence: Evidence, row: Row) -> str:
-    return row.title or evidence.request.method(row.method).title
+    return row.title or evidence.options.catalog.method(row.method).title
 
 
 def metrics(evidence: Evidence, block: Block) -> tuple[str, ...]:

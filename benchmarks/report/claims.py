@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks.harness.datasets import Dataset
 from benchmarks.report import blocks
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import NOT_RUN, shortfall, t_interval, verdict, weakest
+from benchmarks.stats.seeds import NOT_RUN, shortfall, t_interval, verdict, weakest
 from benchmarks.studies.study import ADAPRL, L2, PRL, RIVALS, Block, Row
 
 Studies = Callable[[str], Evidence]
@@ -60,7 +59,7 @@ def comparisons(studies: Studies) -> list[Comparison]:
 
 
 def _place(block: Block) -> str:
-    dataset: Dataset = block.datasets[0]
+    dataset = block.datasets[0]
     return block.title if dataset.forecasts else dataset.title
 
 
@@ -92,7 +91,7 @@ def _per_block(
 
 
 def _beats(others: tuple[str, ...], evidence: Evidence, block: Block) -> str | None:
-    pairs = [(ours, theirs) for ours, theirs in block.gains if theirs.method in others]
+    pairs = [pair for pair in _adaprl_gains(block) if pair[1].method in others]
     return weakest([_gain_verdict(evidence, block, *pair) for pair in pairs]) if pairs else None
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from benchmarks.report import blocks, wording
 from benchmarks.report.document import Page, Table
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import Interval, control_verdict, t_interval
 from benchmarks.report.table_pages import HOW_TO_READ
+from benchmarks.stats.seeds import Interval, control_verdict, t_interval
 from benchmarks.studies.study import Block
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from benchmarks import escaping
+from benchmarks.core import escaping
 
 LATEX_CELL_LENGTH = 28  # characters; a longer cell wraps
 

@@ -2,11 +2,17 @@
 
 from statistics import fmean
 
-from benchmarks.paper.printed import STATISTICS, implied_table9_baseline, number, printed
+from benchmarks.paper.printed import (
+    ETT,
+    HORIZONS,
+    STATISTICS,
+    implied_table9_baseline,
+    number,
+    printed,
+)
 from benchmarks.report.document import Page, Part, Table, bullets, heading
 from benchmarks.report.wording import METRICS
 from benchmarks.studies.study import ADAPRL, L2, RIVALS
-from benchmarks.timeseries.runner import ETT, HORIZONS
 from data_prep import kuairec
 
 _GAIN = "gain over l2"

@@ -6,18 +6,19 @@ from functools import reduce
 from statistics import fmean
 
 from adaprl.metrics import HIGHER_IS_BETTER
-from benchmarks.harness.datasets import DATASETS, Dataset
-from benchmarks.harness.domain import Protocol
+from benchmarks.core.dataset import Dataset
+from benchmarks.core.protocol import TrainingProtocol
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, Plan, plan, protocol_of, seed_count
 from benchmarks.harness.records import Record, Records, failed
-from benchmarks.harness.request import Request
 from benchmarks.paper import printed
-from benchmarks.report.statistics import Interval, relative_gains, t_interval
-from benchmarks.studies.catalog import STUDIES
+from benchmarks.stats.seeds import Interval, relative_gains, t_interval
+from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import L2, Block, Row
 
 BASELINE_TOLERANCE = 0.03
 PAPER_PROTOCOL, REDUCED, STAND_IN, SMOKE = "paper's protocol", "reduced", "stand-in", "smoke run"
+OWN_DATA = "the user's data"
 
 
 @dataclass(frozen=True)
@@ -25,38 +26,40 @@ class Evidence:
     """One study's view of the records, through the same plans that asked for the runs."""
 
     records: Records
-    request: Request
+    options: StudyOptions
     study: str
-    _plans: dict[str, Plan] = field(default_factory=dict)  # a page asks for each dozens of times
+    # A page asks for each of these dozens of times.
+    _plans: dict[Cell, Plan] = field(default_factory=dict)
+    _runs: dict[tuple[Cell, ...], dict[int, list[Record]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, records: Records, profile: str, study: str) -> "Evidence":
-        return cls(records, records.request(study, profile), study)
+        return cls(records, records.options(study, profile), study)
 
     def blocks(self) -> list[Block]:
-        return STUDIES[self.study].blocks(self.request)
+        return STUDIES[self.study].blocks(self.options)
 
     def plan(self, cell: Cell) -> Plan:
-        key = repr(cell)
-        if key not in self._plans:
-            self._plans[key] = plan(cell, self.request, self.records.validation_error)
-        return self._plans[key]
+        if cell not in self._plans:
+            self._plans[cell] = plan(cell, self.options, self.records.validation_error)
+        return self._plans[cell]
 
-    def protocol(self, row: Row) -> Protocol:
-        return protocol_of(row.cells[0], self.request)
+    def protocol(self, row: Row) -> TrainingProtocol:
+        return protocol_of(row.cells[0], self.options)
 
     def runs(self, row: Row) -> dict[int, list[Record]]:
         """Per seed, a record for each cell; a seed counts only if every cell has one."""
-        by_seed: dict[int, list[Record]] = {}
-        for cell in row.cells:
-            for spec in self.plan(cell).runs:
+        if row.cells not in self._runs:
+            by_seed: dict[int, list[Record]] = {}
+            for spec in (spec for cell in row.cells for spec in self.plan(cell).runs):
                 record = self.records.find(spec)
                 if record and not failed(record):
                     by_seed.setdefault(spec.seed, []).append(record)
-        return {seed: found for seed, found in by_seed.items() if len(found) == len(row.cells)}
+            self._runs[row.cells] = {s: x for s, x in by_seed.items() if len(x) == len(row.cells)}
+        return self._runs[row.cells]
 
     def wanted_seeds(self, row: Row) -> int:
-        return min(seed_count(cell, self.request) for cell in row.cells)
+        return min(seed_count(cell, self.options) for cell in row.cells)
 
     def paper_seeds(self, block: Block) -> int:
         return block.datasets[0].protocol("paper").seeds
@@ -126,19 +129,21 @@ class Evidence:
         return bool(data and data["generated"])
 
     def scope(self, block: Block) -> str:
-        if self.request.profile == "smoke":
+        if self.options.is_check:
             return SMOKE
+        if any(each.plugin for each in block.datasets):
+            return OWN_DATA
         if any(each.stands_in_for or self.is_generated(each) for each in block.datasets):
             return STAND_IN
         protocol = self.protocol(block.rows[0])
         complete = all(len(self.runs(row)) >= self.paper_seeds(block) for row in block.rows)
         drifted = any(abs(x) > BASELINE_TOLERANCE for x in self.baseline_offsets(block).values())
-        cut = protocol.cuts or self.request.overrides or drifted or not complete
+        cut = protocol.cuts or self.options.overrides or drifted or not complete
         return REDUCED if cut else PAPER_PROTOCOL
 
     def command(self, datasets: Sequence[Dataset] = ()) -> str:
         only = "".join(f" --only {dataset.name}" for dataset in datasets)
-        return f"adaprl reproduce {self.study}{only} {self.request.options()}"
+        return f"adaprl reproduce {self.study}{only} {self.options.command_line()}"
 
     def filled(self) -> dict[tuple[str, tuple[str, ...]], bool]:
         """For each cell, named and with its data sets: whether all that it needs is stored."""
@@ -148,9 +153,9 @@ class Evidence:
             for number, row in enumerate(block.rows, start=1):
                 complete = len(self.runs(row)) >= self.wanted_seeds(row)
                 cells[f"{block.title}, row {number}", names] = complete
-        for number, spec in enumerate(study.tasks(self.request), start=1):
+        for number, spec in enumerate(study.tasks(self.options), start=1):
             record = self.records.find(spec)
             cells[f"{spec.task} {number}", (spec.dataset,)] = bool(record and not failed(record))
-        for name in study.counted:
-            cells[name, (name,)] = self.records.data(DATASETS[name]) is not None
+        for dataset in study.counted(self.options):
+            cells[dataset.name, (dataset.name,)] = self.records.data(dataset) is not None
         return cells

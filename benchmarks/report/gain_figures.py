@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from benchmarks.report import blocks, plotting
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import Interval
 from benchmarks.report.wording import METRICS
+from benchmarks.stats.seeds import Interval
 from benchmarks.studies.study import L2, Block
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.harness.store import read_records
 from benchmarks.report import blocks, controls_page, summary_page
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import AS_WELL, NOT_RUN
+from benchmarks.stats.seeds import AS_WELL, NOT_RUN
 
 
 def headline(folder: Path) -> str:

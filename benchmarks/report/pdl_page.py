@@ -7,15 +7,14 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import rankdata
 
-from benchmarks.harness.datasets import DATASETS
+from benchmarks.harness.overrides import name_run
 from benchmarks.harness.records import failed
-from benchmarks.harness.settings import name_run
 from benchmarks.pdl.runner import WEIGHTINGS
 from benchmarks.report import block_notes
 from benchmarks.report.document import Page, Table, bullets, heading
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import NOT_RUN, Interval, t_interval, verdict, weakest
-from benchmarks.studies.catalog import STUDIES
+from benchmarks.stats.seeds import NOT_RUN, Interval, t_interval, verdict, weakest
+from benchmarks.studies.index import STUDIES
 
 # Macro F1 alone and with PDL, read from the authors' charts.
 _TALK_F1 = {
@@ -33,8 +32,8 @@ Scores = dict[str, dict[str, dict[str, float]]]
 
 
 def pdl(page: Page, evidence: Evidence) -> None:
-    specs = STUDIES[evidence.study].tasks(evidence.request)
-    dataset, plan = DATASETS[specs[0].dataset], specs[0].settings
+    specs = STUDIES[evidence.study].tasks(evidence.options)
+    dataset, plan = evidence.options.catalog.dataset(specs[0].dataset), specs[0].settings
     scores: dict[str, Scores] = defaultdict(lambda: defaultdict(dict))
     notes, stored = [], 0
     for spec in specs:

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from benchmarks import escaping
+from benchmarks.core import escaping
 from benchmarks.report import blocks, controls_page, wording
 from benchmarks.report.claims import CLAIMS, Comparison, Judgement, Studies, comparisons
 from benchmarks.report.document import Image, Markdown, Page, Table, bullets, heading
 from benchmarks.report.evidence import PAPER_PROTOCOL, REDUCED, SMOKE, STAND_IN
 from benchmarks.report.gain_figures import Mark, forest
-from benchmarks.report.statistics import AS_WELL, CONFIDENCE, NOT_RUN, VERDICTS
 from benchmarks.report.training_cost import training_cost
-from benchmarks.studies.catalog import STUDIES
+from benchmarks.stats.seeds import AS_WELL, CONFIDENCE, NOT_RUN, VERDICTS
+from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import ADAPRL
 
 _SCOPES = {

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.report import blocks, plotting
 from benchmarks.report.evidence import Evidence
-from benchmarks.studies.study import Block, Row
+from benchmarks.studies.study import L2, Block, Row
 
 
 def scores(evidence: Evidence, shown: list[Block]) -> Figure:
@@ -81,7 +81,7 @@ def _draw_method(axis: Axes, evidence: Evidence, rows: list[Row], means: list[fl
 def _draw_gains(axis: Axes, evidence: Evidence, block: Block) -> None:
     axis.axhline(0, color=plotting.INK, linewidth=0.8)
     for ours, baseline in block.gains:
-        if gain := evidence.gain(ours, baseline, "mse"):
+        if baseline.method == L2 and (gain := evidence.gain(ours, baseline, "mse")):
             half = 100 * (gain.high - gain.mean) if gain.seeds > 2 else None
             shade = plotting.colour(ours.method)
             axis.errorbar(ours.level or 0.0, 100 * gain.mean, half, fmt="o", color=shade, capsize=3)

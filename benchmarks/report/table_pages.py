@@ -1,15 +1,13 @@
 """The pages of Tables 1 to 15."""
 
-from benchmarks.harness.datasets import DATASETS
 from benchmarks.harness.records import failed
 from benchmarks.paper import printed
 from benchmarks.report import block_notes, wording
 from benchmarks.report.blocks import add_block
 from benchmarks.report.document import Markdown, Page, Table, bullets, heading
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.statistics import NOT_RUN
-from benchmarks.studies.catalog import STUDIES
-from benchmarks.timeseries.runner import ETT
+from benchmarks.stats.seeds import NOT_RUN
+from benchmarks.studies.index import STUDIES
 
 HOW_TO_READ = Markdown(
     "Test scores, as mean ± standard deviation over seeds. Weights are chosen by validation error "
@@ -35,7 +33,7 @@ def overall(page: Page, evidence: Evidence) -> None:
     metrics = ("mse", "mae")
     methods = ("l2", "l2+ranksim", "l2+ordinal-entropy", "l2+prl", "l2+adaprl")
     rows = [
-        [evidence.request.method(method).title]
+        [evidence.options.catalog.method(method).title]
         + [text for m in metrics for text in (NOT_RUN, printed.printed(1, "industrial", method, m))]
         for method in methods
     ]
@@ -63,7 +61,7 @@ def industrial(page: Page, evidence: Evidence) -> None:
 
 def dataset_statistics(page: Page, evidence: Evidence) -> None:
     rows, remarks, missing = [], [], []
-    for dataset in (DATASETS[name] for name in STUDIES[evidence.study].counted):
+    for dataset in STUDIES[evidence.study].counted(evidence.options):
         data = evidence.records.data(dataset)
         ours = [NOT_RUN] * 3
         if data:
@@ -71,14 +69,11 @@ def dataset_statistics(page: Page, evidence: Evidence) -> None:
             remarks += block_notes.data_remarks(dataset, data["counts"]["notes"])
         else:
             missing.append(block_notes.not_run(evidence, [dataset]))
-        theirs = list(map(_count, printed.STATISTICS.get(dataset.name, [None] * 3)))
-        if dataset.name in ETT:
-            samples, *others = map(_count, printed.STATISTICS["ett"])
-            theirs = [f"{samples} in all four", *others]
+        theirs = printed.statistics(printed.name(dataset))
         made_up = ", generated files" if evidence.is_generated(dataset) else ""
         counts = [text for pair in zip(ours, theirs, strict=True) for text in pair]
         rows.append([dataset.label + made_up, *counts])
-    theirs = list(map(_count, printed.STATISTICS["industrial"]))
+    theirs = printed.statistics("industrial")
     rows.append(["Industrial (proprietary)", *(t for count in theirs for t in (NOT_RUN, count))])
     headers = ["Data set"]
     headers += [h for n in ("Samples", "Fields", "Features") for h in (n, f"{n}, paper")]
@@ -86,14 +81,15 @@ def dataset_statistics(page: Page, evidence: Evidence) -> None:
         "Counted from the files. Features are the distinct training values of all fields for "
         "tables, pixels for images, tokens for texts, and the values in the longest window for "
         "series. The paper's counts for ETT and ECL include the files' header lines."
-        + (" A smoke run counts only its subset." if evidence.request.profile == "smoke" else ""),
+        + (" A smoke run counts only its subset." if evidence.options.is_check else ""),
         Table("Data set statistics", headers, rows),
         *bullets(remarks + missing),
     ]
 
 
 def online_test(page: Page, evidence: Evidence) -> None:
-    dataset = DATASETS["hillstrom"]
+    (spec,) = STUDIES[evidence.study].tasks(evidence.options)
+    dataset = evidence.options.catalog.dataset(spec.dataset)
     page.parts += [
         f"Not run, and nobody outside the authors' company can: the paper reports "
         f"{printed.ONLINE_TEST}, from a live music app.",
@@ -104,7 +100,7 @@ def online_test(page: Page, evidence: Evidence) -> None:
         ),
         heading(dataset.label),
     ]
-    record = evidence.records.find(STUDIES[evidence.study].tasks(evidence.request)[0])
+    record = evidence.records.find(spec)
     if record is None or failed(record):
         cause = [f"Failed: {record['error']}"] if record else []
         page.parts += bullets([*cause, block_notes.not_run(evidence, [dataset])])
@@ -130,7 +126,7 @@ def sparsity(page: Page, evidence: Evidence) -> None:
     page.parts.append(NO_DROPOUT_VERDICT)
     add_blocks(page, evidence)
     rows, complete = [], True
-    specs = STUDIES[evidence.study].tasks(evidence.request)
+    specs = STUDIES[evidence.study].tasks(evidence.options)
     for spec in specs:
         record = evidence.records.find(spec)
         cells = ["failed" if record else NOT_RUN] * 3
@@ -148,7 +144,13 @@ def sparsity(page: Page, evidence: Evidence) -> None:
         f"type on {size}, on one thread. The pair-by-pair form lists the pairs of an independent "
         "mask and computes only those; drawing the mask is not timed.",
         Table(f"Cost per step at {size}", headers, rows),
-        *bullets([] if complete else [block_notes.not_run(evidence, [DATASETS["timings"]])]),
+        *bullets(
+            []
+            if complete
+            else [
+                block_notes.not_run(evidence, [evidence.options.catalog.dataset(specs[0].dataset)])
+            ]
+        ),
     ]
 
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection, Iterable
 from statistics import fmean, stdev
 
+from benchmarks.harness.overrides import spell
 from benchmarks.harness.planning import Plan
-from benchmarks.harness.settings import spell
 from benchmarks.paper.printed import PaperValue
-from benchmarks.report.statistics import NOT_RUN, Interval
+from benchmarks.stats.seeds import NOT_RUN, Interval
 
 METRICS = {"mse": "MSE", "mae": "MAE", "kendall_tau": "τ", "weighted_r2": "Weighted R²"}
 EDGE = "†"
@@ -64,9 +64,9 @@ def chosen(plans: Iterable[Plan]) -> str:
         words = [
             f"{value.upper()} type"
             if key == "kind"
-            else f"{_SETTINGS.get(key, key)} = {spell(value)}{EDGE if key in plan.at_edge else ''}"
-            for key, value in plan.chosen.items()
-            if key in plan.tuned or key == "alpha"
+            else f"{_SETTINGS.get(key, key)} = {spell(value)}{EDGE if key in plan.choice.at_edge else ''}"
+            for key, value in plan.choice.values.items()
+            if key in plan.choice.tuned or key == "alpha"
         ]
         texts.append(", ".join(words))
     return "; ".join(dict.fromkeys(texts))

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import matplotlib.style
 
-from benchmarks.harness.datasets import DATASETS
+from adaprl.files import write_whole
+from benchmarks.catalog.index import DATASETS
+from benchmarks.core.profiles import PROFILES
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Records
-from benchmarks.harness.request import Request
 from benchmarks.report import controls_page, errors_page, pdl_page, summary_page, table_pages
 from benchmarks.report.block_notes import GENERATED
 from benchmarks.report.document import Image, Markdown, Page, with_code
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.figure_pages import FIGURES
 from benchmarks.report.plotting import SMOKE_MARK
-from benchmarks.studies.catalog import STUDIES
-from benchmarks.whole_files import write_whole
+from benchmarks.studies.index import STUDIES
 
 # A study that is not listed is a plain run of blocks.
 PAGES: dict[str, Callable[[Page, Evidence], None]] = {
@@ -71,8 +72,10 @@ def empty_cells(
 def study_page(records: Records, profile: str, study: str) -> Page:
     evidence = Evidence.of(records, profile, study)
     page = _new_page(f"{summary_page.label(study)}: {STUDIES[study].title}", profile)
-    if evidence.request != Request(profile):
-        page.parts.append(with_code("Run with options of the user's:", evidence.request.options()))
+    if evidence.options != StudyOptions(profile):
+        page.parts.append(
+            with_code("Run with options of the user's:", evidence.options.command_line())
+        )
     PAGES.get(study, table_pages.add_blocks)(page, evidence)
     if _has_exports(study):
         page.parts.append(Markdown(f"Also as [CSV]({study}.csv) and [LaTeX]({study}.tex)."))
@@ -85,19 +88,19 @@ def _summary(records: Records, profile: str) -> Page:
     page.parts.append(
         Markdown(f"An independent reproduction of arXiv 2501.05809, under the `{profile}` profile.")
     )
-    changed = [name for name in STUDIES if studies(name).request != Request(profile)]
+    changed = [name for name in STUDIES if studies(name).options != StudyOptions(profile)]
     if changed:
         page.parts.append(
             f"Run with options of the user's, as each page says: {', '.join(changed)}."
         )
-    if any(map(studies("table2").is_generated, DATASETS.values())):
+    if any(map(studies("table2").is_generated, DATASETS)):
         page.parts.append(GENERATED)
     summary_page.summary(page, studies)
     return page
 
 
 def _new_page(title: str, profile: str) -> Page:
-    return Page(title, [Markdown(f"**{SMOKE_MARK}.**")] if profile == "smoke" else [])
+    return Page(title, [Markdown(f"**{SMOKE_MARK}.**")] if PROFILES[profile].is_check else [])
 
 
 def _has_exports(name: str) -> bool:
@@ -112,7 +115,7 @@ def _write(folder: Path, name: str, page: Page, profile: str) -> None:
     for image in (part for part in page.parts if isinstance(part, Image)):
         with matplotlib.style.context("default"):  # not the user's own settings
             figure = image.draw()
-            if profile == "smoke":
+            if PROFILES[profile].is_check:
                 figure.suptitle(SMOKE_MARK, fontweight="bold")
             figure.savefig(reports / f"{image.name}.png", dpi=110, metadata={"Software": None})
     texts = {"md": page.markdown()}

@@ -1,1 +1,1 @@
-"""What the reproduce and run commands do: check the request, get data, train and report."""
+"""What the reproduce and run commands do: check the options, get data, train and report."""

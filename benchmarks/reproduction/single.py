@@ -1,52 +1,44 @@
 """`adaprl run`: one run, in this process."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from benchmarks.core.console import say
+from benchmarks.core.dataset import TrainedDataset
+from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
-from benchmarks.harness.datasets import Dataset, lookup, unknown
 from benchmarks.harness.devices import resolve_device
-from benchmarks.harness.domain import Settings
 from benchmarks.harness.jobs import Job, execute
+from benchmarks.harness.options import StudyOptions
+from benchmarks.harness.overrides import name_run
 from benchmarks.harness.planning import build_spec
-from benchmarks.harness.plugins import Plugin
 from benchmarks.harness.records import Record, failed
-from benchmarks.harness.request import Request
-from benchmarks.harness.settings import name_run
-from benchmarks.harness.spec import RunSpec
 from benchmarks.harness.store import open_store
 from benchmarks.reproduction import sourcing
-from benchmarks.reproduction.announcements import say
-from benchmarks.reproduction.order import build_request, refuse_unused
-from benchmarks.timeseries.backbone import BACKBONES
+from benchmarks.reproduction.invocation import refuse_unused
 
 
 def run_once(
     dataset_name: str,
-    method: str,
+    options: StudyOptions,
     seed: int,
-    variant: Settings,
+    horizon: int | None,
     *,
-    profile: str,
-    overrides: Sequence[str],
-    plugin_files: Sequence[Path],
     data_dir: Path,
     offline: bool,
     out: Path | None,
     device: str,
 ) -> Record:
-    dataset, plugins = lookup(dataset_name), [Plugin.read(path) for path in plugin_files]
-    request = build_request(profile, None, overrides, plugins, [method])
-    spec, device = _spec(dataset, request, seed, variant), resolve_device(device)
+    dataset, profile = options.catalog.trained(dataset_name), options.profile
+    spec, device = _spec(dataset, options, seed, horizon), resolve_device(device)
     if why := sourcing.obstacle(dataset, profile, data_dir, offline):
         raise UserError(f"Cannot run {dataset.name}: {why}.")
     with ExitStack() as stack:
         store = stack.enter_context(open_store(out, profile)) if out else None
         description = sourcing.obtain(dataset, profile, data_dir, offline)
         say(f"{name_run(spec)}, on {dataset.label}")
-        job = Job(spec, profile, description.fingerprint, plugins)
+        job = Job(spec, profile, description.fingerprint, options.plugins)
         record = execute(job, data_dir, device, out and out / "checkpoints", _log_epoch)
         if store:
             sourcing.register(store, dataset, profile, description, data_dir)
@@ -66,24 +58,28 @@ def summarise(record: Record) -> str:
     return "\n".join(lines)
 
 
-def _spec(dataset: Dataset, request: Request, seed: int, variant: Settings) -> RunSpec:
-    if variant and not dataset.forecasts:
-        raise UserError(f"--backbone and --horizon are for forecasting, not for {dataset.name}.")
-    if "backbone" in variant and variant["backbone"] not in BACKBONES:
-        raise unknown("backbone", variant["backbone"], list(BACKBONES))
-    method = request.method(request.methods[0])
-    if not method.applies_to(dataset):
+def _spec(
+    dataset: TrainedDataset, options: StudyOptions, seed: int, horizon: int | None
+) -> RunSpec:
+    catalog = options.catalog
+    method, backbone = catalog.method(options.methods[0]), catalog.backbone(options.backbone)
+    if horizon and not dataset.forecasts:
+        raise UserError(f"--horizon is for forecasting, not for {dataset.name}.")
+    if backbone and not dataset.takes_backbone(backbone):
+        raise UserError(f"The backbone {backbone.name} does not apply to {dataset.name}.")
+    if not dataset.takes_method(method):
         raise UserError(f"The method {method.name} does not apply to {dataset.name}.")
-    protocol = dataset.protocol(request.profile, variant)
+    variant = {k: x for k, x in (("backbone", options.backbone), ("horizon", horizon)) if x}
+    protocol = catalog.protocol(dataset, options.profile, variant)
     loss: dict[str, Any] = {}
     for term in method.terms:
         for position, (key, values) in enumerate(term.grid(protocol).items()):
-            if len(request.overrides.get(key, ())) > 1:
+            if len(options.overrides.get(key, ())) > 1:
                 raise UserError(f"One run takes one value of {key}.")
             usual = values[len(values) // 2] if position == 0 else values[0]
-            loss[key] = request.overrides.get(key, [usual])[0]
-    spec = build_spec(dataset.name, method.name, seed, variant, loss, request)
-    refuse_unused(request, [spec])
+            loss[key] = options.overrides.get(key, [usual])[0]
+    spec = build_spec(dataset, method.name, seed, variant, loss, options)
+    refuse_unused(options, [spec])
     return spec
 
 

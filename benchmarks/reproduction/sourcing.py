@@ -3,15 +3,15 @@
 import math
 from pathlib import Path
 
-from benchmarks import extras
 from benchmarks.common.cache import forget_latest
+from benchmarks.core import extras
+from benchmarks.core.dataset import Dataset, Description
+from benchmarks.core.profiles import PROFILES
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access
-from benchmarks.harness.datasets import Dataset
-from benchmarks.harness.domain import Description
 from benchmarks.harness.store import Store
 from data_prep import catalog
-from data_prep.generated import is_generated
+from data_prep.source import is_generated
 
 SMOKE_DOWNLOAD_MB = 50
 
@@ -27,9 +27,10 @@ def obstacle(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> s
             return f"it {dataset.source.access}; `adaprl data list {dataset.name}` has the steps"
         if offline:
             return f"it is not in {data_dir}, and --offline forbids a download"
-        if profile == "smoke" and (dataset.source.download_mb or math.inf) > SMOKE_DOWNLOAD_MB:
+        large = (dataset.source.download_mb or math.inf) > SMOKE_DOWNLOAD_MB
+        if large and PROFILES[profile].is_check:
             return f"a smoke run makes no large download; `adaprl data fetch {dataset.name}` does"
-    if dataset.name == "openml" and offline:
+    if dataset.needs_connection and offline:
         return "--offline forbids its downloads"
     try:
         if dataset.extra:
@@ -39,9 +40,10 @@ def obstacle(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> s
     return None
 
 
-def obtain(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> Description:
+def obtain(dataset: Dataset, profile: str, data_dir: Path, offline: bool = True) -> Description:
     if needs_fetching(dataset, profile, data_dir):
         catalog.fetch(dataset.name, data_dir, offline=offline)
+    forget_latest()
     try:
         files = data_access.locate(dataset, profile, data_dir)
         return data_access.describe(dataset, profile, files)
@@ -50,7 +52,7 @@ def obtain(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> Des
 
 
 def is_made_up(dataset: Dataset, data_dir: Path) -> bool:
-    return bool(dataset.source and dataset.source.folder) and is_generated(data_dir)
+    return bool(dataset.source and dataset.source.generate) and is_generated(data_dir)
 
 
 def register(

@@ -11,23 +11,13 @@ from torch import Tensor
 
 from adaprl import pairwise_loss
 from adaprl.reference import dense_pairwise_loss
-from benchmarks.harness.jobs import one_thread
-from benchmarks.speed.meter import best_seconds, extra_megabytes, hardware
+from benchmarks.common.meter import best_seconds, extra_megabytes, hardware, random_batch, step
+from benchmarks.common.threads import one_thread
 
 ETT_BATCH = (32 * 96, 7)  # horizon 96
 ECL_BATCH = (16 * 720, 321)  # horizon 720
 CASES = (("mae", 0.0), ("rmse", 0.0), ("mae", 0.3), ("rmse", 0.3))
 GROWTH_SIZES = (10_000, 100_000, 1_000_000)
-
-
-def random_batch(shape: tuple[int, ...], device: str = "cpu") -> tuple[Tensor, Tensor, Tensor]:
-    generator = torch.Generator().manual_seed(0)
-    target, error, spread = torch.randn(3, *shape, generator=generator).to(device)
-    return (target + error / 2).requires_grad_(), target, spread.exp()
-
-
-def step(loss: Callable[..., Tensor], batch: tuple[Tensor, ...], **options: Any) -> Callable:
-    return lambda: torch.autograd.grad(loss(*batch, **options), batch[0])
 
 
 def measure(device: str, dense: bool) -> dict[str, Any]:

@@ -13,16 +13,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from adaprl.samples import Samples, TensorSamples
 from adaprl.training import train
-from benchmarks.harness.datasets import DATASETS
-from benchmarks.harness.domain import Files
-from benchmarks.harness.jobs import one_thread
-from benchmarks.harness.methods import parse_method
-from benchmarks.harness.training_run import schedule_for
-from benchmarks.speed.meter import resident_megabytes
+from benchmarks.catalog.index import BUILT_IN
+from benchmarks.common.meter import resident_megabytes
+from benchmarks.common.threads import one_thread
+from benchmarks.common.training_run import first_samples
+from benchmarks.core.dataset import Context, Files
 from data_prep import generated
 
 KUAIREC_ROWS = 4_676_570
@@ -31,24 +27,22 @@ _LOSS = {"alpha": 0.1, "kind": "mae", "threshold": 0.0, "sparsity": 0.0}
 
 
 def load_and_train(name: str, folder: Path) -> dict[str, float]:
-    dataset, files = DATASETS[name], Files(folder, folder / "cache")
-    assert dataset.domain is not None
+    dataset, files = BUILT_IN.trained(name), Files(folder, folder / "cache")
     settings = dataset.protocol("paper").settings
     before = resident_megabytes("VmRSS")
-    rows = dataset.domain.describe(name, settings, files).samples
-    problem = dataset.domain.problem(name, settings, files, 0, "cpu")
+    rows = dataset.count(settings, files).samples
+    problem = dataset.problem(settings, 0, Context(files))
     loaded = resident_megabytes("VmHWM")
-    schedule = replace(schedule_for(settings, "cpu"), epochs=1)
-    few = [_first(part, 2 * schedule.batch_size) for part in (problem.training, problem.validation)]
+    schedule = replace(settings.schedule("cpu"), epochs=1)
+    few = [
+        first_samples(part, 2 * schedule.batch_size)
+        for part in (problem.training, problem.validation)
+    ]
     with one_thread():
-        objective = parse_method("l2+adaprl").objective(_LOSS)
+        objective = BUILT_IN.method("l2+adaprl").objective(_LOSS)
         train(problem.build, objective, few[0], few[1], schedule, seed=0)
     peak = resident_megabytes("VmHWM")
     return {"rows": rows, "start_mb": before, "loading_peak_mb": loaded, "peak_mb": peak}
-
-
-def _first(samples: Samples, count: int) -> TensorSamples:
-    return TensorSamples(*samples.batch(torch.arange(count)))
 
 
 def measure(name: str, write: Callable[[Path, int], None], rows: int) -> dict[str, Any]:

@@ -12,11 +12,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common.cache import forget_latest
+from benchmarks.common.meter import hardware
 from benchmarks.harness.jobs import Job, execute
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import build_spec
-from benchmarks.harness.request import Request
-from benchmarks.speed.meter import hardware
 
 _LOSS = {"alpha": 4.0, "kind": "mae", "threshold": 0.0, "sparsity": 0.0}
 
@@ -26,7 +27,9 @@ def profile(dataset: str, method: str, data_dir: Path, **overrides: int) -> dict
 
     def run(overrides: dict[str, Any]) -> None:
         loss = _LOSS if "prl" in method else {}
-        spec = build_spec(dataset, method, 0, {}, loss, Request("cpu", overrides=overrides))
+        spec = build_spec(
+            BUILT_IN.trained(dataset), method, 0, {}, loss, StudyOptions("cpu", None, overrides)
+        )
         record = execute(Job(spec, "cpu", ""), data_dir)
         if "error" in record:
             raise SystemExit(record["error"])
@@ -44,7 +47,7 @@ def profile(dataset: str, method: str, data_dir: Path, **overrides: int) -> dict
 
 def plain_run(dataset: str, data_dir: Path) -> dict[str, float]:
     seconds = profile(dataset, "l2", data_dir)
-    parts = ("module:_wrapped_call_impl", "methods:terms", "training:update")
+    parts = ("module:_wrapped_call_impl", "method:terms", "training:update")
     whole = seconds["jobs:execute"]
     other = whole - sum(seconds[part] for part in parts)
     return {"seconds": round(whole, 1), "data_and_bookkeeping_share": round(other / whole, 4)}

@@ -10,20 +10,21 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.common.meter import hardware
 from benchmarks.harness.executor import Executor, LocalExecutor
 from benchmarks.harness.jobs import Job
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import build_spec
 from benchmarks.harness.records import failed
-from benchmarks.harness.request import Request
-from benchmarks.speed.meter import hardware
+from benchmarks.industrial.runner import COMPLETE_JOURNEY
 
 RUNS = 8
 
 
 def run_all(executor: Executor, seeds: range) -> None:
-    request = Request("cpu", overrides={"epochs": 2})
+    options = StudyOptions("cpu", overrides={"epochs": 2})
     waiting = [
-        Job(build_spec("complete-journey", "l2", s, {}, {}, request), "cpu", "") for s in seeds
+        Job(build_spec(COMPLETE_JOURNEY, "l2", s, {}, {}, options), "cpu", "") for s in seeds
     ]
     left = len(waiting)
     while left:

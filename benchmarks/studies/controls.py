@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from benchmarks.harness.datasets import DATASETS
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell
-from benchmarks.harness.request import Request
 from benchmarks.studies import forecasting
-from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, sweep_seeds
+from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for
+from benchmarks.timeseries.itransformer import ITRANSFORMER
 
 CONTROLS = ("l1", "huber-tuned", "l2+l1", "l2+shuffled", "gar", "beta-nll", "fredf")
 # With α = 0 the main network is plain L2, and the auxiliary one is a second model beside it.
@@ -14,24 +14,23 @@ _UNCOUPLED = {"alpha": 0.0, "kind": "mae", "threshold": 0.0}
 _SECOND_NETWORK = {"auxiliary": "Auxiliary mean", "ensemble": "Mean of both networks"}
 
 
-def blocks(request: Request) -> list[Block]:
-    whole = request.profile == "paper"
-    result = []
-    for name, dataset in DATASETS.items():
-        if dataset.domain and not dataset.forecasts:
-            cells = [Cell(name, L2, seeds=sweep_seeds(name, request))]
-            result.append(_block(dataset.label, cells, request))
-        elif dataset.forecasts and (whole or name in forecasting.HOURLY_ETT):
-            horizons = forecasting.horizons(request)[: None if whole else 1]
-            cells = [forecasting.cell(name, "itransformer", horizon) for horizon in horizons]
-            span = "mean over horizons" if whole else f"horizon {horizons[0]}"
-            result.append(_block(f"{dataset.title}, iTransformer, {span}", cells, request))
+def blocks(options: StudyOptions) -> list[Block]:
+    asked, result = options.catalog.backbone(options.backbone), []
+    for dataset in options.catalog.appearing_in("controls"):
+        backbone = asked if asked and dataset.takes_backbone(asked) else None
+        if dataset.forecasts:
+            swept = forecasting.swept(dataset, backbone or ITRANSFORMER, options)
+            result += [_block(*swept, options)] if swept else []
+        else:
+            cell = Cell(dataset, L2, {"backbone": backbone.name} if backbone else {})
+            title = dataset.label + (f", {backbone.title}" if backbone else "")
+            result.append(_block(title, [seeded_for("sweeps", cell, options)], options))
     return result
 
 
-def _block(title: str, cells: list[Cell], request: Request) -> Block:
+def _block(title: str, cells: list[Cell], options: StudyOptions) -> Block:
     """The rows are L2, AdaPRL, and then the controls."""
-    block = method_block(request, {None: cells}, (L2, ADAPRL, *CONTROLS), [], title=title)
+    block = method_block(options, {None: cells}, (L2, ADAPRL, *CONTROLS), [], title=title)
     uncoupled = tuple(replace(cell, method=ADAPRL, fixed=_UNCOUPLED) for cell in cells)
     extra = [Row(uncoupled, source=(key,), title=name) for key, name in _SECOND_NETWORK.items()]
-    return replace(block, rows=[*block.rows, *extra], gains=[])
+    return replace(block, rows=[*block.rows, *extra])

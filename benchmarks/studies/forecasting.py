@@ -1,119 +1,134 @@
 """Tables 6 to 9 and 14, and Figures 4, 8 and 9."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
 
-from benchmarks.harness.datasets import DATASETS
+from benchmarks.core.dataset import Backbone
+from benchmarks.core.spec import RunSpec
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell
-from benchmarks.harness.request import Request
-from benchmarks.harness.spec import RunSpec
-from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block
-from benchmarks.timeseries.backbone import TITLES
-from benchmarks.timeseries.runner import ETT, HORIZONS, PLOTTED
-
-HOURLY_ETT = ETT[:2]
-SPARSITIES = tuple(tenths / 10 for tenths in range(10))
+from benchmarks.studies.extent import extent
+from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for
+from benchmarks.timeseries.itransformer import ITRANSFORMER
+from benchmarks.timeseries.minusformer import MINUSFORMER
+from benchmarks.timeseries.runner import Series
+from benchmarks.timeseries.sparsity_cost import TIMINGS
 
 
-def horizons(request: Request) -> tuple[int, ...]:
-    return HORIZONS[:1] if request.profile == "smoke" else HORIZONS
+def horizons(series: Series, options: StudyOptions) -> tuple[int, ...]:
+    return series.horizons[: extent(options).horizons]
 
 
-def cell(dataset: str, backbone: str, horizon: int, seeds: int | None = None) -> Cell:
-    return Cell(dataset, L2, {"backbone": backbone, "horizon": horizon}, seeds=seeds)
+def cell(series: Series, backbone: Backbone, horizon: int) -> Cell:
+    return Cell(series, L2, {"backbone": backbone.name, "horizon": horizon})
+
+
+def backbones(options: StudyOptions) -> list[Backbone]:
+    return [each for each in options.catalog.backbones.values() if each.for_series]
+
+
+def swept(
+    series: Series, backbone: Backbone, options: StudyOptions
+) -> tuple[str, list[Cell]] | None:
+    """The title and cells of a sweep or of the controls, if the profile has them on this series."""
+    whole = extent(options).every_series
+    if not (whole or series.affordable):
+        return None
+    used = series.horizons[: None if whole else 1]
+    span = "mean over horizons" if whole else f"horizon {used[0]}"
+    return f"{series.label}, {backbone.title}, {span}", [cell(series, backbone, h) for h in used]
 
 
 def mean_block(
-    request: Request,
-    datasets: Sequence[str],
-    backbone: str,
+    options: StudyOptions,
+    name: str,
+    members: Sequence[Series],
+    backbone: Backbone,
     methods: Sequence[str],
     gains: Sequence[tuple[str, str]],
-    paper_table: int,
-    seeds: int | None = None,
+    number: int,
 ) -> Block:
-    cells = [cell(name, backbone, h, seeds) for name in datasets for h in horizons(request)]
-    names = "ETT" if datasets == ETT else " and ".join(DATASETS[name].title for name in datasets)
-    part = " only" if datasets == HOURLY_ETT else ""
-    title = f"{names}{part}, {TITLES[backbone]}, mean of {len(cells)} cells"
+    cells = [cell(each, backbone, h) for each in members for h in horizons(each, options)]
     return method_block(
-        request, {None: cells}, methods, gains, title=title, paper_table=paper_table
+        options,
+        {None: [seeded_for(f"table{number}", each, options) for each in cells]},
+        methods,
+        gains,
+        title=f"{name}, {backbone.title}, mean of {len(cells)} cells",
+        paper_table=number,
     )
 
 
-def horizon_table(
-    datasets: Sequence[str], backbone: str, number: int, request: Request
-) -> list[Block]:
-    methods, gains = (L2, ADAPRL), [(ADAPRL, L2)]
-    # iTransformer is cheap enough on ETTm to have the paper's seeds in its table.
-    seeds = 3 if request.profile == "cpu" and number == 6 else None
-    blocks = [
-        method_block(
-            request,
-            {horizon: [cell(name, backbone, horizon, seeds)] for horizon in horizons(request)},
-            methods,
-            gains,
-            title=f"{DATASETS[name].title}, {TITLES[backbone]}",
-            level_name="Horizon",
-            paper_table=number,
-        )
-        for name in datasets
-    ]
-    return [*blocks, mean_block(request, datasets, backbone, methods, gains, number, seeds)]
+def horizon_table(backbone: Backbone, number: int, options: StudyOptions) -> list[Block]:
+    """A block per series, and one for the mean of each group."""
+    study, methods, gains, blocks = f"table{number}", (L2, ADAPRL), [(ADAPRL, L2)], []
+    for name, group in groupby(options.catalog.appearing_in(study), lambda x: x.group or x.label):
+        members = list(group)
+        blocks += [
+            method_block(
+                options,
+                {
+                    horizon: [seeded_for(study, cell(series, backbone, horizon), options)]
+                    for horizon in horizons(series, options)
+                },
+                methods,
+                gains,
+                title=f"{series.label}, {backbone.title}",
+                level_name="Horizon",
+                paper_table=number,
+            )
+            for series in members
+        ]
+        blocks.append(mean_block(options, name, members, backbone, methods, gains, number))
+    return blocks
 
 
-def sparsity_blocks(request: Request) -> list[Block]:
-    return [_sparsity_block(name, request) for name in ETT]
+def sparsity_blocks(options: StudyOptions) -> list[Block]:
+    return [_sparsity_block(series, options) for series in options.catalog.appearing_in("table14")]
 
 
-def _sparsity_block(dataset: str, request: Request) -> Block:
-    levels = SPARSITIES
-    if request.profile == "smoke":
-        levels = (0.0, 0.5)
-    elif request.profile == "cpu" and dataset not in HOURLY_ETT:
-        levels = (0.0, 0.5, 0.9)
-    where = {"backbone": "itransformer", "horizon": horizons(request)[-1]}
-    # A run on ETTh1 costs four times one on ETTh2, which therefore shows the seeds' spread.
-    seeds = 1 if request.profile == "cpu" and dataset != "etth2" else None
-    rows = []
-    for level in levels:
-        if request.profile == "paper":  # the paper tunes α anew at each level
-            each = Cell(dataset, ADAPRL, {**where, "sparsity": level})
-        else:
-            each = Cell(dataset, ADAPRL, where, change={"sparsity": level}, seeds=seeds)
-        rows.append(Row((each,), level))
-    title = f"{DATASETS[dataset].title}, iTransformer, horizon {where['horizon']}"
+def _sparsity_block(series: Series, options: StudyOptions) -> Block:
+    reach, horizon, rows = extent(options), horizons(series, options)[-1], []
+    dense = seeded_for("table14", cell(series, ITRANSFORMER, horizon), options)
+    for level in reach.sparsities if series.affordable else reach.costly_sparsities:
+        sparse = replace(dense, method=ADAPRL, change={"sparsity": level})
+        if reach.tunes_each_sparsity:
+            sparse = replace(sparse, variant={**dense.variant, **sparse.change})
+        rows.append(Row((sparse,), level))
+    title = f"{series.label}, {ITRANSFORMER.title}, horizon {horizon}"
     return Block(title, rows, level_name="Sparsity", paper_table=14)
 
 
-def sparsity_timings(request: Request) -> list[RunSpec]:
+def sparsity_timings(options: StudyOptions) -> list[RunSpec]:
     """One ETT batch at horizon 96, where the paper's pair-by-pair form fits in memory."""
-    small = request.profile == "smoke"
-    levels = (0.0, 0.5) if small else (0.0, 0.5, 0.9)
-    size = {"rows": 256 if small else 32 * 96, "targets": 7}
-    version = DATASETS["timings"].version
+    size = {"rows": extent(options).timed_rows, "targets": 7}
     return [
-        RunSpec("timings", version, "timing", form, settings={**size, "sparsity": level})
+        RunSpec(TIMINGS.name, TIMINGS.version, "timing", form, settings={**size, "sparsity": level})
         for form in ("kernel", "pair-by-pair")
-        for level in levels
+        for level in extent(options).timed_sparsities
     ]
 
 
-def example_blocks(request: Request) -> list[Block]:
-    horizon = horizons(request)[-1] if request.profile == "smoke" else 336
+def example_blocks(options: StudyOptions) -> list[Block]:
+    horizon = extent(options).example_horizon
     return [
         method_block(
-            request,
-            {None: [cell(name, backbone, horizon)]},
+            options,
+            {None: [cell(series, backbone, horizon)]},
             (L2, ADAPRL),
             [],
-            title=f"{DATASETS[name].title}, {title}, horizon {horizon}",
+            title=f"{series.label}, {backbone.title}, horizon {horizon}",
         )
-        for name in PLOTTED
-        for backbone, title in TITLES.items()
+        for series in options.catalog.appearing_in("figure8")
+        for backbone in backbones(options)
     ]
 
 
-def band_blocks(request: Request) -> list[Block]:
-    horizon = horizons(request)[-1]
-    row = Row((Cell("ettm2", ADAPRL, {"backbone": "minusformer", "horizon": horizon}),))
-    return [Block(f"ETTm2, Minusformer, horizon {horizon}", [row])]
+def band_blocks(options: StudyOptions) -> list[Block]:
+    blocks = []
+    for series in options.catalog.appearing_in("figure9"):
+        horizon = horizons(series, options)[-1]
+        row = Row((replace(cell(series, MINUSFORMER, horizon), method=ADAPRL),))
+        blocks.append(Block(f"{series.label}, {MINUSFORMER.title}, horizon {horizon}", [row]))
+    return blocks

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchmarks.harness.datasets import DATASETS, Dataset
-from benchmarks.harness.planning import Cell
-from benchmarks.harness.request import Request
-from benchmarks.harness.spec import RunSpec
+from benchmarks.core.dataset import TrainedDataset
+from benchmarks.core.spec import RunSpec
+from benchmarks.harness.options import StudyOptions
+from benchmarks.harness.planning import Cell, protocol_of
 
 L2, PRL, ADAPRL = "l2", "l2+prl", "l2+adaprl"
 RIVALS = ("l2+ranksim", "l2+ordinal-entropy")
-# Under `cpu`, the controls and sweeps on the slow data sets take this many seeds.
-CPU_SWEEP_SEEDS = 3
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,8 @@ class Block:
     paper_table: int | None = None
 
     @property
-    def datasets(self) -> list[Dataset]:
-        return [DATASETS[name] for name in dict.fromkeys(c.dataset for c in self.rows[0].cells)]
+    def datasets(self) -> list[TrainedDataset]:
+        return list(dict.fromkeys(cell.dataset for cell in self.rows[0].cells))
 
     def row(self, method: str, level: float | None = None) -> Row:
         return next(row for row in self.rows if (row.method, row.level) == (method, level))
@@ -48,16 +46,19 @@ class Block:
 class Study:
     name: str
     title: str
-    blocks: Callable[[Request], list[Block]] = lambda _: []
-    tasks: Callable[[Request], list[RunSpec]] = lambda _: []  # runs that train no network
-    counted: Sequence[str] = ()  # data sets of which only a description is needed
+    blocks: Callable[[StudyOptions], list[Block]] = lambda _: []
+    tasks: Callable[[StudyOptions], list[RunSpec]] = lambda _: []  # runs that train no network
+    counts_data: bool = False  # it needs a description of every trained data set
 
-    def cells(self, request: Request) -> list[Cell]:
-        return [cell for block in self.blocks(request) for row in block.rows for cell in row.cells]
+    def cells(self, options: StudyOptions) -> list[Cell]:
+        return [cell for block in self.blocks(options) for row in block.rows for cell in row.cells]
+
+    def counted(self, options: StudyOptions) -> list[TrainedDataset]:
+        return options.catalog.appearing_in() if self.counts_data else []
 
 
 def method_block(
-    request: Request,
+    options: StudyOptions,
     levels: Mapping[float | None, Sequence[Cell]],
     methods: Sequence[str],
     gains: Sequence[tuple[str, str]],
@@ -68,13 +69,21 @@ def method_block(
 ) -> Block:
     """Each method that applies, at each level. The cells' own methods are placeholders.
 
-    The methods that the user added come last, each against L2.
+    The methods that the user added come last, each against L2 and against AdaPRL.
     """
-    dataset = DATASETS[next(iter(levels.values()))[0].dataset]
-    added = [method for method in request.methods if method not in methods]
-    wanted = dict.fromkeys([*([L2] if added and L2 not in methods else []), *methods, *added])
-    applicable = [method for method in wanted if request.method(method).applies_to(dataset)]
-    pairs = [*gains, *((method, L2) for method in added if method != L2)]
+    dataset = next(iter(levels.values()))[0].dataset
+    added = [m for m in options.methods if dataset.takes_method(options.catalog.method(m))]
+    added = [method for method in added if method not in methods]
+    wanted = dict.fromkeys(
+        [
+            *([L2] if added and L2 not in methods else []),
+            *methods,
+            *([ADAPRL] if added else []),
+            *added,
+        ]
+    )
+    applicable = [m for m in wanted if dataset.takes_method(options.catalog.method(m))]
+    pairs = [*gains, *((m, other) for m in added for other in (L2, ADAPRL) if m not in (L2, other))]
     block = Block(title or dataset.label, [], [], level_name, paper_table)
     for level, cells in levels.items():
         rows = {
@@ -86,6 +95,6 @@ def method_block(
     return block
 
 
-def sweep_seeds(dataset: str, request: Request) -> int | None:
-    slow = DATASETS[dataset].stands_in_for is None
-    return CPU_SWEEP_SEEDS if request.profile == "cpu" and slow else None
+def seeded_for(study: str, cell: Cell, options: StudyOptions) -> Cell:
+    """The cell with the seeds that its data set gives to a study, or to the "sweeps"."""
+    return replace(cell, seeds=protocol_of(cell, options).seeds_in.get(study))

@@ -3,70 +3,53 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from benchmarks.harness.datasets import DATASETS
+from benchmarks.core.dataset import TrainedDataset
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, protocol_of
-from benchmarks.harness.request import Request
 from benchmarks.recsys.perturbations import CORRUPTION_LEVELS
 from benchmarks.studies import forecasting
-from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, sweep_seeds
-from benchmarks.timeseries.backbone import TITLES
-from benchmarks.timeseries.runner import ETT
-
-RECSYS = ("ml-1m", "kuairec", "kuairec-sample")
-# Each sweep starts from the clean, complete data.
-_NOISE = {"smoke": (0.0, 1.0), "cpu": (0.0, 0.4, 1.0), "paper": (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)}
-_FRACTIONS = {"smoke": (1.0, 0.5), "cpu": (1.0, 0.5, 0.2), "paper": (1.0, 0.8, 0.6, 0.4, 0.2, 0.1)}
+from benchmarks.studies.extent import extent
+from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for
 
 
-def recsys_alpha(request: Request) -> list[Block]:
+def recsys_alpha(options: StudyOptions) -> list[Block]:
     return [
-        _alpha_block(
-            DATASETS[name].label,
-            [Cell(name, L2, seeds=sweep_seeds(name, request))],
-            "rmse" if name == "ml-1m" else "mae",
-            request,
-        )
-        for name in RECSYS
+        _alpha_block(x.label, [seeded_for("sweeps", Cell(x, L2), options)], x.swept_kind, options)
+        for x in options.catalog.appearing_in("figure2")
     ]
 
 
-def forecasting_alpha(request: Request) -> list[Block]:
-    whole = request.profile == "paper"
-    horizons = forecasting.horizons(request)[: None if whole else 1]
-    span = "mean over horizons" if whole else f"horizon {horizons[0]}"
+def forecasting_alpha(options: StudyOptions) -> list[Block]:
     return [
-        _alpha_block(
-            f"{DATASETS[name].title}, {title}, {span}",
-            [forecasting.cell(name, backbone, horizon) for horizon in horizons],
-            "mae",
-            request,
-        )
-        for name in (ETT if whole else forecasting.HOURLY_ETT)
-        for backbone, title in TITLES.items()
+        _alpha_block(*swept, "mae", options)
+        for series in options.catalog.appearing_in("figure3")
+        for backbone in forecasting.backbones(options)
+        if (swept := forecasting.swept(series, backbone, options))
     ]
 
 
-def _alpha_block(title: str, cells: Sequence[Cell], kind: str, request: Request) -> Block:
+def _alpha_block(title: str, cells: Sequence[Cell], kind: str, options: StudyOptions) -> Block:
     baseline = Row(tuple(cells))
     rows = [
         Row(
             tuple(replace(c, method=ADAPRL, fixed={"alpha": alpha, "kind": kind}) for c in cells),
             alpha,
         )
-        for alpha in request.overrides.get("alpha", protocol_of(cells[0], request).alphas)
+        for alpha in options.overrides.get("alpha", protocol_of(cells[0], options).alphas)
     ]
     return Block(title, [baseline, *rows], [(row, baseline) for row in rows], level_name="α")
 
 
-def noise(request: Request) -> list[Block]:
-    return _sweep("label_noise", _NOISE[request.profile], "Noise, in std(y)", request)
+def noise(options: StudyOptions) -> list[Block]:
+    return _sweep("figure5", "label_noise", extent(options).noise, "Noise, in std(y)", options)
 
 
-def data_fraction(request: Request) -> list[Block]:
-    return _sweep("train_fraction", _FRACTIONS[request.profile], "Share of the data", request)
+def data_fraction(options: StudyOptions) -> list[Block]:
+    levels = extent(options).fractions
+    return _sweep("figure7", "train_fraction", levels, "Share of the data", options)
 
 
-def corruption(request: Request) -> list[Block]:
+def corruption(options: StudyOptions) -> list[Block]:
     """Every clean run is scored at all levels, so this trains nothing of its own."""
 
     def at_level(row: Row) -> Row:
@@ -78,29 +61,32 @@ def corruption(request: Request) -> list[Block]:
             rows=[at_level(row) for row in block.rows],
             gains=[(at_level(ours), at_level(baseline)) for ours, baseline in block.gains],
         )
-        for block in _sweep(None, (0.0, *CORRUPTION_LEVELS), "Share of test rows", request)
+        for block in _sweep(
+            "figure6", None, (0.0, *CORRUPTION_LEVELS), "Share of test rows", options
+        )
     ]
 
 
 def _sweep(
-    setting: str | None, levels: Sequence[float], name: str, request: Request
+    study: str, setting: str | None, levels: Sequence[float], name: str, options: StudyOptions
 ) -> list[Block]:
-    def cell(dataset: str, level: float) -> Cell:
+    def cell(dataset: TrainedDataset, level: float) -> Cell:
         if setting is None:
             return Cell(dataset, L2)
-        return Cell(dataset, L2, change={setting: level}, seeds=sweep_seeds(dataset, request))
+        return seeded_for("sweeps", Cell(dataset, L2, change={setting: level}), options)
 
     return [
         method_block(
-            request,
+            options,
             {level: [cell(dataset, level)] for level in levels},
             (L2, ADAPRL),
             [(ADAPRL, L2)],
             level_name=name,
         )
-        for dataset in RECSYS
+        for dataset in options.catalog.appearing_in(study)
     ]
 
 
-def uncertainty(datasets: Sequence[str], request: Request) -> list[Block]:
-    return [Block(DATASETS[name].label, [Row((Cell(name, ADAPRL),))]) for name in datasets]
+def uncertainty(study: str, options: StudyOptions) -> list[Block]:
+    datasets = options.catalog.appearing_in(study)
+    return [Block(dataset.label, [Row((Cell(dataset, ADAPRL),))]) for dataset in datasets]

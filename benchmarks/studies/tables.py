@@ -1,65 +1,73 @@
 """The tables that compare methods on a data set: 1, 4, 5, 10 to 13 and 15, and the demo."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import groupby
 
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell
-from benchmarks.harness.request import Request
 from benchmarks.studies import forecasting
 from benchmarks.studies.study import ADAPRL, L2, PRL, RIVALS, Block, method_block
-from benchmarks.timeseries.runner import ETT
+from benchmarks.timeseries.minusformer import MINUSFORMER
+from benchmarks.timeseries.runner import Series
 
-# Each of the paper's data sets is followed by its stand-in.
-MOVIELENS = ("ml-1m",)
-KUAIREC = ("kuairec", "kuairec-sample")
-AGE = ("agedb", "clap2016", "utkface")
-TEXT = ("jigsaw", "davidson")
-FINANCE = ("janestreet", "stocknet")
-INDUSTRIAL = ("complete-journey",)
 DEMO_SETTING = {"alpha": 0.05, "kind": "mae"}
 
 Gains = Sequence[tuple[str, str]]
 
 
 def _blocks(
-    datasets: Sequence[str], methods: Sequence[str], gains: Gains, number: int, request: Request
+    methods: Sequence[str], gains: Gains, number: int, options: StudyOptions
 ) -> list[Block]:
-    return [
-        method_block(request, {None: [Cell(name, L2)]}, methods, gains, paper_table=number)
-        for name in datasets
-    ]
+    blocks = []
+    datasets = options.catalog.appearing_in(f"table{number}")
+    for forecasts, members in groupby(datasets, lambda dataset: dataset.forecasts):
+        if forecasts:
+            blocks += _series_means(list(members), methods, gains, number, options)
+        else:
+            blocks += [
+                method_block(options, {None: [Cell(each, L2)]}, methods, gains, paper_table=number)
+                for each in members
+            ]
+    return blocks
 
 
-def overall(request: Request) -> list[Block]:
-    methods = (L2, *RIVALS, PRL, ADAPRL)
+def _series_means(
+    group: list[Series], methods: Sequence[str], gains: Gains, number: int, options: StudyOptions
+) -> list[Block]:
+    """The mean of the whole group. Where some have fewer seeds, the others give the verdicts."""
+
+    def block(name: str, members: list[Series], judged: Gains) -> Block:
+        return forecasting.mean_block(options, name, members, MINUSFORMER, methods, judged, number)
+
+    seeds = {each: each.protocol(options.profile).seeds for each in group}
+    seeded = [each for each in group if seeds[each] == max(seeds.values())]
+    name = group[0].group or group[0].label
+    if seeded == group:
+        return [block(name, group, gains)]
+    part = " and ".join(each.title for each in seeded)
+    return [block(name, group, []), block(f"{part} only", seeded, gains)]
+
+
+def overall(options: StudyOptions) -> list[Block]:
     gains = [(ADAPRL, other) for other in (L2, PRL, *RIVALS)]
-    ett = [forecasting.mean_block(request, ETT, "minusformer", methods, gains, 1)]
-    if request.profile == "cpu":  # ETTm has one seed, so the verdicts come from ETTh
-        hourly = forecasting.HOURLY_ETT
-        judged = forecasting.mean_block(request, hourly, "minusformer", methods, gains, 1)
-        ett = [replace(ett[0], gains=[]), judged]
-    return [
-        *_blocks((*MOVIELENS, *KUAIREC), methods, gains, 1, request),
-        *ett,
-        *_blocks((*AGE, *TEXT, *FINANCE, *INDUSTRIAL), methods, gains, 1, request),
-    ]
+    return _blocks((L2, *RIVALS, PRL, ADAPRL), gains, 1, options)
 
 
-def on_bases(
-    datasets: Sequence[str], bases: Sequence[str], number: int, request: Request
-) -> list[Block]:
+def on_bases(bases: Sequence[str], number: int, options: StudyOptions) -> list[Block]:
     """Each pointwise loss alone, with PRL and with AdaPRL."""
     methods = [base + added for base in bases for added in ("", "+prl", "+adaprl")]
     gains = [(f"{base}+adaprl", base + added) for base in bases for added in ("", "+prl")]
-    return _blocks(datasets, methods, gains, number, request)
+    return _blocks(methods, gains, number, options)
 
 
-def with_rivals(request: Request) -> list[Block]:
+def with_rivals(options: StudyOptions) -> list[Block]:
     methods = [rival + added for rival in RIVALS for added in ("", "+adaprl")]
-    gains = [(f"{rival}+adaprl", rival) for rival in RIVALS]
-    return _blocks((*KUAIREC, "agedb", "utkface", *TEXT), methods, gains, 15, request)
+    return _blocks(methods, [(f"{rival}+adaprl", rival) for rival in RIVALS], 15, options)
 
 
-def demo(request: Request) -> list[Block]:
-    levels: dict[float | None, list[Cell]] = {None: [Cell(INDUSTRIAL[0], L2, fixed=DEMO_SETTING)]}
-    return [method_block(request, levels, (L2, PRL, ADAPRL), [(PRL, L2), (ADAPRL, L2)])]
+def demo(options: StudyOptions) -> list[Block]:
+    methods, gains = (L2, PRL, ADAPRL), [(PRL, L2), (ADAPRL, L2)]
+    return [
+        method_block(options, {None: [Cell(dataset, L2, fixed=DEMO_SETTING)]}, methods, gains)
+        for dataset in options.catalog.appearing_in("demo")
+    ]

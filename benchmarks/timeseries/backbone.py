@@ -1,19 +1,68 @@
-"""The forecasting backbones. Each module has a ``TITLE``, a ``Network`` and its settings."""
+"""What a forecasting backbone reads, and the network around it."""
 
-from torch import nn
+from dataclasses import dataclass
 
-from adaprl.network import NetworkBuilder
-from benchmarks.harness.domain import Settings
-from benchmarks.timeseries import itransformer, minusformer
-from benchmarks.timeseries.layers import Forecaster
+from torch import Tensor, nn
 
-BACKBONES = {"itransformer": itransformer, "minusformer": minusformer}
-TITLES = {name: module.TITLE for name, module in BACKBONES.items()}
+from adaprl.network import NetworkBuilder, Output
+from adaprl.uncertainty import to_variance
+from benchmarks.core.dataset import Backbone
+from benchmarks.core.protocol import Settings
+
+# A flat window says little about how far the future may stray, so its own scale is not enough.
+_LEAST_WINDOW_VARIANCE = 0.1
 
 
-def builder(settings: Settings) -> NetworkBuilder:
-    def build(gaussian: bool) -> nn.Module:
-        outputs = settings["horizon"] * (2 if gaussian else 1)
-        return Forecaster(BACKBONES[settings["backbone"]].Network(outputs, settings), gaussian)
+@dataclass(frozen=True, kw_only=True)
+class SeriesSettings(Settings):
+    backbone: str = "itransformer"
+    backbone_sha256: str | None = None  # a plugin's
+    lookback: int = 96
+    horizon: int = 96
+    layers: int = 1
+    width: int = 64
+    feed_forward: int = 64
+    attention: bool | None = None  # where the backbone can do without
 
-    return build
+
+class Forecaster(nn.Module):
+    """Normalises each window, lets the backbone map it to outputs, and undoes the scaling.
+
+    A Gaussian network gives twice the horizon: the means, then the raw variances.
+    """
+
+    def __init__(self, backbone: Backbone, settings: SeriesSettings, gaussian: bool) -> None:
+        super().__init__()
+        self.backbone, self.settings, self.gaussian = backbone, settings, gaussian
+        self.widen(2 if gaussian else 1)
+
+    def forward(self, values: Tensor, calendar: Tensor) -> Output:
+        mean, variance = _moments(values)
+        deviation = variance.sqrt()
+        forecast, spread = self.network((values - mean) / deviation, calendar).float(), None
+        if self.gaussian:
+            forecast, raw = forecast.chunk(2, dim=2)
+            spread = (to_variance(raw) * (variance + _LEAST_WINDOW_VARIANCE)).transpose(1, 2)
+        return Output((forecast * deviation + mean).transpose(1, 2), spread)
+
+    def units(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, Tensor]:
+        mean, variance = _moments(values)
+        return mean.mT, variance.sqrt().mT
+
+    def widen(self, outputs: int) -> None:
+        assert self.backbone.for_series is not None
+        self.network = self.backbone.for_series(outputs * self.settings.horizon, self.settings)
+
+    def last_layer(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, None]:
+        mean, variance = _moments(values)
+        outputs = self.network((values - mean) / variance.sqrt(), calendar).float()
+        return outputs.unflatten(2, (self.settings.horizon, -1)).transpose(1, 2), None
+
+
+def builder(backbone: Backbone, settings: SeriesSettings) -> NetworkBuilder:
+    return lambda gaussian: Forecaster(backbone, settings, gaussian)
+
+
+def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
+    mean = values.mean(dim=2, keepdim=True)
+    return mean, (values - mean).square().mean(dim=2, keepdim=True) + 1e-5

@@ -7,38 +7,7 @@ import pandas as pd
 import torch
 
 from adaprl.samples import TensorSamples
-from benchmarks.common.cache import keep_latest
-from benchmarks.harness.domain import Files
-from data_prep import electricity, ett
 from data_prep.errors import DataError
-
-# The last rows of training, validation and test: 12, 4 and 4 months of 30 days.
-_ETT_HOURS = (8640, 11520, 14400)
-_SMOKE_CHANNELS = 8
-
-
-@keep_latest
-def load(dataset: str, files: Files, limit: int) -> pd.DataFrame:
-    if dataset != "ecl":
-        frame = ett.load(files.data_dir, dataset)
-    elif uses_fragment(dataset, files, limit):
-        frame = electricity.load_fragment(files.data_dir)
-    else:
-        frame = electricity.load(files.data_dir)
-    return frame.iloc[:limit, :_SMOKE_CHANNELS] if limit else frame
-
-
-def uses_fragment(dataset: str, files: Files, limit: int) -> bool:
-    """A smoke run makes do with a fragment of ECL where the whole is missing."""
-    return dataset == "ecl" and limit > 0 and not electricity.SOURCE.is_present(files.data_dir)
-
-
-def borders(dataset: str, rows: int, limited: bool) -> tuple[int, ...]:
-    if limited:
-        return rows * 3 // 5, rows * 4 // 5, rows
-    if dataset == "ecl":
-        return rows * 7 // 10, rows - rows // 5, rows
-    return tuple(hours * (4 if dataset.startswith("ettm") else 1) for hours in _ETT_HOURS)
 
 
 def training_scale(frame: pd.DataFrame, training_rows: int) -> tuple[np.ndarray, np.ndarray]:

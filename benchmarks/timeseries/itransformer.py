@@ -4,36 +4,26 @@ import torch
 from torch import Tensor, nn
 
 from adaprl.network import Dropout
-from benchmarks.harness.domain import Settings
+from benchmarks.core.dataset import Backbone
+from benchmarks.core.protocol import Values
+from benchmarks.timeseries.backbone import SeriesSettings
 from benchmarks.timeseries.layers import Attention, feed_forward
 
-TITLE = "iTransformer"
 
-
-def published_settings(dataset: str, horizon: int) -> Settings:
-    """The settings of the authors' scripts."""
-    if dataset == "ecl":
-        layers, width, batch_size, rate = 3, 512, 16, 5e-4
-    else:
-        width = 128 if dataset != "etth1" else 256 if horizon <= 192 else 512
-        layers, batch_size, rate = 2, 32, 1e-4
-    return {
-        "layers": layers,
-        "width": width,
-        "feed_forward": width,
-        "batch_size": batch_size,
-        "learning_rate": rate,
-    }
+def script(width: int, layers: int = 2, batch_size: int = 32, rate: float = 1e-4) -> Values:
+    """The settings that the authors' scripts vary."""
+    sizes = {"layers": layers, "width": width, "feed_forward": width}
+    return sizes | {"batch_size": batch_size, "learning_rate": rate}
 
 
 class Network(nn.Module):
-    def __init__(self, outputs: int, settings: Settings) -> None:
+    def __init__(self, outputs: int, settings: SeriesSettings) -> None:
         super().__init__()
-        width, dropout = settings["width"], settings["dropout"]
+        width, dropout = settings.width, settings.dropout
         self.encoder = nn.Sequential(
-            nn.Linear(settings["lookback"], width),
+            nn.Linear(settings.lookback, width),
             Dropout(dropout),
-            *(Layer(width, settings["feed_forward"], dropout) for _ in range(settings["layers"])),
+            *(Layer(width, settings.feed_forward, dropout) for _ in range(settings.layers)),
         )
         self.projection = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, outputs))
 
@@ -54,3 +44,6 @@ class Layer(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = self.first_norm(tokens + self.attention(tokens))
         return self.second_norm(tokens + self.feed_forward(tokens))
+
+
+ITRANSFORMER = Backbone("itransformer", "iTransformer", Network, settings=script(128))

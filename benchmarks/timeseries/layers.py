@@ -3,34 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from adaprl.network import Dropout, Output
-from adaprl.uncertainty import to_variance
+from adaprl.network import Dropout
 
 HEADS = 8
-# A flat window says little about how far the future may stray, so its own scale is not enough.
-_LEAST_WINDOW_VARIANCE = 0.1
-
-
-class Forecaster(nn.Module):
-    """Normalises each window, lets ``network`` map tokens to outputs, and undoes the scaling.
-
-    A Gaussian network gives twice the horizon: the means, then the raw variances.
-    """
-
-    def __init__(self, network: nn.Module, gaussian: bool) -> None:
-        super().__init__()
-        self.network, self.gaussian = network, gaussian
-
-    def forward(self, values: Tensor, calendar: Tensor) -> Output:
-        mean = values.mean(dim=2, keepdim=True)
-        centred = values - mean
-        variance = centred.square().mean(dim=2, keepdim=True) + 1e-5
-        deviation = variance.sqrt()
-        forecast, spread = self.network(centred / deviation, calendar).float(), None
-        if self.gaussian:
-            forecast, raw = forecast.chunk(2, dim=2)
-            spread = (to_variance(raw) * (variance + _LEAST_WINDOW_VARIANCE)).transpose(1, 2)
-        return Output((forecast * deviation + mean).transpose(1, 2), spread)
 
 
 class Attention(nn.Module):

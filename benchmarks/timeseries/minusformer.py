@@ -4,47 +4,29 @@ import torch
 from torch import Tensor, nn
 
 from adaprl.network import Dropout
-from benchmarks.harness.domain import Settings
+from benchmarks.core.dataset import Backbone
+from benchmarks.core.protocol import Values
+from benchmarks.timeseries.backbone import SeriesSettings
 from benchmarks.timeseries.layers import Attention, feed_forward
 
-TITLE = "Minusformer"
-_LARGE, _SMALL = (512, 2048), (128, 128)
-# Per horizon (96, 192, 336, 720): layers, widths, batch size and learning rate.
-_SCRIPTS = {
-    "etth1": [(2, _LARGE, 32, 1e-4), (3, _LARGE, 32, 5e-5), *[(6, _LARGE, 32, 1e-4)] * 2],
-    "etth2": [
-        (2, _SMALL, 32, 5e-4),
-        (2, _LARGE, 32, 5e-4),
-        (2, _LARGE, 16, 1e-4),
-        (2, _LARGE, 16, 5e-4),
-    ],
-    "ettm1": [*[(1, _LARGE, 16, 5e-5)] * 2, (2, _LARGE, 32, 5e-5), (2, _LARGE, 8, 5e-5)],
-    "ettm2": [*[(1, _LARGE, 16, 1e-4)] * 2, (6, _SMALL, 8, 1e-4), (1, _SMALL, 8, 1e-4)],
-    "ecl": [(2, _LARGE, 8, 1e-3), *[(2, _LARGE, 8, 5e-4)] * 2, (2, _LARGE, 16, 1e-3)],
-}
+LARGE, SMALL = (512, 2048), (128, 128)
 
 
-def published_settings(dataset: str, horizon: int) -> Settings:
-    """The settings of the authors' scripts; an unlisted horizon takes the next longer one's."""
-    column = sum(horizon > listed for listed in (96, 192, 336))
-    layers, (width, hidden), batch_size, rate = _SCRIPTS[dataset][column]
-    return {
-        "layers": layers,
-        "width": width,
-        "feed_forward": hidden,
-        "attention": dataset in ("ettm2", "ecl"),
-        "batch_size": batch_size,
-        "learning_rate": rate,
-    }
+def script(
+    layers: int, widths: tuple[int, int], batch_size: int, rate: float, attention: bool = False
+) -> Values:
+    """The settings that the authors' scripts vary."""
+    sizes = {"layers": layers, "width": widths[0], "feed_forward": widths[1]}
+    return sizes | {"attention": attention, "batch_size": batch_size, "learning_rate": rate}
 
 
 class Network(nn.Module):
     """Each block takes what it explains from its input, and the last output from its own."""
 
-    def __init__(self, outputs: int, settings: Settings) -> None:
+    def __init__(self, outputs: int, settings: SeriesSettings) -> None:
         super().__init__()
-        self.attends, layers = settings["attention"], settings["layers"]
-        self.embedding = nn.Linear(settings["lookback"], settings["width"])
+        self.attends, layers = settings.attention, settings.layers
+        self.embedding = nn.Linear(settings.lookback, settings.width)
         self.blocks = nn.ModuleList(
             Block(outputs, settings, last=number == layers - 1) for number in range(layers)
         )
@@ -60,14 +42,14 @@ class Network(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(self, outputs: int, settings: Settings, last: bool) -> None:
+    def __init__(self, outputs: int, settings: SeriesSettings, last: bool) -> None:
         super().__init__()
-        width, dropout, attends = settings["width"], settings["dropout"], settings["attention"]
+        width, dropout, attends = settings.width, settings.dropout, settings.attention
         self.attention = Attention(width, dropout) if attends else None
         self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(width)
         activation = nn.GELU() if attends else nn.ReLU()
-        self.feed_forward = feed_forward(width, settings["feed_forward"], activation, dropout)
+        self.feed_forward = feed_forward(width, settings.feed_forward, activation, dropout)
         # Nothing reads the last block's tokens.
         self.onward = None if last else nn.Sequential(Gate(width, width), nn.LayerNorm(width))
         self.output = Gate(2 * width if attends else width, outputs)
@@ -91,3 +73,8 @@ class Gate(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         return nn.functional.glu(self.both(tokens))
+
+
+MINUSFORMER = Backbone(
+    "minusformer", "Minusformer", Network, settings=script(2, SMALL, 32, 5e-4, attention=True)
+)

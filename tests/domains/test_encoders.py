@@ -8,12 +8,10 @@ import torch
 
 from adaprl.randomness import Stream
 from adaprl.training import train
+from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common import cache
 from benchmarks.common.encoders import TINY
-from benchmarks.harness.datasets import DATASETS
-from benchmarks.harness.domain import Files
-from benchmarks.harness.methods import parse_method
-from benchmarks.harness.training_run import schedule_for
+from benchmarks.core.dataset import Context, Files
 from benchmarks.nlu.backbone import TextEncoder, tokenise
 
 CUDA = pytest.param(
@@ -26,17 +24,17 @@ LOSS = {"alpha": 0.1, "kind": "mae", "threshold": 0.3, "sparsity": 0.0}
 @pytest.mark.parametrize(("name", "optimizer"), [("agedb", "adam"), ("jigsaw", "lamb")])
 def test_the_paper_profile_fine_tunes_the_encoder(generated_dir, tmp_path, name, optimizer, device):
     small = {"encoder": TINY, "image_size": 32, "tokens": 24, "epochs": 6, "batch_size": 24}
-    settings = {**DATASETS[name].protocol("paper").settings, **small, "learning_rate": 0.01}
-    problem = DATASETS[name].domain.problem(
-        name, settings, Files(generated_dir, tmp_path), 0, device
-    )
-    schedule = replace(schedule_for(settings, device), patience=6)
+    dataset = BUILT_IN.trained(name)
+    usual = dataset.protocol("paper").settings
+    settings = usual.read(usual.as_values() | small | {"learning_rate": 0.01})
+    problem = dataset.problem(settings, 0, Context(Files(generated_dir, tmp_path), device))
+    schedule = replace(settings.schedule(device), patience=6)
     assert schedule.optimizer == optimizer
     assert (schedule.precision == "float32") == (device == "cpu")
     with Stream(0, "main", torch.device(device)):
         untrained = problem.build(False)
 
-    objective = parse_method("l2+adaprl").objective(LOSS)
+    objective = BUILT_IN.method("l2+adaprl").objective(LOSS)
     parts = problem.training, problem.validation
     trained = train(problem.build, objective, *parts, schedule, seed=0, device=device)
     assert trained.history[-1]["l2"] < 0.9 * trained.history[0]["l2"]

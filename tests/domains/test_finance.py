@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common.fingerprint import fingerprint
+from benchmarks.core.dataset import Files
 from benchmarks.finance import data, runner
-from benchmarks.harness.datasets import DATASETS
-from benchmarks.harness.domain import Files
 from benchmarks.harness.records import Records
 from data_prep import stocknet
 from data_prep.panel import Panel
@@ -60,8 +60,7 @@ def test_jane_streets_last_hundred_days_are_halved():
 
 
 def describe_stocknet(folder, stamp):
-    settings = DATASETS["stocknet"].protocol("cpu").settings
-    return runner.describe("stocknet", settings, Files(folder, folder / "cache", stamp))
+    return runner.STOCKNET.describe("cpu", Files(folder, folder / "cache", stamp))
 
 
 def test_stocknet_is_the_same_data_however_a_processor_rounds(generated_dir, monkeypatch):
@@ -82,7 +81,7 @@ def test_stocknet_is_other_data_once_a_price_changes(generated_dir, tmp_path):
 
 
 def test_stocknet_runs_stored_under_the_hash_of_its_features_still_count(generated_dir):
-    panel, dataset = stocknet.load(generated_dir), DATASETS["stocknet"]
+    panel, dataset = stocknet.load(generated_dir), BUILT_IN.dataset("stocknet")
     former = fingerprint(panel.symbol, panel.day, panel.features, panel.target, panel.weight)
     now, records = describe_stocknet(generated_dir, "now"), Records()
     records.add(records.revise_data(dataset, "cpu", replace(now, fingerprint=former), False))

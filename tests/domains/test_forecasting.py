@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from torch import nn
 
-from benchmarks.timeseries import backbone, data, itransformer, minusformer, runner
+from benchmarks.catalog.index import BUILT_IN
+from benchmarks.timeseries import backbone, data, itransformer, minusformer
 from data_prep.errors import DataError
 
 
@@ -23,7 +26,7 @@ def series(rows, channels=2):
     ],
 )
 def test_window_counts_are_the_published_ones(dataset, rows, horizon, counts):
-    parts = data.windows(series(rows), data.borders(dataset, rows, limited=False), 96, horizon)
+    parts = data.windows(series(rows), BUILT_IN.dataset(dataset).borders(rows), 96, horizon)
     assert list(map(len, parts)) == counts
 
 
@@ -51,19 +54,20 @@ def test_later_rows_never_reach_training():
 
 def test_a_short_series_is_refused():
     with pytest.raises(DataError, match="too few"):
-        data.windows(series(1000), data.borders("etth1", 1000, limited=False), 96, 96)
+        data.windows(series(1000), BUILT_IN.dataset("etth1").borders(1000), 96, 96)
 
 
 def small(name, **changes):
-    settings = runner.protocol("ettm2", "smoke", {"backbone": name, "horizon": 5}).settings
+    variant = {"backbone": name, "horizon": 5}
+    settings = BUILT_IN.protocol(BUILT_IN.trained("ettm2"), "smoke", variant).settings
     torch.manual_seed(0)
-    return {**settings, "lookback": 12, "layers": 2, **changes}
+    return replace(settings, **{"lookback": 12, "layers": 2} | changes)
 
 
-@pytest.mark.parametrize("name", backbone.BACKBONES)
+@pytest.mark.parametrize("name", BUILT_IN.backbones)
 @pytest.mark.parametrize("gaussian", [False, True])
 def test_every_backbone_forecasts_in_its_inputs_units(name, gaussian):
-    network = backbone.builder(small(name))(gaussian).eval()
+    network = backbone.builder(BUILT_IN.backbone(name), small(name))(gaussian).eval()
     values, calendar = torch.randn(3, 2, 12), torch.rand(3, 4, 12)
     values[0, 1] = 7.0  # a flat window
     output = network(values, calendar)

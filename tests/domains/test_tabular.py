@@ -1,27 +1,30 @@
 """Encoding, the three perturbations, and the industrial features."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
 from adaprl.samples import TensorSamples
+from benchmarks.common import embeddings
 from benchmarks.common.categorical import UNSEEN, encode, quantile_bins
-from benchmarks.harness.domain import Files
+from benchmarks.core.dataset import Context, Files
 from benchmarks.industrial.data import history_features
-from benchmarks.recsys import backbone, perturbations, runner
+from benchmarks.recsys import perturbations
+from benchmarks.recsys.runner import MOVIELENS
 
 CODES = torch.arange(2000)[:, None].repeat(1, 10)
 SAMPLES = TensorSamples((CODES,), torch.arange(2000.0))
-SETTINGS = runner.protocol("ml-1m", "smoke", {}).settings
+SETTINGS = MOVIELENS.protocol("smoke").settings
 
 
 def test_unseen_ids_get_the_reserved_code_and_a_finite_prediction():
     users, items = np.array([1, 2, 3, 2, 99]), np.array([10, 11, 12, 12, 500])
     table = encode([users, items], np.ones(5), [np.arange(3), np.array([3]), np.array([4])])
     assert [part.inputs[0].tolist() for part in table.parts[1:]] == [[[2, 3]], [[UNSEEN, UNSEEN]]]
-    network = backbone.builder(table.cardinalities, 3.0, SETTINGS)(False)
+    network = embeddings.builder(table.cardinalities, 3.0, SETTINGS)(False)
     assert network(*table.parts[2].inputs).prediction.isfinite().all()
 
 
@@ -33,18 +36,18 @@ def test_bin_edges_come_from_the_training_rows():
 def test_the_split_and_the_fingerprint_ignore_the_files_order(generated_dir, tmp_path):
     ratings = shutil.copytree(generated_dir / "ml-1m", tmp_path / "ml-1m") / "ratings.dat"
     lines = ratings.read_text().splitlines()
-    original = runner.describe("ml-1m", SETTINGS, Files(generated_dir, tmp_path))
+    original = MOVIELENS.count(SETTINGS, Files(generated_dir, tmp_path))
     ratings.write_text("\n".join(reversed(lines)) + "\n")
-    assert runner.describe("ml-1m", SETTINGS, Files(tmp_path, tmp_path, "a")) == original
+    assert MOVIELENS.count(SETTINGS, Files(tmp_path, tmp_path, "a")) == original
     ratings.write_text("\n".join(lines[1:]) + "\n")
-    changed = runner.describe("ml-1m", SETTINGS, Files(tmp_path, tmp_path, "b"))
+    changed = MOVIELENS.count(SETTINGS, Files(tmp_path, tmp_path, "b"))
     assert changed.fingerprint != original.fingerprint
 
 
 def test_noise_touches_only_the_training_labels(generated_dir, tmp_path):
     files = Files(generated_dir, tmp_path)
     clean, noisy = (
-        runner.problem("ml-1m", {**SETTINGS, "label_noise": level}, files, 0, "cpu")
+        MOVIELENS.problem(replace(SETTINGS, label_noise=level), 0, Context(files))
         for level in (0.0, 0.6)
     )
     added = noisy.training.target - clean.training.target

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.harness.jobs import one_thread
+from benchmarks.common.threads import one_thread
 
 
 @pytest.fixture(autouse=True, scope="module")

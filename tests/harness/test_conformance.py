@@ -1,15 +1,25 @@
-"""Every data set and every loss in the tables trains; adding one enrols it here."""
+"""Every data set and every loss in the tables learns; adding one enrols it here."""
 
 import json
+from dataclasses import replace
+from functools import cache
 
 import pytest
+import torch
 
-from benchmarks.harness.datasets import DATASETS
-from benchmarks.harness.domain import PROFILES
-from benchmarks.harness.settings import LOSS_SETTINGS, PROTOCOL_SETTINGS, parse_overrides, spell
-from benchmarks.harness.terms import ADDED_TERMS, LEADING_TERMS
+from benchmarks.catalog.index import BUILT_IN, TASKS
+from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
+from benchmarks.core.dataset import Context, Files
+from benchmarks.core.profiles import PROFILES
+from benchmarks.harness.data_access import cache_dir
+from benchmarks.harness.options import StudyOptions
+from benchmarks.harness.overrides import LOSS_SETTINGS, PROTOCOL_SETTINGS, parse_overrides, spell
+from benchmarks.studies.index import STUDIES
+from data_prep.catalog import SOURCES
 
-TRAINED = [name for name, dataset in DATASETS.items() if dataset.domain]
+TRAINED = [dataset.name for dataset in BUILT_IN.appearing_in()]
+METHODS = [*LEADING_TERMS, *(f"l2+{name}" for name in ADDED_TERMS), "l2+ranksim+adaprl"]
+LONGER = ["epochs=12", "patience=12", "learning_rate=0.01", "decay=cosine", "warmup=0"]
 
 
 def run(smoke, *words):
@@ -30,10 +40,51 @@ def test_every_data_set_repeats_exactly_and_alpha_zero_is_l2(smoke, name):
     assert run(smoke, name, "--seed", 2)["test"] != plain["test"]
 
 
-@pytest.mark.parametrize(
-    "method",
-    [*list(LEADING_TERMS)[1:], *(f"l2+{name}" for name in ADDED_TERMS), "l2+ranksim+adaprl"],
-)
+@cache
+def constant_error(name, data_dir, rows):
+    dataset = BUILT_IN.trained(name)
+    settings = replace(dataset.protocol("smoke").settings, rows=rows)
+    problem = dataset.problem(settings, 0, Context(Files(data_dir, cache_dir())))
+    training, test = (x.batch(torch.arange(len(x))) for x in (problem.training, problem.test))
+    return float((test.target - training.target.mean()).square().mean())
+
+
+def unexplained(smoke, name, data_dir, *words):
+    """The test error after a longer run, as a share of a constant's."""
+    dataset = BUILT_IN.trained(name)
+    # Data that comes installed is real, and its signal takes more rows to find.
+    rows = dataset.protocol("smoke").settings.rows * (3 if dataset.source.generate else 30)
+    settings = [word for each in (*LONGER, f"rows={rows}") for word in ("--set", each)]
+    return run(smoke, name, *settings, *words)["test"]["mse"] / constant_error(name, data_dir, rows)
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_every_data_set_learns_the_signal_planted_in_its_files(smoke, generated_dir, name):
+    most = 0.75 if BUILT_IN.dataset(name).source.generate else 0.95
+    x = unexplained(smoke, name, generated_dir)
+    print("SHARE", name, x)
+    assert x < most
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_loss_learns_a_planted_signal(smoke, generated_dir, method):
+    name = "etth1" if method == "fredf" else "ml-1m"
+    # RankSim's term is a sum, and drowns L2 at the paper's weights.
+    weight = ["--set", "ranksim_weight=0.005"] if "ranksim" in method else []
+    x = unexplained(smoke, name, generated_dir, "--method", method, *weight)
+    print("SHARE", method, x)
+    assert x < 0.75
+
+
+def test_the_catalog_has_every_source_and_names_only_studies_and_tasks_that_exist():
+    datasets = BUILT_IN.datasets.values()
+    assert {name: x.source for name, x in BUILT_IN.datasets.items() if x.source} == SOURCES
+    assert {study for dataset in datasets for study in dataset.appears_in} <= set(STUDIES)
+    tasks = {spec.task for study in STUDIES.values() for spec in study.tasks(StudyOptions("cpu"))}
+    assert tasks | {"train"} == set(TASKS)
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
 def test_every_method_trains_to_something_other_than_l2(smoke, method):
     dataset = "etth1" if method == "fredf" else "kuairec"
     assert run(smoke, dataset, "--method", method)["test"] != run(smoke, dataset)["test"]
@@ -47,8 +98,10 @@ def test_shuffling_the_variances_changes_the_run(smoke):
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("name", TRAINED)
 def test_every_setting_can_be_overridden(name, profile):
-    protocol = DATASETS[name].protocol(profile)
-    settings = {k: v for k, v in protocol.settings.items() if k not in ("backbone", "horizon")}
+    protocol = BUILT_IN.dataset(name).protocol(profile)
+    settings = {
+        k: v for k, v in protocol.settings.as_values().items() if k not in ("backbone", "horizon")
+    }
     assert parse_overrides([f"{key}={spell(value)}" for key, value in settings.items()]) == settings
     for term in (*LEADING_TERMS.values(), *ADDED_TERMS.values()):
         assert set(term.grid(protocol)) <= set(LOSS_SETTINGS) - set(PROTOCOL_SETTINGS)

@@ -3,9 +3,9 @@ import pytest
 import torch
 from scipy.stats import spearmanr
 
-from benchmarks.harness import evaluation
+from benchmarks.common import evaluation
+from benchmarks.common.provenance import code_digest
 from benchmarks.harness.cluster import Worker, admit
-from benchmarks.harness.provenance import code_digest
 
 
 def test_calibration_matches_a_direct_count_and_scipy():

@@ -2,14 +2,15 @@ import math
 
 import pytest
 
+from benchmarks.catalog.index import BUILT_IN
+from benchmarks.core.spec import RunSpec
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, plan
-from benchmarks.harness.request import Request
-from benchmarks.harness.spec import RunSpec
 from benchmarks.studies import controls
-from benchmarks.studies.catalog import STUDIES
+from benchmarks.studies.index import STUDIES
 
-CPU = Request("cpu")
-ADAPRL = Cell("ml-1m", "l2+adaprl")
+CPU = StudyOptions("cpu")
+ADAPRL = Cell(BUILT_IN.dataset("ml-1m"), "l2+adaprl")
 
 
 def test_trials_come_first_and_on_the_first_seed():
@@ -24,17 +25,17 @@ def test_the_least_validation_error_runs_on_all_seeds():
     done = plan(ADAPRL, CPU, scores)
     assert {(s.settings["alpha"], s.settings["kind"]) for s in done.runs} == {(0.1, "rmse")}
     assert [spec.seed for spec in done.runs] == [0, 1, 2, 3, 4]
-    assert done.runs[0] in done.trials and not done.at_edge
+    assert done.runs[0] in done.trials and not done.choice.at_edge
 
 
 def test_ties_go_to_the_smaller_weight_and_the_edge_is_marked():
     done = plan(ADAPRL, CPU, lambda _: 1.0)
-    assert done.chosen["alpha"] == 0.02 and done.at_edge == ["alpha"]
+    assert done.choice.values["alpha"] == 0.02 and done.choice.at_edge == ["alpha"]
 
 
 def test_a_failed_trial_is_never_chosen():
     done = plan(ADAPRL, CPU, lambda spec: 9.0 if spec.settings["alpha"] == 0.5 else math.inf)
-    assert done.chosen["alpha"] == 0.5
+    assert done.choice.values["alpha"] == 0.5
     assert not plan(ADAPRL, CPU, lambda _: math.inf).runs
 
 
@@ -42,7 +43,7 @@ def test_a_rivals_weight_is_tuned_before_alpha():
     def scores(spec):
         return -spec.settings["ranksim_weight"] if spec.method == "l2+ranksim" else None
 
-    cell = Cell("kuairec", "l2+ranksim+adaprl")
+    cell = Cell(BUILT_IN.dataset("kuairec"), "l2+ranksim+adaprl")
     assert {spec.method for spec in plan(cell, CPU, lambda _: None).trials} == {"l2+ranksim"}
     second = [spec for spec in plan(cell, CPU, scores).trials if spec.method == cell.method]
     assert [spec.settings["ranksim_weight"] for spec in second] == [0.8] * 6
@@ -50,17 +51,19 @@ def test_a_rivals_weight_is_tuned_before_alpha():
 
 @pytest.mark.parametrize(("profile", "tuned_at"), [("cpu", 96), ("paper", 720)])
 def test_only_the_cpu_profile_reuses_alpha_across_horizons(profile, tuned_at):
-    cell = Cell("etth1", "l2+adaprl", {"backbone": "itransformer", "horizon": 720})
-    done = plan(cell, Request(profile), lambda _: 1.0)
+    cell = Cell(
+        BUILT_IN.dataset("etth1"), "l2+adaprl", {"backbone": "itransformer", "horizon": 720}
+    )
+    done = plan(cell, StudyOptions(profile), lambda _: 1.0)
     assert {spec.settings["horizon"] for spec in done.trials} == {tuned_at}
     assert {(s.settings["horizon"], s.settings["width"]) for s in done.runs} == {(720, 512)}
 
 
 @pytest.mark.parametrize("profile", ["cpu", "paper"])
 def test_every_control_with_a_weight_gets_adaprls_number_of_trials(profile):
-    for block in controls.blocks(Request(profile)):
+    for block in controls.blocks(StudyOptions(profile)):
         trials = {
-            row.method: len(plan(row.cells[0], Request(profile), lambda _: None).trials)
+            row.method: len(plan(row.cells[0], StudyOptions(profile), lambda _: None).trials)
             for row in block.rows
             if row.title is None
         }

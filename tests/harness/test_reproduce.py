@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from benchmarks import extras
+from adaprl import training
+from benchmarks.catalog.index import BUILT_IN
+from benchmarks.common import training_run
+from benchmarks.core import extras
 from benchmarks.errors import UserError
-from benchmarks.harness import training_run
-from benchmarks.harness.datasets import DATASETS
 from benchmarks.harness.store import read_records
 from benchmarks.report import writer
 from benchmarks.reproduction import sourcing
@@ -16,12 +17,6 @@ from data_prep import catalog
 from data_prep.errors import DataError
 
 TABLE6 = ("reproduce", "table6", "--only", "etth1")
-PLUGIN = """
-def mine(step, weight):
-    return weight * (step.prediction - step.target).abs().mean()
-
-LOSSES = {"mine": (mine, {"weight": [1.0, 0.1]})}
-"""
 
 
 def page(tmp_path, name):
@@ -93,39 +88,23 @@ def test_a_rerun_retries_only_what_ran_out_of_memory(smoke, stored_runs, tmp_pat
     assert len(stored_runs(tmp_path / "out")) == 6 and "Failed" not in page(tmp_path, "table6")
 
 
-def test_a_plugin_is_tuned_like_the_rest_and_an_edit_reruns_it(smoke, stored_runs, tmp_path):
-    plugin = tmp_path / "my_loss.py"
-    words = (*TABLE6, "--plugin", plugin, "--method", "l2+mine", "--method", "l2+l1")
-    plugin.write_text(PLUGIN)
-    smoke(*words, "--set", "l1_weight=0.1,1")
-    ours, builtin = (
-        [r["test"] for r in stored_runs(tmp_path / "out") if r["spec"]["method"] == method]
-        for method in ("l2+mine", "l2+l1")
-    )
-    assert len(ours) == 3 and ours == builtin
-    before = page(tmp_path, "table6")
-    plugin.write_text(PLUGIN.replace("abs", "square"))
-    smoke(*words, "--set", "l1_weight=0.1,1")
-    assert len(stored_runs(tmp_path / "out")) == 14
-    plugin.unlink()
-    rebuilt = writer.study_page(read_records(tmp_path / "out"), "smoke", "table6").markdown()
-    assert "L2 + mine over L2" in rebuilt and rebuilt != before
+@pytest.mark.parametrize("part", ["main", "auxiliary"])
+def test_a_run_that_diverges_after_a_good_epoch_is_not_ok(
+    smoke, stored_runs, tmp_path, monkeypatch, part
+):
+    step, calls = training._step, []
 
+    def then_nan(main, auxiliary, *arguments):
+        calls.append(1)
+        learner = main if part == "main" else auxiliary
+        if len(calls) == 10:  # an epoch has 6 steps
+            next(learner.network.parameters()).data.fill_(float("nan"))
+        return step(main, auxiliary, *arguments)
 
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [
-        ("def (", "SyntaxError"),
-        ("x = 1", "has no LOSSES"),
-        ("LOSSES = {'mine': print}", "not a function with a grid"),
-        ("LOSSES = {'prl': (print, {})}", "is taken"),
-        ("LOSSES = {'mine': (print, {'weight': []})}", "empty grid"),
-    ],
-)
-def test_a_broken_plugin_is_explained(smoke, tmp_path, source, message):
-    (tmp_path / "bad.py").write_text(source)
-    with pytest.raises(UserError, match=message):
-        smoke(*TABLE6, "--plugin", tmp_path / "bad.py", "--method", "l2+mine")
+    monkeypatch.setattr(training, "_step", then_nan)
+    with pytest.raises(UserError, match=r"diverged: .* in epoch 2"):
+        smoke("run", "etth1", "--method", "l2+adaprl", "--set", "epochs=3")
+    assert [record["status"] for record in stored_runs(tmp_path / "out")] == ["failed"]
 
 
 @pytest.mark.parametrize(
@@ -145,6 +124,9 @@ def test_a_broken_plugin_is_explained(smoke, tmp_path, source, message):
         (("run", "ml-1m", "--alpha", 1), "None of these runs"),
         (("run", "etth1", "--backbone", "lstm"), "no backbone"),
         (("run", "etth1", "--method", "l2+ranksim"), "does not apply"),
+        (("run", "davidsen"), "no data set 'davidsen'. Did you mean davidson"),
+        (("run", "ml-1m", "--backbone", "minusformer"), "does not apply"),
+        (("reproduce", "table4", "--backbone", "minusformer"), "applies to none"),
         (("run", "hillstrom"), "No network"),
     ],
 )
@@ -175,12 +157,14 @@ def test_missing_data_and_missing_extras_say_what_to_do(smoke, tmp_path, monkeyp
 
 
 def test_a_smoke_run_fails_if_a_cell_with_data_stays_empty(smoke, monkeypatch):
-    monkeypatch.setattr("benchmarks.harness.coordinator.Work.outstanding", lambda *_: ([], []))
+    monkeypatch.setattr("benchmarks.harness.backlog.Backlog._plan", lambda *_: None)
     result = smoke(*TABLE6)
     assert result.exit_code == 1 and "empty cell" in result.stderr
 
 
 def test_a_smoke_run_makes_no_large_download(tmp_path):
-    assert "large" in sourcing.obstacle(DATASETS["kuairec"], "smoke", tmp_path, offline=False)
-    assert sourcing.obstacle(DATASETS["kuairec"], "cpu", tmp_path, offline=False) is None
-    assert sourcing.obstacle(DATASETS["etth1"], "smoke", tmp_path, offline=False) is None
+    assert "large" in sourcing.obstacle(
+        BUILT_IN.dataset("kuairec"), "smoke", tmp_path, offline=False
+    )
+    assert sourcing.obstacle(BUILT_IN.dataset("kuairec"), "cpu", tmp_path, offline=False) is None
+    assert sourcing.obstacle(BUILT_IN.dataset("etth1"), "smoke", tmp_path, offline=False) is None

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness.records import new_record
-from benchmarks.harness.spec import RunSpec
 from benchmarks.harness.store import open_store, read_records
 
 SCORES = {"mse": 1.0, "mae": 1.0}

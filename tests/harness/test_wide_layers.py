@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
-from benchmarks.harness import provenance
-from benchmarks.harness.wide_layers import accelerated
+from benchmarks.catalog.index import BUILT_IN
+from benchmarks.common import provenance
+from benchmarks.common.wide_layers import accelerated
 from benchmarks.timeseries import backbone
-from benchmarks.timeseries.runner import protocol
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 
@@ -15,8 +17,8 @@ def pretend(monkeypatch, processor, instructions):
 
 
 def builder(name):
-    settings = protocol("etth1", "cpu", {"backbone": name}).settings
-    return backbone.builder({**settings, "width": 136, "feed_forward": 160})
+    settings = BUILT_IN.protocol(BUILT_IN.trained("etth1"), "cpu", {"backbone": name}).settings
+    return backbone.builder(BUILT_IN.backbone(name), replace(settings, width=136, feed_forward=160))
 
 
 def one_pass(build):

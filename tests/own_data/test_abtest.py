@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from benchmarks.commands.abtest import abtest
 from benchmarks.errors import UserError
-from benchmarks.own_data.abtest import analyse
+from benchmarks.stats.abtest import analyse
 from data_prep.errors import DataError
 
 

@@ -10,14 +10,15 @@ import torch
 from adaprl.samples import TensorSamples
 from adaprl.schedule import Schedule
 from adaprl.training import train
+from benchmarks.catalog.index import BUILT_IN
 from benchmarks.errors import UserError
-from benchmarks.harness.methods import parse_method
-from benchmarks.harness.planning import candidates
+from benchmarks.harness.tuning import candidates
 from benchmarks.own_data import models, problem
-from benchmarks.own_data.contest import LOSSES, loss_grid
+from benchmarks.own_data.contest import USUAL, Lineup
 from benchmarks.own_data.leaks import leak_warnings
 from benchmarks.own_data.problem import Roles, read_problem
 from benchmarks.own_data.saved import load_model
+from benchmarks.tabular.runner import own_table
 from data_prep.errors import DataError
 
 CHEAP = ("--seeds", 2, "--steps", 12)
@@ -42,7 +43,7 @@ def test_compare_reports_the_saved_models_weighted_errors(adaprl, sales, write, 
         **{"revenue": "target", "w": "weight", "id": "unused: no value repeats"},
     }
     methods = {each["name"]: each for each in result["methods"]}
-    assert set(methods) == {*LOSSES, "boosting", "pdl", "constant"}
+    assert set(methods) == {*USUAL, "boosting", "pdl", "constant"}
     assert result["best"] == min(methods, key=lambda name: methods[name]["validation"]["mse"])
     assert result["best_against"]["constant"]["verdict"] == "better"
 
@@ -70,11 +71,11 @@ def test_mae_on_mostly_zero_revenue_warns_and_names_stay_text(adaprl, write, tmp
     assert r"a\|b&lt;script&gt;" in markdown and "<script>" not in markdown
 
 
-@pytest.mark.parametrize("method", LOSSES)
+@pytest.mark.parametrize("method", USUAL)
 def test_the_estimator_trains_exactly_as_the_harness_does(method, sales, write):
     parts = read_problem(write(sales()), Roles("revenue", weight="size"))
-    settings = candidates(loss_grid(method, models.PROTOCOL))[-1]
-    model = models.network(method, {"max_epochs": 2, "dropout": 0.1}, settings, seed=3)
+    settings = candidates(BUILT_IN.method(method).terms[-1].grid(own_table("t", None).full))[-1]
+    model = models.network(Lineup(), {"max_epochs": 2, "dropout": 0.1}, method, settings, seed=3)
     models.fit_model(model, parts.training, parts.validation)
 
     def samples(rows):
@@ -85,7 +86,7 @@ def test_the_estimator_trains_exactly_as_the_harness_does(method, sales, write):
 
     trained = train(
         model.build_network,
-        parse_method(method).objective(settings),
+        BUILT_IN.method(method).objective(settings),
         samples(parts.training),
         samples(parts.validation),
         Schedule(2, 10, 32, model.learning_rate, weight_decay=model.weight_decay),

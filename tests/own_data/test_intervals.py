@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.own_data.answer import judge
 from benchmarks.own_data.contest import Entrant, Finalist, Fit, run_contest
-from benchmarks.own_data.intervals import PairedBootstrap
+from benchmarks.stats.bootstrap import PairedBootstrap
 
 TRIALS = 300
 
@@ -67,11 +67,11 @@ def test_one_unit_gives_no_interval_and_no_error_gives_a_finite_one():
 def test_the_first_seed_tunes_and_ties_go_to_the_smaller_weight():
     calls = []
 
-    def fit(settings, seed):
+    def fit(method, settings, seed):
         calls.append((settings["alpha"], seed))
         return Fit(None, {1: 5.0, 2: 3.0, 3: 3.0, 4: float("nan")}[settings["alpha"]] + seed)
 
-    (finalist,) = run_contest([Entrant("m", "M", fit, {"alpha": (1, 2, 3, 4)})], 3, print)
+    (finalist,) = run_contest([Entrant("m", "M", fit, [("m", {"alpha": (1, 2, 3, 4)})])], 3, print)
     assert calls == [(1, 0), (2, 0), (3, 0), (4, 0), (2, 1), (2, 2)]
     assert (finalist.tuned, finalist.validation) == ({"alpha": 2}, 4)
 

@@ -1,6 +1,8 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -16,9 +18,11 @@ from sklearn.preprocessing import FunctionTransformer
 from adaprl import AdaPRLRegressor
 from adaprl.columns import ColumnEncoder
 from adaprl.pdl import PairwiseDifferenceRegressor
+from adaprl.saved import constructor
+from benchmarks.common.threads import one_thread
 from benchmarks.errors import UserError
-from benchmarks.harness.jobs import one_thread
 from benchmarks.own_data import models
+from benchmarks.own_data.contest import Lineup
 from benchmarks.own_data.problem import Roles, read_problem
 from benchmarks.own_data.saved import SavedModel, load_model, save_model
 from data_prep.errors import DataError
@@ -53,15 +57,16 @@ def rewrite(source, destination, description=None, **members):
 @pytest.mark.parametrize("method", ["l1", "l2+adaprl", "boosting", "pdl", "constant"])
 def test_each_winner_is_restored_by_its_file_and_by_its_constructor(method, sales, write, tmp_path):
     parts = read_problem(write(sales(40)), Roles("revenue"))
-    entrants = models.entrants(parts.training, parts.validation, "mse", steps=5)
+    entrants = models.entrants(parts.training, parts.validation, "mse", 5, Lineup())
     entrant = next(each for each in entrants if each.name == method)
     with one_thread():
-        model = entrant.fit({key: values[0] for key, values in entrant.grid.items()}, 0).model
-        expected, text = model.predict(parts.test.X), models.constructor(model)
+        first = {key: values[0] for _, grid in entrant.stages for key, values in grid.items()}
+        model = entrant.fit(method, first, 0).model
+        expected, text = model.predict(parts.test.X), constructor(model)
 
         save_model(SavedModel(model, "revenue", parts.kinds), tmp_path / "m")
         loaded = load_model(tmp_path / "m").estimator
-        assert (type(loaded), models.constructor(loaded)) == (type(model), text)
+        assert (type(loaded), constructor(loaded)) == (type(model), text)
         np.testing.assert_array_equal(loaded.predict(parts.test.X), expected)
 
         rebuilt = eval(text, {builder.__name__: builder for builder in BUILDERS})
@@ -73,6 +78,27 @@ def test_a_version_1_model_still_gives_its_predictions(adaprl):
     run = adaprl("predict", MODEL, ROWS)
     np.testing.assert_allclose(scores(run), pd.read_csv(ROWS)[["prediction", "sigma"]], rtol=1e-5)
     assert "'enterprise'" in run.stderr
+
+
+def test_the_library_alone_opens_a_model_and_scores_a_plain_frame():
+    code = f"""
+import sys, adaprl, pandas as pd
+rows = pd.read_csv({str(ROWS)!r})
+found = adaprl.load({str(MODEL)!r}).predict(rows[rows.columns[::-1]])
+assert abs(found / rows.prediction - 1).max() < 1e-5
+assert not {{"benchmarks", "data_prep"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_loaded_model_names_a_missing_column_and_reads_codes_as_text(tmp_path):
+    frame = pd.DataFrame({"code": ["1", "2"] * 30})
+    trees = make_pipeline(ColumnEncoder(), HistGradientBoostingRegressor())
+    model = SavedModel(trees.fit(frame, [10, 20] * 30), "y", {"code": "text"})
+    found = model.predict(pd.DataFrame({"code": [2.0, 1.0, None]}))
+    assert found[:2] == pytest.approx([20, 10], abs=0.01)
+    with pytest.raises(ValueError, match=r"lacks.*'code'"):
+        model.predict(pd.DataFrame({"kode": [1]}))
 
 
 def test_predict_finds_its_columns_and_copies_ids_as_text(adaprl, write):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.harness.planning import select
-from benchmarks.report.statistics import (
+from benchmarks.harness.tuning import select
+from benchmarks.stats.seeds import (
     Interval,
     control_verdict,
     relative_gains,

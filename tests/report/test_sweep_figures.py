@@ -1,5 +1,5 @@
-from benchmarks.harness.datasets import DATASETS
-from benchmarks.harness.domain import Description
+from benchmarks.catalog.index import BUILT_IN
+from benchmarks.core.dataset import Description
 from benchmarks.harness.records import Records, new_record
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.sweep_figures import paired_means, scores
@@ -15,9 +15,13 @@ def test_levels_without_a_shared_seed_keep_their_own_means():
 
 def test_a_seed_that_only_l2_has_does_not_open_a_gap_between_the_lines():
     records, name = Records(), "ml-1m"
-    records.add(records.revise_data(DATASETS[name], "cpu", Description("data", 9, 1, 1), False))
+    records.add(
+        records.revise_data(BUILT_IN.dataset(name), "cpu", Description("data", 9, 1, 1), False)
+    )
     evidence = Evidence.of(records, "cpu", "figure2")
-    block = next(block for block in evidence.blocks() if block.rows[0].cells[0].dataset == name)
+    block = next(
+        block for block in evidence.blocks() if block.rows[0].cells[0].dataset.name == name
+    )
     for row in block.rows:
         errors = [3.0, 1.0, 1.0] if row.method == "l2" else [2.5]
         for spec, error in zip(evidence.plan(row.cells[0]).runs, errors, strict=False):

@@ -1,0 +1,126 @@
+"""Everything that can be named on the command line. Tables list data sets in this order."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from benchmarks.age import runner as age
+from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
+from benchmarks.common.references import run_references
+from benchmarks.common.training_run import run_training
+from benchmarks.core.dataset import Backbone, Context, Dataset, TrainedDataset
+from benchmarks.core.method import Method, Term
+from benchmarks.core.protocol import TrainingProtocol, Values
+from benchmarks.core.spec import TRAIN, RunSpec
+from benchmarks.errors import UserError, unknown
+from benchmarks.finance import runner as finance
+from benchmarks.industrial import online_test
+from benchmarks.industrial import runner as industrial
+from benchmarks.nlu import runner as nlu
+from benchmarks.pdl import datasets as pdl
+from benchmarks.recsys import runner as recsys
+from benchmarks.timeseries import datasets as series
+from benchmarks.timeseries import sparsity_cost
+from benchmarks.timeseries.itransformer import ITRANSFORMER
+from benchmarks.timeseries.minusformer import MINUSFORMER
+
+DATASETS: tuple[Dataset, ...] = (
+    recsys.MOVIELENS,
+    recsys.KUAIREC,
+    recsys.KUAIREC_SAMPLE,
+    series.ETTH1,
+    series.ETTH2,
+    series.ETTM1,
+    series.ETTM2,
+    series.ECL,
+    age.AGEDB,
+    age.CLAP2016,
+    age.UTKFACE,
+    nlu.JIGSAW,
+    nlu.DAVIDSON,
+    finance.JANE_STREET,
+    finance.STOCKNET,
+    industrial.COMPLETE_JOURNEY,
+    online_test.HILLSTROM,
+    pdl.SMALL_TABLES,
+    pdl.OPENML,
+    sparsity_cost.TIMINGS,
+)
+BACKBONES = (ITRANSFORMER, MINUSFORMER)
+
+
+class Task(NamedTuple):
+    # A pure function from a data set, a spec and a context to the contents of a record.
+    run: Callable[[Any, RunSpec, Context], dict[str, Any]]
+    seconds: Callable[[RunSpec], float] = lambda _: 5.0  # training's cost is in its protocol
+
+
+TASKS = {
+    TRAIN: Task(run_training),
+    "reference": Task(run_references),
+    "pdl": Task(pdl.run_cross_validation, pdl.seconds),
+    "abtest": Task(online_test.run_analysis),
+    "timing": Task(sparsity_cost.run_timing),
+}
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """An unknown name is a `UserError` that lists the known ones."""
+
+    datasets: Mapping[str, Dataset]
+    backbones: Mapping[str, Backbone]
+    leading: Mapping[str, Term]
+    added: Mapping[str, Term]
+    _protocols: dict[tuple, TrainingProtocol] = field(default_factory=dict, init=False)
+
+    def dataset(self, name: str) -> Dataset:
+        return _find("data set", name, self.datasets)
+
+    def trained(self, name: str) -> TrainedDataset:
+        dataset = self.dataset(name)
+        if not isinstance(dataset, TrainedDataset):
+            raise UserError(f"No network is trained on {dataset.name}.")
+        return dataset
+
+    def appearing_in(self, study: str | None = None) -> list[Any]:
+        """The trained data sets of a study, or all of them."""
+        trained = [each for each in self.datasets.values() if isinstance(each, TrainedDataset)]
+        return [each for each in trained if study is None or study in each.appears_in]
+
+    def backbone(self, name: str | None) -> Backbone | None:
+        return _find("backbone", name, self.backbones) if name else None
+
+    def protocol(self, dataset: TrainedDataset, profile: str, variant: Values) -> TrainingProtocol:
+        key = (dataset.name, profile, *variant.items())
+        if key not in self._protocols:
+            backbone = self.backbone(variant.get("backbone"))
+            self._protocols[key] = dataset.protocol(profile, variant, backbone)
+        return self._protocols[key]
+
+    def method(self, text: str) -> Method:
+        first, *rest = names = tuple(name.strip() for name in text.lower().split("+"))
+        if len(set(names)) < len(names):
+            raise UserError(f"The method {text!r} names a term twice.")
+        if first not in self.leading and first in self.added:
+            raise UserError(f"{first} is added to a pointwise loss: try l2+{first}.")
+        terms = [_find("loss", first, self.leading)]
+        terms += [_find("added term", name, self.added) for name in rest]
+        if sum(term.head or term.gaussian for term in terms) > 1:
+            raise UserError(f"Two terms of {text!r} each need the network's last layer.")
+        return Method(names, tuple(terms))
+
+
+def _find(what: str, name: str, known: Mapping[str, T]) -> T:
+    if name.lower() not in known:
+        raise unknown(what, name, known)
+    return known[name.lower()]
+
+
+BUILT_IN = Catalog(
+    {each.name: each for each in DATASETS},
+    {each.name: each for each in BACKBONES},
+    LEADING_TERMS,
+    ADDED_TERMS,
+)

@@ -1,0 +1,145 @@
+"""The loss terms: those that lead a method, and those that are added to one."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from adaprl import gaussian_nll, pairwise_loss, rivals
+from adaprl.pointwise import pointwise_loss
+from adaprl.training import Step
+from benchmarks.core.method import Grid, Term
+from benchmarks.core.protocol import TrainingProtocol, Values
+
+
+def _pointwise(base: str, step: Step, settings: Values) -> Tensor:
+    delta = settings.get("huber_delta", 1.0)
+    return pointwise_loss(
+        step.prediction, step.target, base=base, weight=step.weight, huber_delta=delta
+    )
+
+
+def _pairwise(step: Step, settings: Values, variance: Tensor | None) -> Tensor:
+    if settings["alpha"] == 0:
+        return step.prediction.new_zeros(())
+    return settings["alpha"] * pairwise_loss(
+        step.prediction,
+        step.target,
+        variance,
+        kind=settings["kind"],
+        threshold=settings["threshold"],
+        sparsity=settings["sparsity"],
+        generator=step.generator,
+    )
+
+
+def _shuffled(step: Step, settings: Values) -> Tensor:
+    """AdaPRL with each target's variances dealt to the wrong values of the batch."""
+    assert step.variance is not None
+    rows = step.variance.flatten(0, max(0, step.variance.dim() - 2))
+    order = torch.randperm(len(rows), generator=step.generator).to(rows.device)
+    return _pairwise(step, settings, rows[order].view(step.variance.shape))
+
+
+def _ranksim(step: Step, settings: Values) -> Tensor:
+    assert step.features is not None
+    return settings["ranksim_weight"] * rivals.ranksim_loss(
+        step.features,
+        step.target,
+        interpolation=settings["ranksim_lambda"],
+        generator=step.generator,
+    )
+
+
+def _ordinal_entropy(step: Step, settings: Values) -> Tensor:
+    assert step.features is not None
+    return settings["entropy_weight"] * rivals.ordinal_entropy_loss(step.features, step.target)
+
+
+def _beta_nll(step: Step, settings: Values) -> Tensor:
+    assert step.own_variance is not None
+    return gaussian_nll(
+        step.prediction, step.target, step.own_variance, weight=step.weight, beta=settings["beta"]
+    )
+
+
+def _pairwise_grid(protocol: TrainingProtocol) -> Grid:
+    return {
+        "alpha": protocol.alphas,
+        "kind": protocol.kinds,
+        "threshold": protocol.thresholds,
+        "sparsity": (0.0,),
+    }
+
+
+def _same_budget(
+    protocol: TrainingProtocol, low: float, high: float, spacing: Callable = np.geomspace
+) -> list[float]:
+    """As many values as AdaPRL has trials, so that a control is tuned just as hard."""
+    trials = len(protocol.alphas) * len(protocol.kinds) * len(protocol.thresholds)
+    return [float(f"{value:.3g}") for value in spacing(low, high, trials)]
+
+
+LEADING_TERMS = {
+    "l2": Term("L2", partial(_pointwise, "l2")),
+    "l1": Term("L1", partial(_pointwise, "l1")),
+    "huber": Term("Huber", partial(_pointwise, "huber"), lambda _: {"huber_delta": (1.0,)}),
+    "huber-tuned": Term(
+        "Huber, δ tuned",
+        partial(_pointwise, "huber"),
+        lambda protocol: {"huber_delta": _same_budget(protocol, 0.25, 4)},
+    ),
+    "gar": Term(
+        "GAR",
+        lambda step, settings: rivals.gar_loss(
+            step.prediction, step.target, alpha=settings["gar_alpha"], weight=step.weight
+        ),
+        lambda protocol: {"gar_alpha": _same_budget(protocol, 0.1, 10)},
+    ),
+    "beta-nll": Term(
+        "β-NLL",
+        _beta_nll,
+        lambda protocol: {"beta": _same_budget(protocol, 0, 1, np.linspace)},
+        gaussian=True,
+    ),
+    "fredf": Term(
+        "FreDF",
+        lambda step, settings: rivals.fredf_loss(
+            step.prediction, step.target, share=settings["fredf_share"]
+        ),
+        lambda protocol: {"fredf_share": _same_budget(protocol, 0.5, 0.9, np.linspace)},
+        forecasts_only=True,
+    ),
+}
+
+ADDED_TERMS = {
+    "prl": Term("PRL", partial(_pairwise, variance=None), _pairwise_grid),
+    "adaprl": Term(
+        "AdaPRL",
+        lambda step, settings: _pairwise(step, settings, step.variance),
+        _pairwise_grid,
+        auxiliary=True,
+    ),
+    "shuffled": Term("AdaPRL, σ shuffled", _shuffled, _pairwise_grid, auxiliary=True),
+    "l1": Term(
+        "L1",
+        lambda step, settings: settings["l1_weight"] * _pointwise("l1", step, settings),
+        lambda protocol: {
+            "l1_weight": _same_budget(protocol, protocol.alphas[0], protocol.alphas[-1])
+        },
+    ),
+    "ranksim": Term(
+        "RankSim",
+        _ranksim,
+        lambda protocol: {"ranksim_weight": protocol.rival_weights, "ranksim_lambda": (2.0,)},
+        features=True,
+    ),
+    "ordinal-entropy": Term(
+        "Ordinal Entropy",
+        _ordinal_entropy,
+        lambda protocol: {"entropy_weight": protocol.rival_weights},
+        features=True,
+    ),
+}

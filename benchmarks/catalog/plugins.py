@@ -1,0 +1,117 @@
+"""A plugin's parts as values of the catalog. Their code runs only when something trains."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from functools import cache, partial
+from typing import Any
+
+from torch import Tensor, nn
+
+from adaprl.training import Step
+from benchmarks.catalog import plugin_files
+from benchmarks.catalog.index import BUILT_IN, Catalog
+from benchmarks.catalog.plugin_files import PluginPart, blame
+from benchmarks.core.dataset import Backbone, Dataset, Files
+from benchmarks.core.method import Grid, Term
+from benchmarks.core.protocol import Values
+from benchmarks.errors import UserError
+from benchmarks.tabular.runner import own_table
+from benchmarks.timeseries.datasets import own_series
+
+Code = Callable[[], Any]  # gives the function or module of one entry
+
+
+def catalog_with(parts: Sequence[PluginPart]) -> Catalog:
+    run_once = cache(plugin_files.run_source)
+
+    def code(part: PluginPart) -> Any:
+        entry = getattr(run_once(part.file, part.source), part.kind)[part.name]
+        return entry if callable(entry) else entry[0]
+
+    def values(make: Callable[[PluginPart, Code], Any], *kinds: str) -> dict[str, Any]:
+        return {p.name: make(p, cache(partial(code, p))) for p in parts if p.kind in kinds}
+
+    terms = values(_term, plugin_files.LOSSES)
+    return Catalog(
+        {**BUILT_IN.datasets, **values(_dataset, plugin_files.TABLES, plugin_files.SERIES)},
+        {**BUILT_IN.backbones, **values(_backbone, plugin_files.BACKBONES)},
+        {**BUILT_IN.leading, **terms},
+        {**BUILT_IN.added, **terms},
+    )
+
+
+def _term(part: PluginPart, code: Code) -> Term:
+    # The hash rides along as a setting, so an edit gives new run ids.
+    grid: Grid = {f"{part.name}.{key}": values for key, values in part.grid.items()}
+    grid[f"{part.name}.sha256"] = (part.sha256,)
+
+    def own(settings: Values) -> dict[str, Any]:
+        return {key: settings[f"{part.name}.{key}"] for key in part.grid}
+
+    def build(settings: Values, labels: Tensor) -> nn.Module:
+        with blame(part.file, part.name):
+            if isinstance(code(), nn.Module):
+                return deepcopy(code())
+            wants_labels = "labels" in inspect.signature(code().__init__).parameters
+            return code()(**own(settings), **({"labels": labels} if wants_labels else {}))
+
+    def loss(step: Step, settings: Values) -> Tensor:
+        with blame(part.file, part.name):
+            # A class has had its setting when it was built.
+            setting = {} if isinstance(code(), type) else own(settings)
+            value = step.modules.get(part.name, code())(step, **setting)
+        if not isinstance(value, Tensor) or value.dim() != 0:
+            raise UserError(f"{part.name} in {part.file} must return a scalar tensor.")
+        return value
+
+    return Term(
+        part.name,
+        loss,
+        lambda _: grid,
+        auxiliary="variance" in part.needs,
+        features="features" in part.needs,
+        module=build if "module" in part.needs else None,
+        head="head" in part.needs,
+        file=part.file,
+    )
+
+
+def _dataset(part: PluginPart, code: Code) -> Dataset:
+    is_table = part.kind == plugin_files.TABLES
+
+    def load(_: Files) -> Any:
+        with blame(part.file, part.name):
+            return (plugin_files.table_rows if is_table else plugin_files.series_frame)(code()())
+
+    make: Callable[..., Dataset] = own_table if is_table else own_series
+    return make(part.name, load, **part.shape, plugin=part.sha256)
+
+
+def _backbone(part: PluginPart, code: Code) -> Backbone:
+    def for_tables(inputs: int, outputs: int) -> nn.Module:
+        return _Layers(part, code, inputs, outputs)
+
+    def for_series(outputs: int, settings: Any) -> nn.Module:
+        return _Layers(part, code, settings.lookback, outputs)
+
+    return Backbone(
+        part.name,
+        part.name,
+        for_series if "series" in part.needs else None,
+        for_tables if "tables" in part.needs else None,
+        {"backbone_sha256": part.sha256},
+        part.file,
+    )
+
+
+class _Layers(nn.Module):
+    def __init__(self, part: PluginPart, code: Code, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.origin = part.file, part.name
+        with blame(*self.origin):
+            self.layers = code()(inputs, outputs)
+
+    def forward(self, values: Tensor, calendar: Tensor | None = None) -> Tensor:
+        with blame(*self.origin):
+            return self.layers(values)

@@ -1,0 +1,69 @@
+"""Time and peak memory of one call."""
+
+import ctypes
+import gc
+import platform
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_STATUS, _CPU_INFO = Path("/proc/self/status"), Path("/proc/cpuinfo")
+
+
+def best_seconds(call: Callable[[], object], device: str = "cpu", budget: float = 1.0) -> float:
+    """The least of at least two timings, after a warm-up: noise only ever adds time."""
+    synchronise = torch.get_device_module(device).synchronize
+    call()
+    timings: list[float] = []
+    while len(timings) < 2 or sum(timings) < budget:
+        synchronise()
+        # On a CPU the thread's own clock leaves out other processes, and includes page faults.
+        clock = time.thread_time if device == "cpu" else time.perf_counter
+        started = clock()
+        call()
+        synchronise()
+        timings.append(clock() - started)
+    return min(timings)
+
+
+def extra_megabytes(call: Callable[[], object], device: str = "cpu") -> float | None:
+    """The peak above what was in use before; None where the system cannot say."""
+    gc.collect()
+    if device.startswith("cuda"):
+        torch.cuda.reset_peak_memory_stats(device)
+        before: float = torch.cuda.memory_allocated(device)
+        call()
+        return (torch.cuda.max_memory_allocated(device) - before) / 1e6
+    if device != "cpu" or platform.libc_ver()[0] != "glibc":
+        return None
+    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed pages unseen
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident_megabytes("VmRSS")
+    call()
+    return max(0.0, resident_megabytes("VmHWM") - before)
+
+
+def resident_megabytes(field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+) kB", _STATUS.read_text())[0]) * 1024 / 1e6
+
+
+def hardware(device: str = "cpu") -> str:
+    if device.startswith("cuda"):
+        return torch.cuda.get_device_name(device)
+    names = re.findall(r"model name\s*: (.*)", _CPU_INFO.read_text()) if _CPU_INFO.exists() else []
+    return f"{names[0] if names else platform.machine()}, one thread" if device == "cpu" else device
+
+
+def random_batch(shape: tuple[int, ...], device: str = "cpu") -> tuple[Tensor, Tensor, Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    target, error, spread = torch.randn(3, *shape, generator=generator).to(device)
+    return (target + error / 2).requires_grad_(), target, spread.exp()
+
+
+def step(loss: Callable[..., Tensor], batch: tuple[Tensor, ...], **options: Any) -> Callable:
+    return lambda: torch.autograd.grad(loss(*batch, **options), batch[0])

@@ -1,0 +1,45 @@
+"""Sends wide linear layers through oneDNN on AMD processors with AVX-512.
+
+torch's default, MKL, leaves those instructions unused there. On Intel's it uses them, and a step
+through oneDNN takes longer.
+"""
+
+import torch
+from torch import nn
+
+from adaprl.network import NetworkBuilder
+from benchmarks.common import provenance
+
+# Up to this many inputs or outputs, converting the tensors costs about as much as it saves.
+_NARROW_INPUTS, _NARROW_OUTPUTS = 128, 16
+
+
+def accelerated(build: NetworkBuilder, device: str) -> NetworkBuilder:
+    """The same networks, weights and results, up to rounding."""
+    if torch.device(device).type != "cpu" or not _onednn_is_faster():
+        return build
+
+    def build_accelerated(gaussian: bool) -> nn.Module:
+        network = build(gaussian)
+        for layer in filter(_is_wide, network.modules()):
+            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].to_mkldnn())
+            layer.register_forward_hook(lambda _, __, output: output.to_dense())
+        return network
+
+    return build_accelerated
+
+
+def _onednn_is_faster() -> bool:
+    return (
+        torch.backends.mkldnn.is_available()
+        and provenance.processor("cpu").startswith("znver")
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    )
+
+
+def _is_wide(layer: nn.Module) -> bool:
+    return (
+        type(layer) is nn.Linear
+        and layer.in_features > _NARROW_INPUTS
+        and layer.out_features > _NARROW_OUTPUTS
+    )

@@ -1,0 +1,8 @@
+import sys
+
+from benchmarks.core.escaping import terminal
+
+
+def say(*lines: str) -> None:
+    """Progress and notes go to standard error, which leaves standard output to the result."""
+    print(*map(terminal, lines), sep="\n", file=sys.stderr, flush=True)

@@ -1,0 +1,159 @@
+"""Data sets and backbones as values, and what a task is given to work with them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple
+
+from torch import Tensor, nn
+
+from adaprl.network import NetworkBuilder
+from adaprl.samples import Samples
+from benchmarks.core.method import Method
+from benchmarks.core.profiles import PROFILES, Cut
+from benchmarks.core.protocol import S, TrainingProtocol, Values
+from data_prep.source import Source
+
+
+@dataclass(frozen=True)
+class Files:
+    data_dir: Path
+    cache_dir: Path
+    stamp: str = ""  # changes whenever the data's files do, so that it can key caches
+    fragment: bool = False  # only the data set's fragment is here
+
+
+@dataclass(frozen=True)
+class Description:
+    """A data set as counted from its files."""
+
+    fingerprint: str
+    samples: int
+    fields: int | None
+    features: int
+    notes: tuple[str, ...] = ()
+    former_fingerprint: str | None = None  # an earlier release's, so that its runs still count
+    parts: Mapping[str, str] = field(default_factory=dict)  # in a collection, each table's own
+
+    def matches(self, fingerprint: str) -> bool:
+        return fingerprint in (self.fingerprint, self.former_fingerprint, *self.parts.values())
+
+
+class Example(NamedTuple):
+    sample: int
+    target: int
+    history: Tensor
+
+
+@dataclass(frozen=True)
+class Problem:
+    training: Samples
+    validation: Samples
+    test: Samples
+    build: NetworkBuilder
+    # Damaged copies of the test set, by level.
+    corrupted: Mapping[str, Callable[[], Samples]] = field(default_factory=dict)
+    # One test sample and target, whose forecast is stored for plotting.
+    example: Example | None = None
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    title: str
+    # From the number of outputs and the settings: maps windows (B, N, lookback) and the calendar
+    # (B, 4, lookback) to (B, N, outputs).
+    for_series: Callable[[int, Any], nn.Module] | None = None
+    # From the numbers of inputs and of features: maps (B, inputs) to (B, features).
+    for_tables: Callable[[int, int], nn.Module] | None = None
+    settings: Values = field(default_factory=dict)  # unless a data set has its own for it
+    file: str | None = None  # a plugin's
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a task runs, and the values that its spec names."""
+
+    files: Files
+    device: str = "cpu"
+    backbone: Backbone | None = None
+    method: Method | None = None
+    checkpoint: Path | None = None
+    on_epoch: Callable[[int, dict[str, float]], None] | None = None
+    rehearsal: bool = False  # take one step, to see that the code works
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    name: str
+    title: str
+    version: int = 1  # rises with every change that alters its results
+    source: Source | None = None
+    appears_in: Collection[str] = ()  # studies
+    stands_in_for: str | None = None
+    paper_name: str | None = None  # of the data set whose printed numbers it is compared with
+    extra: str | None = None  # the optional dependencies that it needs
+    memory_gb: float = 2.0  # of one run
+    fragment: Path | None = None  # enough for a smoke run where the data itself is missing
+    needs_connection: bool = False  # its runs download what they need
+    plugin: str | None = None  # the hash of the file that defines it
+    describe_files: Callable[[Files], Description] | None = None
+
+    @property
+    def label(self) -> str:
+        if self.stands_in_for:
+            return f"{self.title} (stand-in for {self.stands_in_for})"
+        return self.title
+
+    def describe(self, profile: str, files: Files) -> Description:
+        return (
+            self.describe_files(files) if self.describe_files else Description("none", 0, None, 0)
+        )
+
+    def __eq__(self, other: object) -> bool:
+        """A plugin's values are made anew for each run, and must still find their cached data."""
+        return isinstance(other, Dataset) and (self.name, self.plugin) == (other.name, other.plugin)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedDataset(Dataset, ABC, Generic[S]):
+    """One that networks are trained on. Each domain has a subclass, with its loader and split."""
+
+    full: TrainingProtocol[S]
+    cuts: Mapping[str, Cut] = field(default_factory=dict)  # by profile
+    split_at_random: bool = True
+
+    forecasts: ClassVar[bool] = False
+    # Whether RankSim and Ordinal Entropy apply; the paper leaves them out of time series.
+    has_features: ClassVar[bool] = True
+
+    def protocol(
+        self, profile: str, variant: Values | None = None, backbone: Backbone | None = None
+    ) -> TrainingProtocol[S]:
+        return PROFILES[profile].apply(self.vary(variant or {}, backbone), self.cuts)
+
+    def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol[S]:
+        """The full protocol at a horizon, with a backbone and so on."""
+        return self.full
+
+    def takes_backbone(self, backbone: Backbone) -> bool:
+        return False
+
+    def takes_method(self, method: Method) -> bool:
+        return all(
+            (self.has_features or not term.features) and (self.forecasts or not term.forecasts_only)
+            for term in method.terms
+        )
+
+    def describe(self, profile: str, files: Files) -> Description:
+        return self.count(self.protocol(profile).settings, files)
+
+    @abstractmethod
+    def count(self, settings: S, files: Files) -> Description: ...
+
+    @abstractmethod
+    def problem(self, settings: S, seed: int, context: Context) -> Problem: ...

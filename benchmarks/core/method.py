@@ -1,0 +1,71 @@
+"""A method, such as `l2+ranksim+adaprl`, is a leading term and others joined to it by `+`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+
+from adaprl.training import Objective, Step
+from benchmarks.core.protocol import TrainingProtocol, Values
+
+# Each setting's values, ascending, the weight first: ties in tuning go to the earlier value.
+Grid = dict[str, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Term:
+    title: str
+    loss: Callable[[Step, Values], Tensor]
+    grid: Callable[[TrainingProtocol], Grid] = lambda _: {}
+    auxiliary: bool = False  # reads Step.variance
+    gaussian: bool = False  # reads Step.own_variance
+    features: bool = False  # reads Step.features
+    forecasts_only: bool = False
+    # From the settings and the training labels: what the loss finds in Step.modules.
+    module: Callable[[Values, Tensor], nn.Module] | None = None
+    head: bool = False  # that module replaces the network's last layer
+    file: str | None = None  # a plugin's
+
+
+@dataclass(frozen=True)
+class Method:
+    names: tuple[str, ...]
+    terms: tuple[Term, ...]
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.names)
+
+    @property
+    def title(self) -> str:
+        return " + ".join(term.title for term in self.terms)
+
+    @property
+    def auxiliary(self) -> bool:
+        return any(term.auxiliary for term in self.terms)
+
+    @property
+    def from_plugin(self) -> bool:
+        return any(term.file for term in self.terms)
+
+    def stages(self, protocol: TrainingProtocol) -> list[tuple[str, Grid]]:
+        """Each term's grid, with the method as far as that term: the order of tuning."""
+        return [
+            ("+".join(self.names[:count]), term.grid(protocol))
+            for count, term in enumerate(self.terms, start=1)
+        ]
+
+    def objective(self, values: Values) -> Objective:
+        named = dict(zip(self.names, self.terms, strict=True))
+
+        def terms(step: Step) -> dict[str, Tensor]:
+            return {name: term.loss(step, values) for name, term in named.items()}
+
+        return Objective(
+            terms,
+            self.auxiliary,
+            any(term.gaussian for term in self.terms),
+            {name: partial(term.module, values) for name, term in named.items() if term.module},
+        )

@@ -1,0 +1,65 @@
+"""How a data set is trained and tuned."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Generic, Self, TypeVar
+
+import torch
+
+from adaprl.schedule import Schedule
+
+# Settings as a record holds them, or a part of them.
+Values = Mapping[str, Any]
+SCHEDULE_SETTINGS = frozenset(field.name for field in fields(Schedule))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What every domain reads; each adds its own. A None stays out of a run's id."""
+
+    rows: int = 0  # use a subset of this size; 0 for all the data
+    dropout: float
+    epochs: int
+    patience: int
+    batch_size: int
+    learning_rate: float
+    optimizer: str | None = None
+    weight_decay: float | None = None
+    decay: str | None = None
+    warmup: float | None = None
+    drop_last: bool | None = None
+    mixed_precision: bool | None = None
+
+    def as_values(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+    @classmethod
+    def read(cls, values: Values) -> Self:
+        return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
+
+    def schedule(self, device: str) -> Schedule:
+        precision = "float32"
+        if self.mixed_precision and torch.device(device).type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+            precision = "bfloat16" if native else "float16"
+        own = {key: value for key, value in self.as_values().items() if key in SCHEDULE_SETTINGS}
+        return Schedule(**own, precision=precision)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True)
+class TrainingProtocol(Generic[S]):
+    settings: S
+    seeds: int
+    alphas: tuple[float, ...]
+    seconds: float  # a rough cost of one plain run on one core
+    metrics: tuple[str, ...] = ("mse", "mae", "kendall_tau")
+    kinds: tuple[str, ...] = ("mae", "rmse")
+    thresholds: tuple[float, ...] = (0.0,)
+    rival_weights: tuple[float, ...] = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+    seeds_in: Mapping[str, int] = field(default_factory=dict)  # the studies that take other seeds
+    tune_at: Values = field(default_factory=dict)  # tune in this variant, and reuse the choice
+    cuts: tuple[str, ...] = ()  # where this falls short of the paper's protocol
+    choices: tuple[str, ...] = ()  # where it departs from the paper, or the paper is silent

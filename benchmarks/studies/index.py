@@ -1,0 +1,68 @@
+"""The table of studies."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from benchmarks.errors import unknown
+from benchmarks.studies import controls, forecasting, sweeps, tables, tasks
+from benchmarks.studies.forecasting import horizon_table
+from benchmarks.studies.study import Study
+from benchmarks.studies.tables import on_bases
+from benchmarks.timeseries.itransformer import ITRANSFORMER
+from benchmarks.timeseries.minusformer import MINUSFORMER
+
+_BASES = ("l1", "huber", "l2")
+
+STUDIES = {
+    study.name: study
+    for study in (
+        Study("table1", "All methods on all data sets", tables.overall, tasks.references),
+        Study("table2", "The data sets", counts_data=True),
+        Study("table3", "The online A/B test", tasks=tasks.online_test),
+        Study("table4", "MovieLens-1M", partial(on_bases, _BASES, 4)),
+        Study("table5", "KuaiRec", partial(on_bases, _BASES, 5)),
+        Study("table6", "ETT with iTransformer", partial(horizon_table, ITRANSFORMER, 6)),
+        Study("table7", "ETT with Minusformer", partial(horizon_table, MINUSFORMER, 7)),
+        Study("table8", "ECL with iTransformer", partial(horizon_table, ITRANSFORMER, 8)),
+        Study("table9", "ECL with Minusformer", partial(horizon_table, MINUSFORMER, 9)),
+        Study("table10", "Age", partial(on_bases, _BASES, 10)),
+        Study("table11", "Toxicity", partial(on_bases, ["l2"], 11)),
+        Study("table12", "Finance", partial(on_bases, ["l2"], 12)),
+        Study("table13", "Industrial data", partial(on_bases, ["l2"], 13)),
+        Study("table14", "Sparsity", forecasting.sparsity_blocks, forecasting.sparsity_timings),
+        Study("table15", "AdaPRL added to its rivals", tables.with_rivals),
+        Study("figure1", "Gains over L2", tables.overall),
+        Study("figure2", "α in recommendation", sweeps.recsys_alpha),
+        Study("figure3", "α in forecasting", sweeps.forecasting_alpha),
+        Study("figure4", "Error against sparsity", forecasting.sparsity_blocks),
+        Study("figure5", "Label noise", sweeps.noise),
+        Study("figure6", "Corrupted test data", sweeps.corruption),
+        Study("figure7", "Less training data", sweeps.data_fraction),
+        Study("figure8", "Example forecasts", forecasting.example_blocks),
+        Study("figure9", "A forecast with its ±σ band", forecasting.band_blocks),
+        Study("figure10", "σ and error, MovieLens", partial(sweeps.uncertainty, "figure10")),
+        Study("figure11", "σ and error, KuaiRec", partial(sweeps.uncertainty, "figure11")),
+        Study("controls", "What the paper did not check", controls.blocks),
+        Study("pdl", "Pairwise Difference Learning", tasks=tasks.pdl),
+        Study("demo", "L2, PRL and AdaPRL at a fixed α", tables.demo),
+    )
+}
+
+ALIASES = {
+    "alpha": ["figure2", "figure3"],
+    "sparsity": ["table14", "figure4"],
+    "noise": ["figure5"],
+    "corruption": ["figure6"],
+    "data-fraction": ["figure7"],
+    "all": list(STUDIES),
+}
+
+
+def resolve_names(names: Sequence[str]) -> list[str]:
+    resolved = []
+    for name in names:
+        name = name.lower()
+        if name not in STUDIES and name not in ALIASES:
+            raise unknown("study", name, [*STUDIES, *ALIASES])
+        resolved += ALIASES.get(name, [name])
+    return list(dict.fromkeys(resolved))

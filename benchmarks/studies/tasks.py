@@ -1,0 +1,45 @@
+"""The runs that train no network: reference points, Table 3's analysis, and the PDL study."""
+
+from dataclasses import replace
+
+from benchmarks.core.dataset import TrainedDataset
+from benchmarks.core.spec import RunSpec
+from benchmarks.harness.options import StudyOptions
+from benchmarks.harness.planning import build_spec
+from benchmarks.industrial.online_test import HILLSTROM, QUESTION
+from benchmarks.pdl.runner import TALK_SEEDS
+from benchmarks.studies.extent import extent
+
+
+def reference(dataset: TrainedDataset, options: StudyOptions) -> RunSpec | None:
+    """None where there are no fixed features to regress on, or the paper gives the yardstick."""
+    if not dataset.stands_in_for or dataset.forecasts:
+        return None
+    spec = build_spec(dataset, "", 0, {}, {}, options)
+    return replace(spec, task="reference") if spec.settings.get("frozen", True) else None
+
+
+def references(options: StudyOptions) -> list[RunSpec]:
+    return [spec for each in options.catalog.appearing_in() if (spec := reference(each, options))]
+
+
+def online_test(options: StudyOptions) -> list[RunSpec]:
+    return [RunSpec(HILLSTROM.name, HILLSTROM.version, "abtest", settings=QUESTION)]
+
+
+def pdl(options: StudyOptions) -> list[RunSpec]:
+    """One run per table and base learner."""
+    reach = extent(options)
+    collection = reach.pdl_collection
+    plan = reach.pdl_plan | ({"repeats": options.seeds} if options.seeds else {})
+    return [
+        RunSpec(
+            collection.name,
+            collection.version,
+            "pdl",
+            seed=TALK_SEEDS[collection.tables[table]],
+            settings={"table": table, "task": collection.tables[table], "learner": learner, **plan},
+        )
+        for table in reach.pdl_tables or collection.tables
+        for learner in reach.pdl_learners
+    ]

@@ -1,0 +1,151 @@
+"""The series, each with the settings of the backbones' own scripts for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from benchmarks.core.dataset import Files
+from benchmarks.core.profiles import Cut
+from benchmarks.core.protocol import TrainingProtocol, Values
+from benchmarks.timeseries import itransformer, minusformer
+from benchmarks.timeseries.backbone import SeriesSettings
+from benchmarks.timeseries.minusformer import LARGE, SMALL
+from benchmarks.timeseries.runner import Series
+from data_prep import electricity, ett
+from data_prep.source import Source
+
+_SETTINGS = SeriesSettings(
+    dropout=0.1,
+    epochs=10,
+    patience=3,
+    batch_size=32,
+    learning_rate=1e-4,
+    decay="halving",
+    drop_last=True,
+)
+_FULL = TrainingProtocol(
+    _SETTINGS,
+    seeds=3,
+    alphas=(0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0),
+    seconds=0,  # it depends on the backbone
+    metrics=("mse", "mae"),
+    kinds=("mae",),
+    choices=("all pairs are used at every horizon; the paper samples them at the long ones",),
+)
+_SMOKE = Cut({"rows": 1000, "layers": 1, "width": 16, "feed_forward": 16, "epochs": 1})
+# The last hours of training, validation and test: 12, 4 and 4 months of 30 days.
+_ETT_HOURS = (8640, 11520, 14400)
+_ETT_STUDIES = ("table1", "table6", "table7", "table14", "figure3", "controls")
+
+
+def _cuts(seeds: int, **seeds_in: int) -> dict[str, Cut]:
+    note = "α is tuned at horizon 96, and reused for the longer ones"
+    cpu = Cut({}, (1.0, 4.0, 16.0), seeds, seeds_in, tune_at={"horizon": 96}, notes=(note,))
+    return {"smoke": _SMOKE, "cpu": cpu}
+
+
+def _scripts(first: Sequence[tuple], second: Sequence[tuple]) -> dict[str, list[Values]]:
+    return {
+        itransformer.ITRANSFORMER.name: [itransformer.script(*each) for each in first],
+        minusformer.MINUSFORMER.name: [minusformer.script(*each) for each in second],
+    }
+
+
+def _ett(source: Source, per_hour: int, *studies: str, **own: Any) -> Series:
+    return Series(
+        name=source.name,
+        title=source.title,
+        source=source,
+        load=lambda files: ett.load(files.data_dir, source.name),
+        borders=lambda _: tuple(hours * per_hour for hours in _ETT_HOURS),
+        full=_FULL,
+        training_size=(8640 * per_hour - 250, 7),
+        affordable=per_hour == 1,
+        group="ETT",
+        appears_in=(*_ETT_STUDIES, *studies),
+        **own,
+    )
+
+
+ETTH1 = _ett(
+    ett.H1,
+    1,
+    cuts=_cuts(3, table14=1),  # a run there costs four times one on ETTh2
+    scripts=_scripts(
+        [(256,), (256,), (512,)],
+        [(2, LARGE, 32, 1e-4), (3, LARGE, 32, 5e-5), (6, LARGE, 32, 1e-4)],
+    ),
+)
+ETTH2 = _ett(
+    ett.H2,
+    1,
+    cuts=_cuts(3),
+    scripts=_scripts(
+        [(128,)],
+        [(2, SMALL, 32, 5e-4), (2, LARGE, 32, 5e-4), (2, LARGE, 16, 1e-4), (2, LARGE, 16, 5e-4)],
+    ),
+)
+ETTM1 = _ett(
+    ett.M1,
+    4,
+    cuts=_cuts(1, table6=3),
+    scripts=_scripts(
+        [(128,)], [*[(1, LARGE, 16, 5e-5)] * 2, (2, LARGE, 32, 5e-5), (2, LARGE, 8, 5e-5)]
+    ),
+)
+ETTM2 = _ett(
+    ett.M2,
+    4,
+    "figure8",
+    "figure9",
+    cuts=_cuts(1, table6=3),
+    scripts=_scripts(
+        [(128,)],
+        [*[(1, LARGE, 16, 1e-4, True)] * 2, (6, SMALL, 8, 1e-4, True), (1, SMALL, 8, 1e-4, True)],
+    ),
+)
+ECL = Series(
+    name="ecl",
+    title="ECL",
+    source=electricity.SOURCE,
+    fragment=electricity.FRAGMENT,
+    load=lambda files: (electricity.load_fragment if files.fragment else electricity.load)(
+        files.data_dir
+    ),
+    borders=lambda rows: (rows * 7 // 10, rows - rows // 5, rows),
+    full=_FULL,
+    cuts=_cuts(1),
+    scripts=_scripts(
+        [(512, 3, 16, 5e-4)],
+        [(2, LARGE, 8, 1e-3, True), *[(2, LARGE, 8, 5e-4, True)] * 2, (2, LARGE, 16, 1e-3, True)],
+    ),
+    training_size=(18_000, 321),
+    affordable=False,
+    appears_in=("table8", "table9", "figure8", "controls"),
+    memory_gb=4,
+)
+
+
+def own_series(
+    name: str,
+    load: Callable[[Files], pd.DataFrame],
+    lookback: int = 96,
+    horizon: int = 96,
+    plugin: str | None = None,
+) -> Series:
+    """A user's series: small networks, which train in seconds."""
+    settings = replace(_SETTINGS, lookback=lookback, learning_rate=2e-3, decay="cosine")
+    choices = ("rows are split 60/20/20 in order, and scores are in standard units",)
+    return Series(
+        name=name,
+        title=name,
+        plugin=plugin,
+        load=load,
+        horizons=(horizon,),
+        full=replace(_FULL, settings=settings, alphas=(0.25, 1.0, 4.0), choices=choices),
+        cuts={"smoke": _SMOKE},
+        scripts=_scripts([(64, 1, 32, 2e-3)], [(1, (64, 64), 32, 2e-3, True)]),
+        appears_in=("controls",),
+    )

@@ -1,0 +1,48 @@
+"""`python -m data_prep.generated FOLDER` writes each source's small generated files there."""
+
+import argparse
+from pathlib import Path
+
+from data_prep import janestreet, kuairec
+from data_prep.catalog import SOURCES
+from data_prep.errors import DataError
+from data_prep.generators import markets, recsys
+from data_prep.source import MARKER, is_generated
+
+
+def write_all(data_dir: Path) -> None:
+    """Files for every source but those that come installed."""
+    _mark(data_dir)
+    for source in SOURCES.values():
+        if source.generate:
+            source.generate(data_dir / source.folder)
+
+
+def write_kuairec(data_dir: Path, rows: int) -> None:
+    """A small matrix of `rows` interactions, with its side tables and a sample."""
+    _mark(data_dir)
+    recsys.write_kuairec(data_dir / kuairec.SOURCE.folder, rows)
+
+
+def write_janestreet(data_dir: Path, rows: int) -> None:
+    """`rows` rows spread over days 490 to 620, in ten partitions."""
+    _mark(data_dir)
+    markets.write_janestreet(janestreet.FEATURES, data_dir / janestreet.SOURCE.folder, rows)
+
+
+def _mark(data_dir: Path) -> None:
+    """Claim the folder. One that may hold real data is refused, since names would collide."""
+    data_dir.mkdir(parents=True, exist_ok=True)
+    if not is_generated(data_dir) and any(data_dir.glob("[!.]*")):
+        raise DataError(f"{data_dir} is not empty. Generated files need a folder of their own.")
+    note = "The files here are generated. They are not the data sets whose names they bear.\n"
+    (data_dir / MARKER).write_text(note, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    try:
+        write_all(parser.parse_args().folder)
+    except DataError as error:
+        parser.exit(1, f"Error: {error}\n")

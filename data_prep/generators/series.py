@@ -1,0 +1,34 @@
+"""Generated ETT and Electricity files: two cycles per channel, and noise."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data_prep.generators.files import write_csv
+
+_ROWS = 1_500
+_CLIENTS = 12
+
+
+def write_ett(path: Path, channels: list[str], step: str, seed: int) -> None:
+    table = pd.DataFrame(_cycles(seed, len(channels)).round(3), columns=channels)
+    table.insert(0, "date", pd.date_range("2016-07-01", periods=_ROWS, freq=step))
+    write_csv(table, path)
+
+
+def write_electricity(folder: Path, fragment: Path, first_hour: str) -> None:
+    """The official headerless layout, and the same numbers as the dated fragment."""
+    names = [*map(str, range(_CLIENTS - 1)), "OT"]
+    table = pd.DataFrame(np.rint(400 + 50 * _cycles(4, _CLIENTS)), columns=names)
+    write_csv(table, folder / "electricity.txt.gz", header=False)
+    table.insert(0, "date", pd.date_range(first_hour, periods=_ROWS, freq="h"))
+    write_csv(table, fragment)
+
+
+def _cycles(seed: int, channels: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    angle = 2 * np.pi * np.arange(_ROWS)[:, None]
+    short = 2 * np.sin(angle / 24 + rng.uniform(0, 6, channels))
+    long = np.sin(angle / 168 + rng.uniform(0, 6, channels))
+    return short + long + rng.normal(0, 0.3, (_ROWS, channels))

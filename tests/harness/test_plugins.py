@@ -1,0 +1,210 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import adaprl
+from adaprl.saved import SavedModel, constructor, save_model
+from benchmarks.cli import app
+from benchmarks.errors import UserError
+from benchmarks.harness.options import StudyOptions
+from benchmarks.harness.store import read_records
+from benchmarks.own_data import models
+from benchmarks.own_data.contest import Lineup
+from benchmarks.report import writer
+
+TABLE6 = ("reproduce", "table6", "--only", "etth1")
+L1 = """
+def mine(step, weight):
+    return weight * (step.prediction - step.target).abs().mean()
+
+LOSSES = {"mine": (mine, {"weight": [1.0, 0.1]})}
+"""
+DATA = """
+import numpy as np, pandas as pd, torch
+
+def houses():
+    X = pd.DataFrame({"size": np.linspace(0, 1, 200), "town": ["a", "b"] * 100})
+    return X, 1000 * X["size"] + 500 * (X.town == "a")
+
+def load():
+    hours = pd.date_range("2024-01-01", periods=400, freq="h")
+    return pd.DataFrame({"kw": 50 + np.sin(np.arange(400) * np.pi / 6)}, hours)
+
+TABLES, SERIES = {"houses": houses}, {"load": (load, {"lookback": 24, "horizon": 6})}
+BACKBONES = {"linear": torch.nn.Linear}
+"""
+# The prediction is the second of two outputs, times a gain that only the loss's own term moves.
+HEAD = """
+class Gained(torch.nn.Module):
+    outputs = 2
+
+    def __init__(self, labels):
+        super().__init__()
+        assert abs(labels.mean()) < 0.5 and 0.5 < labels.std() < 2
+        self.gain = torch.nn.Parameter(torch.zeros(()))
+
+    def predict(self, outputs):
+        return outputs[..., 1] * self.gain
+
+    def forward(self, step):
+        assert len(step.inputs[0]) == len(step.target)
+        return (step.outputs[..., 1] - step.head_target).square().mean() + (self.gain - 1) ** 2
+
+LOSSES = {"gained": (Gained, {})}
+"""
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    def write(source):
+        (tmp_path / "own.py").write_text(source)
+        return "--plugin", tmp_path / "own.py"
+
+    return write
+
+
+@pytest.fixture
+def on_own_data(tmp_path):
+    def invoke(*words):
+        brief = ["--seeds", 2, "--steps", 30, "--out", tmp_path, "--json"]
+        result = CliRunner().invoke(app, list(map(str, [*words, *brief])), catch_exceptions=False)
+        return json.loads(result.stdout)
+
+    return invoke
+
+
+def rebuilt(tmp_path, study):
+    return writer.study_page(read_records(tmp_path / "out"), "smoke", study).markdown()
+
+
+def test_a_loss_is_tuned_like_the_rest_and_an_edit_reruns_it(smoke, stored_runs, plugin, tmp_path):
+    words = ("--method", "l2+mine", "--method", "l2+l1", "--set", "l1_weight=0.1,1")
+    smoke(*TABLE6, *plugin(L1), *words)
+    ours, builtin = (
+        [r["test"] for r in stored_runs(tmp_path / "out") if r["spec"]["method"] == method]
+        for method in ("l2+mine", "l2+l1")
+    )
+    assert len(ours) == 3 and ours == builtin
+    before = rebuilt(tmp_path, "table6")
+    smoke(*TABLE6, *plugin(L1.replace("abs", "square")), *words)
+    assert len(stored_runs(tmp_path / "out")) == 14
+    (tmp_path / "own.py").unlink()
+    after = rebuilt(tmp_path, "table6")
+    assert "L2 + mine over L2 |" in after and "L2 + mine over L2 + AdaPRL |" in after
+    assert after != before and "def mine" not in (tmp_path / "out/runs/requests.jsonl").read_text()
+
+
+def test_options_stored_by_the_first_release_still_name_their_plugin():
+    part = {"name": "mine", "file": "a.py", "sha256": "0", "grid": {"w": [1]}, "needs": []}
+    stored = {"profile": "cpu", "seeds": 2, "overrides": {}, "methods": ["mine"], "plugins": [part]}
+    assert StudyOptions.from_dict(stored).catalog.method("l2+mine").title == "L2 + mine"
+
+
+@pytest.mark.parametrize("name", ["houses", "load"])
+@pytest.mark.parametrize("backbone", [(), ("--backbone", "linear")])
+def test_a_loss_with_a_head_and_a_parameter_learns(smoke, plugin, name, backbone):
+    longer = ["epochs=50", "patience=50", "learning_rate=0.03", "decay=cosine"]
+    words = ["--method", "gained", *backbone, *(x for each in longer for x in ("--set", each))]
+    record = json.loads(smoke("run", name, *plugin(DATA + HEAD), *words, "--json").stdout)
+    assert record["test"]["mse"] < 0.15  # a constant's is 1, and so is that of a gain left at 0
+    assert ("backbone_sha256" in record["spec"]["settings"]) == bool(backbone)
+
+
+def test_a_module_that_adds_nothing_leaves_l2s_run_as_it_is(smoke, plugin):
+    source = """
+import torch
+
+class Idle(torch.nn.Linear):
+    def forward(self, step):
+        return self.weight.square().sum()
+
+LOSSES = {"train": (Idle, {"in_features": [3], "out_features": [2]})}
+"""
+    runs = [("--method", "l2+train", *plugin(source)), ()]
+    ours, plain = (json.loads(smoke("run", "etth1", *x, "--json").stdout)["test"] for x in runs)
+    assert ours == plain
+
+
+def test_a_plugins_data_goes_through_the_controls_and_reports_without_it(smoke, plugin, tmp_path):
+    words = ["--only", "houses,load", "--backbone", "linear", "--method", "gained"]
+    assert smoke("reproduce", "controls", *plugin(DATA + HEAD), *words).exit_code == 0
+    (tmp_path / "own.py").unlink()
+    page = rebuilt(tmp_path, "controls")
+    assert "## houses, linear" in page and "## load, linear, horizon 6" in page
+    assert page.count("| gained over L2 + AdaPRL | ") == 2
+
+
+def test_compare_judges_a_plugins_loss_and_saves_the_winner(on_own_data, plugin, tmp_path):
+    given = plugin(DATA + L1)
+    words = ["compare", "houses", *given, "--method", "l2+mine", "--method", "beta-nll"]
+    result = on_own_data(*words, "--save", tmp_path / "m")
+    names = {method["name"] for method in result["methods"]}
+    assert names == {"l2", "l2+adaprl", "l2+mine", "beta-nll", "constant"}
+    assert [line.split(": ")[1].split(",")[0] for line in result["answer"][-2:]] == [
+        "against L2",
+        "against AdaPRL",
+    ]
+    found = adaprl.load(tmp_path / "m").predict(pd.DataFrame({"size": [0.5], "town": ["a"]}))
+    assert found == pytest.approx([1000], rel=0.15)
+
+
+@pytest.mark.parametrize("method", ["beta-nll", "l2+mine"])
+def test_a_network_trained_on_any_headless_method_is_saved_as_it_predicts(method, plugin, tmp_path):
+    lineup = Lineup.read([], [plugin(L1)[1]], None)
+    X = pd.DataFrame({"x": np.linspace(0, 1, 60)})
+    values = {"beta": 0.5, "mine.weight": 1.0}
+    model = models.network(lineup, {"max_epochs": 2}, method, values, 0).fit(X, X.x)
+    save_model(SavedModel(models.for_saving(model), "y", {"x": "number"}), tmp_path / "m")
+    np.testing.assert_array_equal(adaprl.load(tmp_path / "m").predict(X), model.predict(X))
+    assert constructor(model).endswith(f"# but trained on {method}")
+
+
+def test_forecast_takes_a_plugins_series_loss_and_backbone(on_own_data, plugin):
+    words = ["forecast", "load", "--horizon", 6, "--backbone", "linear", "--method", "gained"]
+    result = on_own_data(*words, *plugin(DATA + HEAD))
+    assert result["forecast"]["times"][0] == "2024-01-17 16:00:00"
+    assert result["answer"][-1].startswith("gained ")
+
+
+@pytest.mark.parametrize(
+    ("source", "words", "part"),
+    [(HEAD, (), "output head of gained"), ("", ("--backbone", "linear"), "backbone linear")],
+)
+def test_save_refuses_a_plugins_layers_before_training(on_own_data, plugin, source, words, part):
+    with pytest.raises(UserError, match=rf"cannot store the {part} \(own.py\)"):
+        on_own_data("compare", "houses", *plugin(DATA + source), *words, "--save", "m")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def (", "SyntaxError"),
+        ("x = 1", "has no LOSSES"),
+        ("import sys\nsys.exit(0)", "at line 2: SystemExit"),
+        ("LOSSES = [print]", "not a dict"),
+        ("LOSSES = {'mine': print}", "not a function with a grid"),
+        ("LOSSES = {'prl': (print, {})}", "is taken"),
+        ("LOSSES = {'mine': (print, {'weight': []})}", "empty grid"),
+        (L1.replace("step.target", "step.label"), "at line 3: AttributeError"),
+        (L1.replace(".mean()", ""), "must return a scalar"),
+        (L1.replace("(step, weight)", "(step)"), "unexpected keyword argument 'weight'"),
+        (L1.replace("return", "raise SystemExit; return"), "SystemExit"),
+        (DATA + HEAD.replace("gained", "mine").replace("1] * self", "1:] * self"), "mine"),
+        (L1 + "TABLES = {'etth1': print}", "is taken"),
+        (L1 + "TABLES = {'t': lambda: open('absent.csv')}", "FileNotFoundError"),
+        (L1 + "TABLES = {'t': lambda: 3}", r"must return \(X, y\)"),
+        (L1 + "TABLES = {'t': lambda: ([[1]] * 40, [float('nan')] * 40)}", "NaN"),
+        (L1 + "SERIES = {'s': lambda: [1, 2]}", "indexed by distinct times"),
+        (L1 + "SERIES = {'s': (print, {'horizon': 0})}", "unknown setting"),
+        (DATA + L1 + "BACKBONES = {'b': lambda n, m: torch.nn.Linear(n, 1)}", "it maps"),
+    ],
+)
+def test_a_broken_plugin_is_explained_before_any_run(
+    smoke, plugin, stored_runs, tmp_path, source, message
+):
+    with pytest.raises(UserError, match=message) as error:
+        smoke(*TABLE6, *plugin(source), "--method", "l2+mine")
+    assert "own.py" in str(error.value) and not stored_runs(tmp_path / "out")
