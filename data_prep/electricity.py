@@ -1,5 +1,6 @@
 """Electricity (ECL): the hourly consumption of 321 clients."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +19,8 @@ _LAYOUTS = ("electricity.csv", "electricity.txt.gz", "electricity.txt")
 # Not the recording date, but the one in the CSV that the forecasting literature uses.
 FIRST_HOUR = "2016-07-01 02:00"
 FRAGMENT = Path("electricity_partial/electricity_203x1000.csv")
+_SIX_CLIENTS = [str(client) for client in range(6)]
+_SIX_ALONE = FRAGMENT.with_name("electricity_6x26304.csv")
 
 
 def load(data_dir: Path) -> pd.DataFrame:
@@ -32,6 +35,18 @@ def load(data_dir: Path) -> pd.DataFrame:
     series.columns = pd.Index([*map(str, range(series.shape[1] - 1)), "OT"])
     hours = pd.date_range(FIRST_HOUR, periods=len(series), freq="h", unit="ns")
     return series.set_axis(pd.DatetimeIndex(hours.to_numpy(), name="date"))
+
+
+def load_six(data_dir: Path) -> pd.DataFrame:
+    """The first six clients, from the whole set or from a file of them alone."""
+    files = SIX.files(data_dir)
+    if not files:
+        raise SIX.missing(data_dir, "electricity.txt.gz or electricity.csv")
+    alone = files[0].name == _SIX_ALONE.name
+    series = read_series(SIX, files[0], _SIX_CLIENTS) if alone else load(data_dir)
+    if not set(_SIX_CLIENTS) <= set(series):
+        raise SIX.damaged(files[0], "it lacks some of the columns 0 to 5")
+    return series[_SIX_CLIENTS]
 
 
 def load_fragment(data_dir: Path) -> pd.DataFrame:
@@ -64,4 +79,14 @@ SOURCE = Source(
     locate=_locate,
     official_counts={"hours": 26_304, "clients": 321},
     downloads=(Download(_URL, "electricity.txt.gz", "07d51dc39c404599ead932937985957b", "md5"),),
+)
+SIX = replace(
+    SOURCE,
+    name="ecl-6",
+    title="Electricity's first six clients",
+    count=lambda data_dir: {"hours": len(load_six(data_dir))},
+    locate=lambda folder: (
+        _locate(folder) or find(folder.parent / _SIX_ALONE.parent, _SIX_ALONE.name)
+    ),
+    official_counts={"hours": 26_304},
 )

@@ -16,7 +16,7 @@ from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import Cut
 from benchmarks.core.protocol import TrainingProtocol
-from data_prep import agedb, clap2016, utkface
+from data_prep import agedb, clap2016, clap2016_copy, utkface
 from data_prep.faces import FaceSet
 
 _CACHE_VERSION = 1  # of pixels and features
@@ -126,6 +126,22 @@ CLAP2016 = Faces(
         replace(_SETTINGS, apparent_age=True),
     ),
     cuts=_cuts(7_591),
+    appears_in=_STUDIES,
+)
+CLAP2016_COPY = Faces(
+    name="clap2016-copy",
+    title="CLAP2016 copy",
+    paper_name="clap2016",
+    source=clap2016_copy.SOURCE,
+    load=lambda files, limit, _: clap2016_copy.load(files.data_dir, limit),
+    split_at_random=False,
+    full=replace(
+        _protocol(7_525, "the target is the apparent age"),
+        cuts=(
+            "99% of the faces, as the GitHub user DeusNexus cropped them, by an unstated method",
+        ),
+    ),
+    cuts=_cuts(7_525, sweep_seeds=5, frozen_in_smoke=True),
     appears_in=_STUDIES,
 )
 UTKFACE = Faces(

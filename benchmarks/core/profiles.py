@@ -44,7 +44,7 @@ def _three_values(full: TrainingProtocol, cut: Cut) -> TrainingProtocol:
     if cut.alphas is None:
         return full
     note = f"each weight is tuned over three values (α: {len(full.alphas)} in the paper)"
-    return replace(full, alphas=cut.alphas, rival_weights=(0.05, 0.2, 0.8), cuts=(note,))
+    return replace(full, alphas=cut.alphas, rival_weights=(0.05, 0.2, 0.8), cuts=(*full.cuts, note))
 
 
 def _tiny(full: TrainingProtocol, _: Cut) -> TrainingProtocol:

@@ -1,4 +1,4 @@
-"""The runs that one data set still needs. A new record replans only the cells that waited for it."""
+"""The runs that one data set still needs. A record replans only the cells that waited for it."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -128,8 +128,9 @@ def _collapsed(evidence: Evidence, block: Block, metric: str, constant: float) -
         return fmean(evidence.values(row, metric).values()) - constant
 
     return [
-        f"{evidence.options.catalog.method(row.method).title} keeps under {_COLLAPSED:.0%} of L2's lead "
-        "over the constant. It failed to train with these settings, so a gain over it says little."
+        f"{evidence.options.catalog.method(row.method).title} keeps under {_COLLAPSED:.0%} of L2's "
+        "lead over the constant. It failed to train with these settings, so a gain over it says "
+        "little."
         for row in block.rows
         if evidence.values(row, metric) and lead(row) / lead(block.row(L2)) < _COLLAPSED
     ]

@@ -64,7 +64,7 @@ def chosen(plans: Iterable[Plan]) -> str:
         words = [
             f"{value.upper()} type"
             if key == "kind"
-            else f"{_SETTINGS.get(key, key)} = {spell(value)}{EDGE if key in plan.choice.at_edge else ''}"
+            else f"{_SETTINGS.get(key, key)} = {spell(value)}" + EDGE * (key in plan.choice.at_edge)
             for key, value in plan.choice.values.items()
             if key in plan.choice.tuned or key == "alpha"
         ]

@@ -126,6 +126,19 @@ ECL = Series(
     appears_in=("table8", "table9", "figure8", "controls"),
     memory_gb=4,
 )
+# With six channels, the backbones keep their own settings, which are of the ETT sizes.
+ECL_SIX = Series(
+    name="ecl-6",
+    title="ECL's first six clients",
+    stands_in_for="ECL",
+    source=electricity.SIX,
+    load=lambda files: electricity.load_six(files.data_dir),
+    borders=ECL.borders,
+    full=_FULL,
+    cuts=_cuts(1, table8=3),
+    training_size=(18_000, 6),
+    appears_in=("table8", "table9", "figure8"),
+)
 
 
 def own_series(

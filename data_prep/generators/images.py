@@ -34,6 +34,16 @@ def write_clap2016(folder: Path) -> None:
         write_csv(pd.DataFrame(rows, columns=columns), release / f"gt_avg_{part}.csv")
 
 
+def write_clap2016_copy(folder: Path) -> None:
+    faces = list(_faces(seed=8))
+    for part, members in {"train": faces[:72], "valid": faces[72:96], "test": faces[96:]}.items():
+        rows = [(f"{number:06d}", age + 0.25) for number, (_, age, _) in enumerate(members, 1)]
+        for (name, _), (_, _, jpeg) in zip(rows, members, strict=True):
+            new_file(folder / f"{part}_data" / f"{name}.jpg").write_bytes(jpeg)
+        labels = pd.DataFrame(rows, columns=["imageId", "age"])
+        write_csv(labels, folder / f"labels_metadata_{part}.csv")
+
+
 def write_utkface(folder: Path) -> None:
     with tarfile.open(new_file(folder / "utkface_sample.tar"), "w") as archive:
         for index, age, jpeg in _faces(seed=7):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from data_prep import catalog, clap2016, movielens, small_tabular
+from data_prep import catalog, clap2016, clap2016_copy, movielens, small_tabular
 from data_prep.errors import DataError
 
 
@@ -140,6 +140,21 @@ def test_clap2016_keeps_only_crops_and_labels(host, generated_dir, tmp_path):
     catalog.fetch("clap2016", tmp_path)
     assert len(files_in(tmp_path)) == 120 + 3
     assert clap2016.load(tmp_path).digest == clap2016.load(generated_dir).digest
+
+
+def test_the_clap2016_copy_is_checked_by_its_files_not_its_archive(host, generated_dir, tmp_path):
+    folder = generated_dir / "clap2016_copy"
+    files = {name: (folder / name).read_bytes() for name in files_in(folder)}
+    checksum = sha256(b"".join(hashlib.sha256(content).digest() for content in files.values()))
+    members = {f"repo/datasets/appa-real-dataset_v2/{name}": x for name, x in files.items()}
+    members |= {"repo/README.md": b"", "repo/other/train_data/000001.jpg": b"another picture"}
+    changed = {"repo/datasets/appa-real-dataset_v2/test_data/000001.jpg": b"edited"}
+    host("clap2016-copy", zipped(members | changed), checksum=checksum)
+    with pytest.raises(DataError, match="not the expected file"):
+        catalog.fetch("clap2016-copy", tmp_path)
+    host("clap2016-copy", zipped(dict(reversed(members.items()))), checksum=checksum)
+    catalog.fetch("clap2016-copy", tmp_path)
+    assert clap2016_copy.load(tmp_path).digest == clap2016_copy.load(generated_dir).digest
 
 
 def test_one_failed_file_of_many_leaves_none(host, server, generated_dir, tmp_path):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from data_prep import agedb, clap2016, face_crops, utkface
+from data_prep import agedb, clap2016, clap2016_copy, face_crops, utkface
 from data_prep.errors import DataError
 
 REAL_NAMES = Path(os.environ.get("ADAPRL_DATA_DIR", "absent"), "agedb", "agedb.csv")
@@ -159,3 +159,14 @@ def test_clap2016_by_hand(write, tmp_path):
     assert (faces.pixels(2, 4) == 2).all()
     assert faces.skipped["valid/9.jpg"] == "the file is missing"
     assert clap2016.load(tmp_path, target="real").ages.tolist() == [30, 31, 32]
+
+
+@pytest.mark.parametrize("first_id", ["000001", "1"])
+def test_the_clap2016_copy_by_hand(write, tmp_path, first_id):
+    for index, part in enumerate(["train", "valid", "test"]):
+        labels = f"imageId,age,gender\n{first_id},{20.5 + index},male\n"
+        write(f"clap2016_copy/labels_metadata_{part}.csv", labels)
+        write(f"clap2016_copy/{part}_data/000001.jpg", grey(100 * index))
+    faces = clap2016_copy.load(tmp_path)
+    assert (faces.ages.tolist(), faces.split.tolist()) == ([20.5, 21.5, 22.5], [0, 1, 2])
+    assert [faces.pixels(index, 2).mean() for index in range(3)] == [0, 100, 200]

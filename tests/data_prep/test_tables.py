@@ -112,6 +112,15 @@ def test_electricity_is_the_same_in_both_layouts(write, tmp_path, date):
     assert series.loc["2016-07-01 03:00"].to_dict() == {"0": 18, "1": 92, "OT": 3.5}
 
 
+def test_six_clients_are_the_same_from_the_whole_set_and_alone(write, tmp_path):
+    write("a/electricity/electricity.txt", "1,2,3,4,5,6,7,8\n2,3,4,5,6,7,8,9\n")
+    rows = "date,0,1,2,3,4,5\r\n2016/7/1 2:00,1,2,3,4,5,6\r\n2016/7/1 3:00,2,3,4,5,6,7\r\n"
+    write("b/electricity_partial/electricity_6x26304.csv", rows)
+    six = electricity.load_six(tmp_path / "a")
+    pd.testing.assert_frame_equal(six, electricity.load_six(tmp_path / "b"))
+    assert six.iloc[1].tolist() == [2, 3, 4, 5, 6, 7]
+
+
 def test_complete_journey_uses_the_stores_day():
     stamps = ["2017-01-02 04:59", "2017-01-01 15:00", "2017-01-01 15:00", "2017-07-02 04:01"]
     lines = pd.DataFrame(
