@@ -8,10 +8,10 @@ from data_prep.faces import FaceSet
 HELD_OUT = 0.2
 
 
-def split(faces: FaceSet) -> list[np.ndarray]:
+def split(faces: FaceSet, number: int = 0) -> list[np.ndarray]:
     """The official split where there is one, and 6:2:2 at random elsewhere."""
     if faces.split is None:
-        return random_split(len(faces), HELD_OUT)
+        return random_split(len(faces), HELD_OUT, number=number)
     return require_samples([np.flatnonzero(faces.split == part) for part in range(3)])
 
 

@@ -15,7 +15,7 @@ from benchmarks.common.cache import cached_rows, keep_latest
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import Cut
-from benchmarks.core.protocol import TrainingProtocol
+from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol
 from data_prep import agedb, clap2016, clap2016_copy, utkface
 from data_prep.faces import FaceSet
 
@@ -45,6 +45,7 @@ class Faces(TrainedDataset[AgeSettings]):
         faces = self._faces(context.files, settings.rows, settings.apparent_age)
         size, build = settings.image_size, partial(ImageEncoder, settings.encoder)
         origin, folder = f"{_CACHE_VERSION}/{faces.digest}/{size}", context.files.cache_dir
+        split = data.split(faces, self.splitting.split(seed))
         if not settings.frozen:
             decode = partial(data.pixels, faces, size=size)
             images = cached_rows(folder, origin, len(faces), decode, f"{self.name} pixels")
@@ -54,7 +55,7 @@ class Faces(TrainedDataset[AgeSettings]):
                 return encoder, encoder.width
 
             inputs = (torch.from_numpy(images),)
-            return encoders.encoder_problem(inputs, faces.ages, data.split(faces), trunk)
+            return encoders.encoder_problem(inputs, faces.ages, split, trunk)
 
         device = context.device
         encoder = cache(partial(encoders.frozen_encoder, build, device))
@@ -67,7 +68,7 @@ class Faces(TrainedDataset[AgeSettings]):
 
         origin = f"{origin}/{settings.encoder}"
         features = cached_rows(folder, origin, len(faces), encode, f"{self.name} features")
-        return encoders.frozen_problem(features, faces.ages, data.split(faces), settings)
+        return encoders.frozen_problem(features, faces.ages, split, settings)
 
     @keep_latest
     def _faces(self, files: Files, limit: int, apparent_age: bool | None) -> FaceSet:
@@ -94,10 +95,11 @@ def _protocol(images: int, choice: str, settings: AgeSettings = _SETTINGS) -> Tr
     return TrainingProtocol(settings, 5, alphas, images * 0.6 * 100 / 1.6, choices=(choice,))
 
 
-def _cuts(images: int, sweep_seeds: int = 3, frozen_in_smoke: bool = False) -> dict[str, Cut]:
-    cpu = Cut(alphas=(1.0, 4.0, 16.0), seeds_in={"sweeps": sweep_seeds}, seconds=images / 5000)
-    smoke = Cut({"rows": 80, "epochs": 1, "frozen": frozen_in_smoke, **_TINY})
-    return {"cpu": encoders.frozen(cpu), "smoke": smoke}
+def _cuts(images: int, cpu: Cut | None = None) -> dict[str, Cut]:
+    """The smoke run freezes the encoders of those that have a protocol of their own on a CPU."""
+    smoke = Cut({"rows": 80, "epochs": 1, "frozen": cpu is not None, **_TINY})
+    cpu = cpu or Cut(alphas=(1.0, 4.0, 16.0), seeds_in={"sweeps": 3})
+    return {"cpu": encoders.frozen(replace(cpu, seconds=images / 5000)), "smoke": smoke}
 
 
 AGEDB = Faces(
@@ -141,16 +143,18 @@ CLAP2016_COPY = Faces(
             "99% of the faces, as the GitHub user DeusNexus cropped them, by an unstated method",
         ),
     ),
-    cuts=_cuts(7_525, sweep_seeds=5, frozen_in_smoke=True),
+    cuts=_cuts(7_525, encoders.thorough_head(seeds=100)),
     appears_in=_STUDIES,
 )
 UTKFACE = Faces(
     name="utkface",
     title="UTKFace",
+    version=2,
     stands_in_for="AgeDB and CLAP2016",
     source=utkface.SOURCE,
     load=lambda files, limit, _: utkface.load(files.data_dir, limit),
     full=_protocol(7_000, "faces come cropped, and one person may fall on both sides of the split"),
-    cuts=_cuts(7_000, sweep_seeds=5, frozen_in_smoke=True),
+    cuts=_cuts(7_000, encoders.thorough_head(seeds=100)),
+    splitting=SPLIT_PER_SEED,
     appears_in=AGEDB.appears_in,
 )

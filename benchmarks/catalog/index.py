@@ -20,7 +20,7 @@ from benchmarks.nlu import runner as nlu
 from benchmarks.pdl import datasets as pdl
 from benchmarks.recsys import runner as recsys
 from benchmarks.timeseries import datasets as series
-from benchmarks.timeseries import sparsity_cost
+from benchmarks.timeseries import sampler_noise, sparsity_cost
 from benchmarks.timeseries.itransformer import ITRANSFORMER
 from benchmarks.timeseries.minusformer import MINUSFORMER
 
@@ -55,14 +55,16 @@ class Task(NamedTuple):
     # A pure function from a data set, a spec and a context to the contents of a record.
     run: Callable[[Any, RunSpec, Context], dict[str, Any]]
     seconds: Callable[[RunSpec], float] = lambda _: 5.0  # training's cost is in its protocol
+    trains: bool = False  # its spec names a method
 
 
 TASKS = {
-    TRAIN: Task(run_training),
+    TRAIN: Task(run_training, trains=True),
     "reference": Task(run_references),
     "pdl": Task(pdl.run_cross_validation, pdl.seconds),
     "abtest": Task(online_test.run_analysis),
     "timing": Task(sparsity_cost.run_timing),
+    "sampler-noise": Task(sampler_noise.run_sampler_noise, lambda _: 120, trains=True),
 }
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from torch import Tensor
 from adaprl import gaussian_nll, pairwise_loss, rivals
 from adaprl.pointwise import pointwise_loss
 from adaprl.training import Step
-from benchmarks.core.method import Grid, Term
-from benchmarks.core.protocol import TrainingProtocol, Values
+from benchmarks.core.method import Term
+from benchmarks.core.protocol import Grid, TrainingProtocol, Values
 
 
 def _pointwise(base: str, step: Step, settings: Values) -> Tensor:
@@ -74,12 +74,15 @@ def _pairwise_grid(protocol: TrainingProtocol) -> Grid:
     }
 
 
+def _trials(protocol: TrainingProtocol) -> int:
+    """AdaPRL's number, so that a control is tuned just as hard."""
+    return len(protocol.alphas) * len(protocol.kinds) * len(protocol.thresholds)
+
+
 def _same_budget(
     protocol: TrainingProtocol, low: float, high: float, spacing: Callable = np.geomspace
 ) -> list[float]:
-    """As many values as AdaPRL has trials, so that a control is tuned just as hard."""
-    trials = len(protocol.alphas) * len(protocol.kinds) * len(protocol.thresholds)
-    return [float(f"{value:.3g}") for value in spacing(low, high, trials)]
+    return [float(f"{value:.3g}") for value in spacing(low, high, _trials(protocol))]
 
 
 LEADING_TERMS = {
@@ -90,6 +93,7 @@ LEADING_TERMS = {
         "Huber, δ tuned",
         partial(_pointwise, "huber"),
         lambda protocol: {"huber_delta": _same_budget(protocol, 0.25, 4)},
+        widens=True,
     ),
     "gar": Term(
         "GAR",
@@ -97,6 +101,7 @@ LEADING_TERMS = {
             step.prediction, step.target, alpha=settings["gar_alpha"], weight=step.weight
         ),
         lambda protocol: {"gar_alpha": _same_budget(protocol, 0.1, 10)},
+        widens=True,
     ),
     "beta-nll": Term(
         "β-NLL",
@@ -112,34 +117,43 @@ LEADING_TERMS = {
         lambda protocol: {"fredf_share": _same_budget(protocol, 0.5, 0.9, np.linspace)},
         forecasts_only=True,
     ),
+    "placebo": Term(
+        "Placebo",
+        partial(_pointwise, "l2"),
+        lambda protocol: {"stream": [f"s{number}" for number in range(1, _trials(protocol) + 1)]},
+    ),
 }
 
 ADDED_TERMS = {
-    "prl": Term("PRL", partial(_pairwise, variance=None), _pairwise_grid),
+    "prl": Term("PRL", partial(_pairwise, variance=None), _pairwise_grid, widens=True),
     "adaprl": Term(
         "AdaPRL",
         lambda step, settings: _pairwise(step, settings, step.variance),
         _pairwise_grid,
+        widens=True,
         auxiliary=True,
     ),
-    "shuffled": Term("AdaPRL, σ shuffled", _shuffled, _pairwise_grid, auxiliary=True),
+    "shuffled": Term("AdaPRL, σ shuffled", _shuffled, _pairwise_grid, widens=True, auxiliary=True),
     "l1": Term(
         "L1",
         lambda step, settings: settings["l1_weight"] * _pointwise("l1", step, settings),
         lambda protocol: {
             "l1_weight": _same_budget(protocol, protocol.alphas[0], protocol.alphas[-1])
         },
+        widens=True,
     ),
     "ranksim": Term(
         "RankSim",
         _ranksim,
         lambda protocol: {"ranksim_weight": protocol.rival_weights, "ranksim_lambda": (2.0,)},
+        widens=True,
         features=True,
     ),
     "ordinal-entropy": Term(
         "Ordinal Entropy",
         _ordinal_entropy,
         lambda protocol: {"entropy_weight": protocol.rival_weights},
+        widens=True,
         features=True,
     ),
 }

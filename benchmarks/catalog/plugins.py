@@ -13,8 +13,8 @@ from benchmarks.catalog import plugin_files
 from benchmarks.catalog.index import BUILT_IN, Catalog
 from benchmarks.catalog.plugin_files import PluginPart, blame
 from benchmarks.core.dataset import Backbone, Dataset, Files
-from benchmarks.core.method import Grid, Term
-from benchmarks.core.protocol import Values
+from benchmarks.core.method import Term
+from benchmarks.core.protocol import Grid, Values
 from benchmarks.errors import UserError
 from benchmarks.tabular.runner import own_table
 from benchmarks.timeseries.datasets import own_series

@@ -61,8 +61,9 @@ def reproduce(
     """Run the paper's studies and write their reports. Stored runs are not repeated."""
     from benchmarks.core.profiles import PROFILES
     from benchmarks.reproduction import command
-    from benchmarks.reproduction.invocation import Invocation, build_options, gather_needs
+    from benchmarks.reproduction.invocation import Invocation, build_options
     from benchmarks.studies.index import resolve_names
+    from benchmarks.studies.needs import gather_needs
 
     names, folder = resolve_names(studies), out or Path(PROFILES[profile].folder)
     asked = build_options(

@@ -12,7 +12,7 @@ from adaprl.randomness import Stream
 from adaprl.samples import TensorSamples
 from adaprl.tabular import mlp
 from benchmarks.core.dataset import Problem
-from benchmarks.core.profiles import Cut
+from benchmarks.core.profiles import Cut, thorough
 from benchmarks.core.protocol import Settings
 
 TINY = "tiny"  # a small random encoder that needs no download
@@ -42,6 +42,10 @@ class EncoderSettings(Settings):
 def frozen(cut: Cut) -> Cut:
     note = "the pretrained encoder is frozen, and an MLP is trained on its features"
     return replace(cut, settings={**_FROZEN_HEAD, **cut.settings}, notes=(note,))
+
+
+def thorough_head(seeds: int) -> Cut:
+    return thorough((1e-4, 3e-4, 1e-3, 3e-3), (0.01, 1.0, 10.0), seeds)
 
 
 def frozen_encoder(build: Callable[[], nn.Module], device: str) -> nn.Module:

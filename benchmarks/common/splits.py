@@ -1,21 +1,21 @@
-"""Splits, which are fixed: they never follow a run's seed."""
+"""Numbered random splits, which are the same on every machine."""
 
 import numpy as np
 
 from data_prep.errors import DataError
 
 
-def shuffled(count: int) -> np.ndarray:
+def shuffled(count: int, number: int = 0) -> np.ndarray:
     # RandomState's stream is frozen across NumPy versions; Generator's is not.
-    return np.random.RandomState(0).permutation(count)
+    return np.random.RandomState(number).permutation(count)
 
 
-def random_split(count: int, held_out: float, limit: int = 0) -> list[np.ndarray]:
+def random_split(count: int, held_out: float, limit: int = 0, number: int = 0) -> list[np.ndarray]:
     """Training, validation and test rows; the last two each take the share ``held_out``.
 
     With ``limit``, only that many rows are used.
     """
-    rows = shuffled(count)[: limit or None]
+    rows = shuffled(count, number)[: limit or None]
     size = round(held_out * len(rows))
     return require_samples(np.split(rows, [len(rows) - 2 * size, len(rows) - size]))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from adaprl.randomness import derive_seed
 from adaprl.samples import Samples, TensorSamples
 from adaprl.training import check_converged, train
 from benchmarks.common.evaluation import evaluate
@@ -22,13 +23,15 @@ def run_training(dataset: TrainedDataset, spec: RunSpec, context: Context) -> di
     if context.rehearsal:
         schedule = replace(schedule, epochs=1)
         parts = [first_samples(part, schedule.batch_size) for part in parts]
+    # The placebo is L2 on the same split, with other random streams.
+    stream = spec.settings.get("stream")
     trained = train(
         accelerated(problem.build, context.device),
         context.method.objective(spec.settings),
         parts[0],
         parts[1],
         schedule,
-        seed=spec.seed,
+        seed=derive_seed(spec.seed, stream) if stream else spec.seed,
         device=context.device,
         checkpoint=context.checkpoint,
         on_epoch=context.on_epoch,

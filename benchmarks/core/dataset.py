@@ -12,7 +12,7 @@ from adaprl.network import NetworkBuilder
 from adaprl.samples import Samples
 from benchmarks.core.method import Method
 from benchmarks.core.profiles import PROFILES, Cut
-from benchmarks.core.protocol import S, TrainingProtocol, Values
+from benchmarks.core.protocol import ONE_SPLIT, S, Splitting, TrainingProtocol, Values
 from data_prep.source import Source
 
 
@@ -126,6 +126,7 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
     full: TrainingProtocol[S]
     cuts: Mapping[str, Cut] = field(default_factory=dict)  # by profile
     split_at_random: bool = True
+    splitting: Splitting = ONE_SPLIT
 
     forecasts: ClassVar[bool] = False
     # Whether RankSim and Ordinal Entropy apply; the paper leaves them out of time series.

@@ -1,17 +1,22 @@
 """A method, such as `l2+ranksim+adaprl`, is a leading term and others joined to it by `+`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from adaprl.training import Objective, Step
-from benchmarks.core.protocol import TrainingProtocol, Values
+from benchmarks.core.protocol import Grid, TrainingProtocol, Values
 
-# Each setting's values, ascending, the weight first: ties in tuning go to the earlier value.
-Grid = dict[str, Sequence[Any]]
+
+class Stage(NamedTuple):
+    """One round of tuning."""
+
+    method: str
+    grid: Grid
+    widens: bool = False
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Term:
     title: str
     loss: Callable[[Step, Values], Tensor]
     grid: Callable[[TrainingProtocol], Grid] = lambda _: {}
+    widens: bool = False  # its weight can be any number above 0
     auxiliary: bool = False  # reads Step.variance
     gaussian: bool = False  # reads Step.own_variance
     features: bool = False  # reads Step.features
@@ -50,10 +56,10 @@ class Method:
     def from_plugin(self) -> bool:
         return any(term.file for term in self.terms)
 
-    def stages(self, protocol: TrainingProtocol) -> list[tuple[str, Grid]]:
-        """Each term's grid, with the method as far as that term: the order of tuning."""
-        return [
-            ("+".join(self.names[:count]), term.grid(protocol))
+    def stages(self, protocol: TrainingProtocol) -> list[Stage]:
+        """The schedule on L2, then each term's grid with the method as far as that term."""
+        return [Stage("l2", protocol.schedules, protocol.widens)] + [
+            Stage("+".join(self.names[:count]), term.grid(protocol), protocol.widens & term.widens)
             for count, term in enumerate(self.terms, start=1)
         ]
 

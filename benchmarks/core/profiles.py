@@ -1,14 +1,15 @@
 """A profile turns a data set's full protocol into the one that runs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchmarks.core.protocol import S, TrainingProtocol, Values
+from adaprl.schedule import DECAYS
+from benchmarks.core.protocol import Grid, S, TrainingProtocol, Values
 
 
 @dataclass(frozen=True)
 class Cut:
-    """What one data set gives up under one profile."""
+    """How one data set departs from its full protocol under one profile."""
 
     settings: Values = field(default_factory=dict)
     alphas: tuple[float, ...] | None = None
@@ -17,6 +18,19 @@ class Cut:
     seconds: float | None = None
     tune_at: Values = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    alphas_on_other_bases: tuple[float, ...] | None = None
+    schedules: Grid = field(default_factory=dict)
+
+
+def thorough(
+    rates: Sequence[float], weight_decays: Sequence[float], seeds: int, other_seeds: int = 30
+) -> Cut:
+    """For a cheap data set: a tuned baseline, wider grids, and `seeds` for the main methods."""
+    return Cut(
+        seeds=other_seeds,
+        seeds_in=dict.fromkeys(("l2", "l2+prl", "l2+adaprl"), seeds) | {"sweeps": other_seeds},
+        schedules={"learning_rate": rates, "decay": DECAYS, "weight_decay": weight_decays},
+    )
 
 
 @dataclass(frozen=True)
@@ -36,11 +50,21 @@ class Profile:
             seeds_in=cut.seeds_in,
             seconds=cut.seconds or narrowed.seconds,
             tune_at=cut.tune_at,
+            alphas_on_other_bases=cut.alphas_on_other_bases,
             cuts=(*narrowed.cuts, *cut.notes),
         )
 
 
-def _three_values(full: TrainingProtocol, cut: Cut) -> TrainingProtocol:
+def _on_a_cpu(full: TrainingProtocol, cut: Cut) -> TrainingProtocol:
+    if cut.schedules:
+        # RankSim's term is a sum over the batch, and can drown L2 at the paper's smallest weight.
+        weights = (0.0001, 0.0005, 0.002, 0.01, *full.rival_weights)
+        choice = (
+            "the learning rate, its decay and the weight decay are tuned on L2 and frozen for "
+            "every method; a weight at the edge of its grid is tried one step further out"
+        )
+        full = replace(full, rival_weights=weights, choices=(*full.choices, choice))
+        return replace(full, schedules=cut.schedules, widens=True)
     if cut.alphas is None:
         return full
     note = f"each weight is tuned over three values (α: {len(full.alphas)} in the paper)"
@@ -65,7 +89,7 @@ PROFILES = {
     profile.name: profile
     for profile in (
         Profile("smoke", "out/smoke", _tiny, is_check=True),
-        Profile("cpu", "out", _three_values),
+        Profile("cpu", "out", _on_a_cpu),
         Profile("paper", "out/paper", lambda full, _: full),
     )
 }

@@ -1,6 +1,6 @@
 """How a data set is trained and tuned."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Generic, Self, TypeVar
 
@@ -10,6 +10,8 @@ from adaprl.schedule import Schedule
 
 # Settings as a record holds them, or a part of them.
 Values = Mapping[str, Any]
+# Each setting's values, ascending, the weight first: ties in tuning go to the earlier value.
+Grid = dict[str, Sequence[Any]]
 SCHEDULE_SETTINGS = frozenset(field.name for field in fields(Schedule))
 
 
@@ -59,7 +61,33 @@ class TrainingProtocol(Generic[S]):
     kinds: tuple[str, ...] = ("mae", "rmse")
     thresholds: tuple[float, ...] = (0.0,)
     rival_weights: tuple[float, ...] = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
-    seeds_in: Mapping[str, int] = field(default_factory=dict)  # the studies that take other seeds
+    alphas_on_other_bases: tuple[float, ...] | None = None  # if not those on L2
+    schedules: Grid = field(default_factory=dict)  # tuned on L2, and then frozen for every method
+    widens: bool = False  # a weight at the edge of its grid is tried one step further out
+    seeds_in: Mapping[str, int] = field(default_factory=dict)  # by study, or else by method
     tune_at: Values = field(default_factory=dict)  # tune in this variant, and reuse the choice
     cuts: tuple[str, ...] = ()  # where this falls short of the paper's protocol
     choices: tuple[str, ...] = ()  # where it departs from the paper, or the paper is silent
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """Which split a seed gets. Where there are several, split 0 tunes and is in no interval."""
+
+    unit_name: str
+    splits: int | None  # beside split 0; None for a new one with every seed
+
+    def split(self, seed: int) -> int:
+        if seed == 0 or self.splits == 0:
+            return 0
+        return seed if self.splits is None else (seed - 1) % self.splits + 1
+
+    def seeds(self, count: int) -> range:
+        return range(count) if self.splits == 0 else range(1, count + 1)
+
+    def unit(self, seed: int) -> int:
+        """Seeds that share a unit are averaged, and an interval is over units."""
+        return self.split(seed) or seed
+
+
+ONE_SPLIT, SPLIT_PER_SEED = Splitting("seeds", 0), Splitting("splits", None)

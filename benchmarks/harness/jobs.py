@@ -15,7 +15,7 @@ from benchmarks.catalog.plugins import catalog_with
 from benchmarks.common import provenance
 from benchmarks.common.threads import one_thread
 from benchmarks.core.dataset import Context
-from benchmarks.core.spec import TRAIN, RunSpec
+from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access
 from benchmarks.harness.records import Record, new_record
@@ -61,7 +61,7 @@ def execute(
             data_access.locate(dataset, job.profile, data_dir),
             device,
             catalog.backbone(spec.settings.get("backbone")),
-            catalog.method(spec.method) if spec.task == TRAIN else None,
+            catalog.method(spec.method) if TASKS[spec.task].trains else None,
             checkpoint,
             on_epoch,
             job.rehearsal,

@@ -81,6 +81,7 @@ LOSS_SETTINGS: dict[str, Parser] = {
     "gar_alpha": _POSITIVE,
     "beta": _NOT_NEGATIVE,
     "fredf_share": _UP_TO_ONE,
+    "stream": str,
 }
 _ALWAYS_SHOWN = ("backbone", "horizon", "table", "learner")
 _USUAL = {

@@ -1,11 +1,11 @@
 """From a cell and the validation errors so far to the runs needed next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from benchmarks.core.dataset import TrainedDataset
-from benchmarks.core.method import Grid
+from benchmarks.core.method import Stage
 from benchmarks.core.protocol import SCHEDULE_SETTINGS, TrainingProtocol, Values
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
@@ -49,23 +49,28 @@ def plan(cell: Cell, options: StudyOptions, scores: Scores) -> Plan:
         tried.append(build_spec(cell.dataset, so_far, FIRST_SEED, where, values, options))
         return scores(tried[-1])
 
-    stages = [(name, _resolve(grid, cell, options)) for name, grid in method.stages(protocol)]
+    stages = [_resolve(stage, cell, options) for stage in method.stages(protocol)]
     choice, variant = tune(stages, error), {**cell.variant, **cell.change}
-    runs = [
-        build_spec(cell.dataset, method.name, FIRST_SEED + seed, variant, choice.values, options)
-        for seed in range(0 if choice.failed else seed_count(cell, options))
-    ]
+    first = build_spec(cell.dataset, method.name, FIRST_SEED, variant, choice.values, options)
+    seeds = cell.dataset.splitting.seeds(0 if choice.failed else seed_count(cell, options))
+    runs = [replace(first, seed=seed) for seed in seeds]
     if choice.is_open:
         return Plan(choice, tried[: choice.due], [], tried[choice.due :] + runs)
     return Plan(choice, tried, runs, [])
 
 
 def protocol_of(cell: Cell, options: StudyOptions) -> TrainingProtocol:
-    return options.catalog.protocol(cell.dataset, options.profile, cell.variant)
+    protocol = options.catalog.protocol(cell.dataset, options.profile, cell.variant)
+    base, *added = cell.method.split("+")
+    if protocol.alphas_on_other_bases and added and base != "l2":
+        cut = "on L1 and Huber, α is tuned over three values"
+        return replace(protocol, alphas=protocol.alphas_on_other_bases, cuts=(*protocol.cuts, cut))
+    return protocol
 
 
 def seed_count(cell: Cell, options: StudyOptions) -> int:
-    return options.seeds or cell.seeds or protocol_of(cell, options).seeds
+    protocol = protocol_of(cell, options)
+    return options.seeds or cell.seeds or protocol.seeds_in.get(cell.method, protocol.seeds)
 
 
 def build_spec(
@@ -76,15 +81,19 @@ def build_spec(
     loss: Values,
     options: StudyOptions,
 ) -> RunSpec:
-    settings = options.catalog.protocol(dataset, options.profile, variant).settings.as_values()
+    usual = options.catalog.protocol(dataset, options.profile, variant).settings
+    settings = usual.as_values()
     # Any schedule can be changed; a setting of another domain's model does not enter the id.
     known = settings.keys() | SCHEDULE_SETTINGS
     settings |= {key: value for key, value in options.overrides.items() if key in known}
     settings |= loss
-    settings |= {key: value for key, value in variant.items() if key in settings}
+    settings |= {key: value for key, value in variant.items() if key in settings | vars(usual)}
     return RunSpec(dataset.name, dataset.version, method=method, seed=seed, settings=settings)
 
 
-def _resolve(grid: Grid, cell: Cell, options: StudyOptions) -> Grid:
-    pinned = {key: (value,) for key, value in {**cell.fixed, **cell.variant}.items()}
-    return {key: pinned.get(key) or options.overrides.get(key, grid[key]) for key in grid}
+def _resolve(stage: Stage, cell: Cell, options: StudyOptions) -> Stage:
+    """A grid that the user gave is taken as it is."""
+    asked = {k: (x,) if k in SCHEDULE_SETTINGS else x for k, x in options.overrides.items()}
+    asked |= {key: (value,) for key, value in {**cell.fixed, **cell.variant}.items()}
+    grid = {key: asked.get(key, values) for key, values in stage.grid.items()}
+    return Stage(stage.method, grid, stage.widens and next(iter(grid), None) not in asked)

@@ -2,13 +2,14 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 from benchmarks.core.dataset import Dataset, Description
-from benchmarks.core.spec import RunSpec
+from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.harness.options import StudyOptions
 
 FORMAT = 1
@@ -32,6 +33,7 @@ class Records:
         self.profile: str | None = None
         self._by_id: dict[str, Record] = {}
         self._current: dict[str, Record] = {}
+        self._training: dict[tuple[str, int], set[str]] = defaultdict(set)  # by protocol
         for record in records:
             self.add(record)
 
@@ -41,6 +43,8 @@ class Records:
         index = self._current if revised else self._by_id
         key = RunSpec(**record["spec"]).key if revised else record["id"]
         index[key] = max(index[key], record, key=_precedence) if key in index else record
+        if (spec := record["spec"])["task"] == TRAIN:
+            self._training[spec["dataset"], spec["protocol"]].add(key)
 
     def __iter__(self) -> Iterator[Record]:
         return iter([*self._current.values(), *self._by_id.values()])
@@ -68,6 +72,10 @@ class Records:
 
     def data(self, dataset: Dataset) -> Record | None:
         return self._current.get(_data_spec(dataset.name, dataset.version).key)
+
+    def of_earlier_protocol(self, dataset: Dataset) -> list[Record]:
+        versions = (self._training.get((dataset.name, v), ()) for v in range(dataset.version))
+        return [self._by_id[key] for keys in versions for key in sorted(keys)]
 
     def options(self, study: str, profile: str) -> StudyOptions:
         stored = self._current.get(_request_spec(study).key)

@@ -1,5 +1,7 @@
 """A household's spend on a day, from its binned history up to the day before."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -9,13 +11,39 @@ from benchmarks.common.splits import shuffled
 from data_prep import complete_journey
 
 HISTORY_DAYS = 28
-HELD_OUT_DAYS = 28
+HELD_OUT_DAYS = 14
+ORIGINS = 12
 BINS = 16
 
 
+class History(NamedTuple):
+    """One entry per sample."""
+
+    days_left: np.ndarray  # 0 on the last day
+    validates: np.ndarray
+    categories: list[np.ndarray]
+    amounts: list[np.ndarray]
+    target: np.ndarray
+
+
+def load(limit: int, origin: int = 0) -> CodedTable:
+    """Training takes the days before a fortnight, which is halved by household.
+
+    Origins 1 to `ORIGINS` are the year's last fortnights, and origin 0 is the one before them.
+    """
+    history = _history()
+    fortnight = ORIGINS - history.days_left // HELD_OUT_DAYS
+    held_out = fortnight == origin
+    parts = (fortnight < origin, held_out & history.validates, held_out & ~history.validates)
+    split = [np.flatnonzero(part) for part in parts]
+    if limit:
+        split = [rows[shuffled(len(rows))[:limit]] for rows in split]
+    binned = [quantile_bins(values, split[0], BINS) for values in history.amounts]
+    return encode([*history.categories, *binned], history.target, split)
+
+
 @keep_latest
-def load(limit: int) -> CodedTable:
-    """Training takes the earlier days; the last four weeks are halved by household."""
+def _history() -> History:
     daily, demographics = complete_journey.load()
     days = pd.date_range(daily["day"].min(), daily["day"].max())
     grids = {
@@ -32,21 +60,15 @@ def load(limit: int) -> CodedTable:
     usable = (_total_before(visits, len(days)) > 0) & visits.any(axis=0)
     usable[:, :HISTORY_DAYS] = False
     household, day = np.nonzero(usable)
-    late = day >= len(days) - HELD_OUT_DAYS
-    validates = (shuffled(len(households)) % 2 == 0)[household]
-    split = [np.flatnonzero(part) for part in (~late, late & validates, late & ~validates)]
-    if limit:
-        split = [rows[shuffled(len(rows))[:limit]] for rows in split]
-
-    history = history_features(spend, visits, items, discount)
     known = demographics.astype(object).reindex(households).fillna("unknown").astype(str)
-    fields = [
-        household,
-        days.day_of_week.to_numpy()[day],
-        *(quantile_bins(grid[usable].round(2), split[0], BINS) for grid in history),
-        *(pd.factorize(known[name], sort=True)[0][household] for name in known),
-    ]
-    return encode(fields, np.log1p(spend[usable].clip(min=0)), split)
+    traits = [pd.factorize(known[name], sort=True)[0][household] for name in known]
+    return History(
+        len(days) - 1 - day,
+        (shuffled(len(households)) % 2 == 0)[household],
+        [household, days.day_of_week.to_numpy()[day], *traits],
+        [grid[usable].round(2) for grid in history_features(spend, visits, items, discount)],
+        np.log1p(spend[usable].clip(min=0)),
+    )
 
 
 def history_features(

@@ -19,5 +19,5 @@ def load(parse: Callable[[Path], pd.DataFrame], files: Files, limit: int) -> pd.
     return texts.iloc[shuffled(len(texts))[:limit]] if limit else texts
 
 
-def split(texts: pd.DataFrame) -> list[np.ndarray]:
-    return random_split(len(texts), HELD_OUT)
+def split(texts: pd.DataFrame, number: int = 0) -> list[np.ndarray]:
+    return random_split(len(texts), HELD_OUT, number=number)

@@ -1,7 +1,7 @@
 """The text data sets and their protocol."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from benchmarks.common.cache import cached_rows
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import Cut
-from benchmarks.core.protocol import TrainingProtocol
+from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol
 from benchmarks.nlu import data
 from benchmarks.nlu.backbone import TextEncoder, tokenise
 from data_prep import davidson, jigsaw
@@ -42,6 +42,7 @@ class Texts(TrainedDataset[TextSettings]):
         table, device = data.load(self.load, context.files, settings.rows), context.device
         texts, labels = table["text"].tolist(), table["y"].to_numpy()
         name, length = settings.encoder, settings.tokens
+        split = data.split(table, self.splitting.split(seed))
         if not settings.frozen:
 
             def trunk() -> tuple[nn.Module, int]:
@@ -49,7 +50,7 @@ class Texts(TrainedDataset[TextSettings]):
                 return encoder, encoder.width
 
             inputs = tokenise(name, texts, length)
-            return encoders.encoder_problem(inputs, labels, data.split(table), trunk)
+            return encoders.encoder_problem(inputs, labels, split, trunk)
 
         encoder = cache(partial(encoders.frozen_encoder, partial(TextEncoder, name), device))
         tokens = cache(partial(tokenise, name, texts, length))
@@ -63,7 +64,7 @@ class Texts(TrainedDataset[TextSettings]):
         origin = f"{_CACHE_VERSION}/{fingerprint(table[['text']])}/{length}/{name}"
         folder = context.files.cache_dir
         features = cached_rows(folder, origin, len(texts), encode, f"{self.name} features")
-        return encoders.frozen_problem(features, labels, data.split(table), settings)
+        return encoders.frozen_problem(features, labels, split, settings)
 
 
 _SETTINGS = TextSettings(
@@ -94,10 +95,11 @@ def _protocol(texts: int, *choices: str) -> TrainingProtocol:
     )
 
 
-def _cuts(texts: int, sweep_seeds: int = 3, frozen_in_smoke: bool = False) -> dict[str, Cut]:
-    cpu = Cut({}, (0.002, 0.02, 0.2), 5, {"sweeps": sweep_seeds}, seconds=texts / 10_000)
-    smoke = Cut({"rows": 160, "epochs": 1, "frozen": frozen_in_smoke, **_TINY})
-    return {"cpu": encoders.frozen(cpu), "smoke": smoke}
+def _cuts(texts: int, cpu: Cut | None = None) -> dict[str, Cut]:
+    """The smoke run freezes the encoders of those that have a protocol of their own on a CPU."""
+    smoke = Cut({"rows": 160, "epochs": 1, "frozen": cpu is not None, **_TINY})
+    cpu = cpu or Cut({}, (0.002, 0.02, 0.2), 5, {"sweeps": 3})
+    return {"cpu": encoders.frozen(replace(cpu, seconds=texts / 10_000)), "smoke": smoke}
 
 
 JIGSAW = Texts(
@@ -112,10 +114,12 @@ JIGSAW = Texts(
 DAVIDSON = Texts(
     name="davidson",
     title="Davidson",
+    version=2,
     stands_in_for="Jigsaw",
     source=davidson.SOURCE,
     load=davidson.load,
     full=_protocol(24_783, "the target is (2 × hate votes + offensive votes) / all votes"),
-    cuts=_cuts(24_783, sweep_seeds=5, frozen_in_smoke=True),
+    cuts=_cuts(24_783, encoders.thorough_head(seeds=60)),
+    splitting=SPLIT_PER_SEED,
     appears_in=_STUDIES,
 )

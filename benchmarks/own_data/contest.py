@@ -12,7 +12,7 @@ from benchmarks.catalog.index import BUILT_IN, Catalog
 from benchmarks.catalog.plugin_files import LOSSES, blame, read_plugins
 from benchmarks.catalog.plugins import catalog_with
 from benchmarks.core.dataset import Backbone, TrainedDataset
-from benchmarks.core.method import Grid, Method
+from benchmarks.core.method import Method, Stage
 from benchmarks.core.protocol import Values
 from benchmarks.errors import UserError
 from benchmarks.harness.tuning import FIRST_SEED, tune
@@ -35,7 +35,7 @@ class Entrant:
     name: str
     title: str
     fit: Callable[[str, Values, int], Fit]  # from a stage's method, its settings and a seed
-    stages: Sequence[tuple[str, Grid]] = ()
+    stages: Sequence[Stage] = ()
     seeded: bool = True
     file: str | None = None  # of the plugin that it uses
     is_own: bool = False  # its loss is a plugin's

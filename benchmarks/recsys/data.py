@@ -16,14 +16,14 @@ KUAIREC_COUNTS = ["follow_user_num", "fans_user_num", "friend_user_num", "regist
 COUNT_BINS, DURATION_BINS = 16, 64
 
 
-def ratings(data_dir: Path, limit: int) -> CodedTable:
+def ratings(data_dir: Path, limit: int, number: int = 0) -> CodedTable:
     table = movielens.load(data_dir)
-    split = random_split(len(table), HELD_OUT, limit)
+    split = random_split(len(table), HELD_OUT, limit, number)
     return encode((table[name] for name in MOVIELENS_FIELDS), table["rating"].to_numpy(), split)
 
 
-def watch_ratios(data: kuairec.KuaiRec, limit: int) -> CodedTable:
-    split = random_split(len(data.interactions), HELD_OUT, limit)
+def watch_ratios(data: kuairec.KuaiRec, limit: int, number: int = 0) -> CodedTable:
+    split = random_split(len(data.interactions), HELD_OUT, limit, number)
     target = data.interactions["watch_ratio"].to_numpy()
     return encode(_kuairec_fields(data, split[0]), target, split)
 

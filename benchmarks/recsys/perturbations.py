@@ -27,12 +27,17 @@ def take_fraction(samples: TensorSamples, fraction: float, seed: int) -> TensorS
 
 
 def corrupt(samples: TensorSamples, share: float, seed: int) -> TensorSamples:
-    """In a fifth of the columns, shuffle the values among ``share`` of the rows."""
-    generator = derive_generator(seed, "corruption")
-    codes = samples.inputs[0].clone()
-    count, fields = codes.shape
-    columns = torch.randperm(fields, generator=generator)
-    rows = torch.randperm(count, generator=generator)[: round(share * count)]
-    for column in columns[: max(1, round(CORRUPTED_COLUMNS * fields))]:
-        codes[rows, column] = codes[rows[torch.randperm(len(rows), generator=generator)], column]
-    return replace(samples, inputs=(codes,))
+    """Copies of the samples, in each of which a fifth of the columns are shuffled among ``share``
+    of the rows. Every column is hit in one copy, since which one is hit decides the error."""
+    generator, (clean,) = derive_generator(seed, "corruption"), samples.inputs
+    count, fields = clean.shape
+    groups = round(fields / max(1, round(CORRUPTED_COLUMNS * fields)))
+    copies = clean.repeat(groups, 1, 1)
+    columns = torch.randperm(fields, generator=generator).tensor_split(groups)
+    for codes, group in zip(copies, columns, strict=True):
+        rows = torch.randperm(count, generator=generator)[: round(share * count)]
+        for column in group:
+            codes[rows, column] = clean[
+                rows[torch.randperm(len(rows), generator=generator)], column
+            ]
+    return TensorSamples((copies.flatten(0, 1),), samples.target.repeat(groups))

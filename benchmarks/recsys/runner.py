@@ -9,8 +9,8 @@ from benchmarks.common import embeddings
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.categorical import CodedTable
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
-from benchmarks.core.profiles import Cut
-from benchmarks.core.protocol import TrainingProtocol, Values
+from benchmarks.core.profiles import Cut, thorough
+from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol, Values
 from benchmarks.recsys import data, perturbations
 from data_prep import kuairec, movielens
 
@@ -19,38 +19,37 @@ from data_prep import kuairec, movielens
 class RecsysSettings(embeddings.EmbeddingSettings):
     label_noise: float = 0.0
     train_fraction: float = 1.0
+    scores_corrupted: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Interactions(TrainedDataset[RecsysSettings]):
-    load: Callable[[Path, int], CodedTable]
+    load: Callable[[Path, int, int], CodedTable]  # with a limit, and a split's number
     swept_kind: str = "mae"  # the pairwise type that Figure 2 shows
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
         return replace(self.full, seconds=self.full.seconds * variant.get("train_fraction", 1.0))
 
     def count(self, settings: RecsysSettings, files: Files) -> Description:
-        return self._table(files, settings.rows).describe()
+        return self._table(files, settings.rows, 0).describe()
 
     def problem(self, settings: RecsysSettings, seed: int, context: Context) -> Problem:
-        table = self._table(context.files, settings.rows)
+        table = self._table(context.files, settings.rows, self.splitting.split(seed))
         training, validation, test = table.parts
         if settings.label_noise:
             training = perturbations.add_label_noise(training, settings.label_noise, seed)
         if settings.train_fraction < 1:
             training = perturbations.take_fraction(training, settings.train_fraction, seed)
         build = embeddings.builder(table.cardinalities, float(training.target.mean()), settings)
-        # Scoring these in every clean run costs a few percent, and saves Figure 6 its training.
-        clean = not settings.label_noise and settings.train_fraction == 1
         corrupted = {
             f"{share:g}": partial(perturbations.corrupt, test, share, seed)
-            for share in (perturbations.CORRUPTION_LEVELS if clean else ())
+            for share in (perturbations.CORRUPTION_LEVELS if settings.scores_corrupted else ())
         }
         return Problem(training, validation, test, build, corrupted)
 
     @keep_latest
-    def _table(self, files: Files, limit: int) -> CodedTable:
-        return self.load(files.data_dir, limit)
+    def _table(self, files: Files, limit: int, split: int) -> CodedTable:
+        return self.load(files.data_dir, limit, split)
 
 
 _SETTINGS = RecsysSettings(
@@ -67,10 +66,10 @@ _SETTINGS = RecsysSettings(
 _KUAIREC = replace(_SETTINGS, embedding=8, batch_size=1024, learning_rate=1e-3)
 _protocol = partial(TrainingProtocol, seeds=5, alphas=(0.01, 0.02, 0.05, 0.1, 0.2, 0.5))
 _OURS = "the paper gives no settings for the MLP, and ours are"
-_TUNED = f"{_OURS} the best of three by L2's validation error"
 _WATCH_RATIOS = "watch ratios are not clipped, and daily play statistics are not used"
-_CPU = Cut(alphas=(0.02, 0.1, 0.5))
-_CUTS = {"smoke": embeddings.smoke_cut(1500), "cpu": replace(_CPU, seeds_in={"sweeps": 3})}
+_THREE_ALPHAS = (0.02, 0.1, 0.5)
+_SMOKE = {"smoke": embeddings.smoke_cut(1500)}
+_TABLE1 = ("l2", "l2+ranksim", "l2+ordinal-entropy", "l2+prl", "l2+adaprl")
 _STUDIES = ("table1", "figure2", "figure5", "figure6", "figure7", "controls")
 
 MOVIELENS = Interactions(
@@ -78,8 +77,13 @@ MOVIELENS = Interactions(
     title="MovieLens-1M",
     source=movielens.SOURCE,
     load=data.ratings,
-    full=_protocol(_SETTINGS, seconds=70, choices=(_TUNED,)),
-    cuts=_CUTS,
+    full=_protocol(_SETTINGS, seconds=70, choices=(f"{_OURS} the best of three on L2",)),
+    cuts={
+        **_SMOKE,
+        "cpu": Cut(
+            seeds_in=dict.fromkeys(_TABLE1, 10) | {"sweeps": 3}, alphas_on_other_bases=_THREE_ALPHAS
+        ),
+    },
     appears_in=(*_STUDIES, "table4", "figure10"),
     swept_kind="rmse",
 )
@@ -87,21 +91,21 @@ KUAIREC = Interactions(
     name="kuairec",
     title="KuaiRec",
     source=kuairec.SOURCE,
-    load=lambda folder, limit: data.watch_ratios(kuairec.load(folder), limit),
+    load=lambda folder, *part: data.watch_ratios(kuairec.load(folder), *part),
     full=_protocol(_KUAIREC, seconds=600, choices=(f"{_OURS} not tuned", _WATCH_RATIOS)),
-    cuts=_CUTS,
+    cuts=_SMOKE | {"cpu": Cut(alphas=_THREE_ALPHAS, seeds_in={"sweeps": 3})},
     appears_in=(*_STUDIES, "table5", "table15", "figure11"),
     memory_gb=4,
 )
 KUAIREC_SAMPLE = Interactions(
     name="kuairec-sample",
     title="KuaiRec sample",
+    version=2,
     stands_in_for="KuaiRec",
     source=kuairec.SAMPLE,
-    load=lambda folder, limit: data.watch_ratios(kuairec.load_sample(folder), limit),
-    full=_protocol(
-        replace(_KUAIREC, weight_decay=1e-3), seconds=5, choices=(_TUNED, _WATCH_RATIOS)
-    ),
-    cuts=_CUTS | {"cpu": _CPU},
+    load=lambda folder, *part: data.watch_ratios(kuairec.load_sample(folder), *part),
+    full=_protocol(replace(_KUAIREC, weight_decay=1e-3), seconds=5, choices=(_WATCH_RATIOS,)),
+    cuts=_SMOKE | {"cpu": thorough((5e-4, 1e-3, 2e-3), (1e-4, 3e-4, 1e-3, 3e-3), 20, 10)},
+    splitting=SPLIT_PER_SEED,
     appears_in=KUAIREC.appears_in,
 )

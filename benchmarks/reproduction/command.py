@@ -144,7 +144,8 @@ class _Reproduction:
         writer.write_reports(out, records, self.profile)
         if len(studies) == 1:
             print(writer.plain_tables(records, self.profile, studies[0]))
-        print(f"Report: {out / 'reports' / announcements.main_page(studies)}")
+        page = out / "reports" / announcements.main_page(studies)
+        print(f"Report: {page if page.exists() else page.with_name('README.md')}")
         if self.invocation.options.is_check:
             self.problems += writer.empty_cells(records, self.profile, studies, list(self.backlogs))
 

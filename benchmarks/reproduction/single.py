@@ -16,7 +16,7 @@ from benchmarks.harness.planning import build_spec
 from benchmarks.harness.records import Record, failed
 from benchmarks.harness.store import open_store
 from benchmarks.reproduction import sourcing
-from benchmarks.reproduction.invocation import refuse_unused
+from benchmarks.studies.needs import refuse_unused
 
 
 def run_once(

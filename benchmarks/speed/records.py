@@ -21,8 +21,8 @@ from benchmarks.harness.jobs import Job
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Record
 from benchmarks.harness.store import Store, open_store
-from benchmarks.reproduction.invocation import gather_needs
 from benchmarks.studies.index import STUDIES
+from benchmarks.studies.needs import gather_needs
 
 STORED = 30_000
 _OPTIONS = StudyOptions("cpu", seeds=100)

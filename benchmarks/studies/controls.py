@@ -5,7 +5,7 @@ from dataclasses import replace
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell
 from benchmarks.studies import forecasting
-from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for
+from benchmarks.studies.study import ADAPRL, L2, PLACEBO, Block, Row, method_block, seeded_for
 from benchmarks.timeseries.itransformer import ITRANSFORMER
 
 CONTROLS = ("l1", "huber-tuned", "l2+l1", "l2+shuffled", "gar", "beta-nll", "fredf")
@@ -30,7 +30,8 @@ def blocks(options: StudyOptions) -> list[Block]:
 
 def _block(title: str, cells: list[Cell], options: StudyOptions) -> Block:
     """The rows are L2, AdaPRL, and then the controls."""
-    block = method_block(options, {None: cells}, (L2, ADAPRL, *CONTROLS), [], title=title)
+    placebo = () if cells[0].dataset.forecasts else (PLACEBO,)
+    block = method_block(options, {None: cells}, (L2, ADAPRL, *placebo, *CONTROLS), [], title=title)
     uncoupled = tuple(replace(cell, method=ADAPRL, fixed=_UNCOUPLED) for cell in cells)
     extra = [Row(uncoupled, source=(key,), title=name) for key, name in _SECOND_NETWORK.items()]
     return replace(block, rows=[*block.rows, *extra])

@@ -23,6 +23,8 @@ class Extent:
     tunes_each_sparsity: bool = False
     timed_sparsities: tuple[float, ...] = (0.0, 0.5, 0.9)
     timed_rows: int = 32 * 96
+    noise_sparsities: tuple[float, ...] = (0.1, 0.5, 0.9)
+    noise_batches: int = 16
     pdl_collection: datasets.Collection = datasets.SMALL_TABLES
     pdl_tables: tuple[str, ...] = ()  # if not all of them
     pdl_learners: tuple[str, ...] = runner.CPU_LEARNERS
@@ -39,6 +41,8 @@ _EXTENTS = {
         costly_sparsities=(0.0, 0.5),
         timed_sparsities=(0.0, 0.5),
         timed_rows=256,
+        noise_sparsities=(0.5,),
+        noise_batches=3,
         pdl_tables=("iris", "baskball"),
         pdl_learners=runner.CPU_LEARNERS[:1],
         pdl_plan={"repeats": 1, "folds": 2, "tuned": False, "max_pairs": 400},

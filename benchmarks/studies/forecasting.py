@@ -7,7 +7,7 @@ from itertools import groupby
 from benchmarks.core.dataset import Backbone
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
-from benchmarks.harness.planning import Cell
+from benchmarks.harness.planning import Cell, build_spec
 from benchmarks.studies.extent import extent
 from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for
 from benchmarks.timeseries.itransformer import ITRANSFORMER
@@ -97,7 +97,21 @@ def _sparsity_block(series: Series, options: StudyOptions) -> Block:
             sparse = replace(sparse, variant={**dense.variant, **sparse.change})
         rows.append(Row((sparse,), level))
     title = f"{series.label}, {ITRANSFORMER.title}, horizon {horizon}"
-    return Block(title, rows, level_name="Sparsity", paper_table=14)
+    return Block(title, rows, [(row, rows[0]) for row in rows[1:]], "Sparsity", paper_table=14)
+
+
+def sparsity_tasks(options: StudyOptions) -> list[RunSpec]:
+    return [*sparsity_timings(options), sampler_noise(options)]
+
+
+def sampler_noise(options: StudyOptions) -> RunSpec:
+    """On the first series at its first horizon, after one epoch of AdaPRL on all pairs."""
+    series, reach = options.catalog.appearing_in("table14")[0], extent(options)
+    asked = {"alpha": 4.0, "kind": "mae", "threshold": 0.0, "sparsity": 0.0, "epochs": 1}
+    asked |= {"levels": list(reach.noise_sparsities), "batches": reach.noise_batches}
+    asked |= {"batch_size": reach.timed_rows // series.horizons[0]}
+    variant = cell(series, ITRANSFORMER, series.horizons[0]).variant
+    return replace(build_spec(series, ADAPRL, 0, variant, asked, options), task="sampler-noise")
 
 
 def sparsity_timings(options: StudyOptions) -> list[RunSpec]:

@@ -1,36 +1,43 @@
 """The table of studies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from benchmarks.errors import unknown
+from benchmarks.harness.options import StudyOptions
 from benchmarks.studies import controls, forecasting, sweeps, tables, tasks
 from benchmarks.studies.forecasting import horizon_table
-from benchmarks.studies.study import Study
+from benchmarks.studies.study import Block, Study
 from benchmarks.studies.tables import on_bases
 from benchmarks.timeseries.itransformer import ITRANSFORMER
 from benchmarks.timeseries.minusformer import MINUSFORMER
 
 _BASES = ("l1", "huber", "l2")
 
+
+def _referenced(name: str, title: str, blocks: Callable[[StudyOptions], list[Block]]) -> Study:
+    """With a constant's scores, without which no comparison could be found void."""
+    return Study(name, title, blocks, partial(tasks.references, name))
+
+
 STUDIES = {
     study.name: study
     for study in (
-        Study("table1", "All methods on all data sets", tables.overall, tasks.references),
+        _referenced("table1", "All methods on all data sets", tables.overall),
         Study("table2", "The data sets", counts_data=True),
         Study("table3", "The online A/B test", tasks=tasks.online_test),
         Study("table4", "MovieLens-1M", partial(on_bases, _BASES, 4)),
-        Study("table5", "KuaiRec", partial(on_bases, _BASES, 5)),
+        _referenced("table5", "KuaiRec", partial(on_bases, _BASES, 5)),
         Study("table6", "ETT with iTransformer", partial(horizon_table, ITRANSFORMER, 6)),
         Study("table7", "ETT with Minusformer", partial(horizon_table, MINUSFORMER, 7)),
         Study("table8", "ECL with iTransformer", partial(horizon_table, ITRANSFORMER, 8)),
         Study("table9", "ECL with Minusformer", partial(horizon_table, MINUSFORMER, 9)),
-        Study("table10", "Age", partial(on_bases, _BASES, 10)),
-        Study("table11", "Toxicity", partial(on_bases, ["l2"], 11)),
-        Study("table12", "Finance", partial(on_bases, ["l2"], 12)),
-        Study("table13", "Industrial data", partial(on_bases, ["l2"], 13)),
-        Study("table14", "Sparsity", forecasting.sparsity_blocks, forecasting.sparsity_timings),
-        Study("table15", "AdaPRL added to its rivals", tables.with_rivals),
+        _referenced("table10", "Age", partial(on_bases, _BASES, 10)),
+        _referenced("table11", "Toxicity", partial(on_bases, ["l2"], 11)),
+        _referenced("table12", "Finance", partial(on_bases, ["l2"], 12)),
+        _referenced("table13", "Industrial data", partial(on_bases, ["l2"], 13)),
+        Study("table14", "Sparsity", forecasting.sparsity_blocks, forecasting.sparsity_tasks),
+        _referenced("table15", "AdaPRL added to its rivals", tables.with_rivals),
         Study("figure1", "Gains over L2", tables.overall),
         Study("figure2", "α in recommendation", sweeps.recsys_alpha),
         Study("figure3", "α in forecasting", sweeps.forecasting_alpha),
@@ -42,7 +49,7 @@ STUDIES = {
         Study("figure9", "A forecast with its ±σ band", forecasting.band_blocks),
         Study("figure10", "σ and error, MovieLens", partial(sweeps.uncertainty, "figure10")),
         Study("figure11", "σ and error, KuaiRec", partial(sweeps.uncertainty, "figure11")),
-        Study("controls", "What the paper did not check", controls.blocks),
+        _referenced("controls", "What the paper did not check", controls.blocks),
         Study("pdl", "Pairwise Difference Learning", tasks=tasks.pdl),
         Study("demo", "L2, PRL and AdaPRL at a fixed α", tables.demo),
     )

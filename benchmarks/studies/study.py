@@ -8,7 +8,7 @@ from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, protocol_of
 
-L2, PRL, ADAPRL = "l2", "l2+prl", "l2+adaprl"
+L2, PRL, ADAPRL, PLACEBO = "l2", "l2+prl", "l2+adaprl", "placebo"
 RIVALS = ("l2+ranksim", "l2+ordinal-entropy")
 
 
@@ -24,6 +24,10 @@ class Row:
     @property
     def method(self) -> str:
         return self.cells[0].method
+
+    @property
+    def dataset(self) -> TrainedDataset:
+        return self.cells[0].dataset
 
 
 @dataclass(frozen=True)

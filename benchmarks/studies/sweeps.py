@@ -1,9 +1,10 @@
 """Figures 2, 3, 5 to 7, 10 and 11: α, label noise, corruption, less data, and σ against error."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from benchmarks.core.dataset import TrainedDataset
+from benchmarks.core.protocol import Values
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, protocol_of
 from benchmarks.recsys.perturbations import CORRUPTION_LEVELS
@@ -41,16 +42,17 @@ def _alpha_block(title: str, cells: Sequence[Cell], kind: str, options: StudyOpt
 
 
 def noise(options: StudyOptions) -> list[Block]:
-    return _sweep("figure5", "label_noise", extent(options).noise, "Noise, in std(y)", options)
+    changes = {level: {"label_noise": level} for level in extent(options).noise}
+    return _sweep("figure5", changes, "Noise, in std(y)", options)
 
 
 def data_fraction(options: StudyOptions) -> list[Block]:
-    levels = extent(options).fractions
-    return _sweep("figure7", "train_fraction", levels, "Share of the data", options)
+    changes = {level: {"train_fraction": level} for level in extent(options).fractions}
+    return _sweep("figure7", changes, "Share of the data", options)
 
 
 def corruption(options: StudyOptions) -> list[Block]:
-    """Every clean run is scored at all levels, so this trains nothing of its own."""
+    """One run on clean data is scored at all levels."""
 
     def at_level(row: Row) -> Row:
         return replace(row, source=("corrupted", f"{row.level:g}")) if row.level else row
@@ -62,23 +64,24 @@ def corruption(options: StudyOptions) -> list[Block]:
             gains=[(at_level(ours), at_level(baseline)) for ours, baseline in block.gains],
         )
         for block in _sweep(
-            "figure6", None, (0.0, *CORRUPTION_LEVELS), "Share of test rows", options
+            "figure6",
+            {level: {"scores_corrupted": True} for level in (0.0, *CORRUPTION_LEVELS)},
+            "Share of test rows",
+            options,
         )
     ]
 
 
 def _sweep(
-    study: str, setting: str | None, levels: Sequence[float], name: str, options: StudyOptions
+    study: str, changes: Mapping[float, Values], name: str, options: StudyOptions
 ) -> list[Block]:
-    def cell(dataset: TrainedDataset, level: float) -> Cell:
-        if setting is None:
-            return Cell(dataset, L2)
-        return seeded_for("sweeps", Cell(dataset, L2, change={setting: level}), options)
+    def cell(dataset: TrainedDataset, change: Values) -> Cell:
+        return seeded_for("sweeps", Cell(dataset, L2, change=change), options)
 
     return [
         method_block(
             options,
-            {level: [cell(dataset, level)] for level in levels},
+            {level: [cell(dataset, change)] for level, change in changes.items()},
             (L2, ADAPRL),
             [(ADAPRL, L2)],
             level_name=name,

@@ -11,6 +11,8 @@ from benchmarks.timeseries.minusformer import MINUSFORMER
 from benchmarks.timeseries.runner import Series
 
 DEMO_SETTING = {"alpha": 0.05, "kind": "mae"}
+DEMO_SETTING |= {"learning_rate": 1e-2, "decay": "constant", "weight_decay": 1e-5}
+DEMO_SEEDS = 4
 
 Gains = Sequence[tuple[str, str]]
 
@@ -67,7 +69,10 @@ def with_rivals(options: StudyOptions) -> list[Block]:
 
 def demo(options: StudyOptions) -> list[Block]:
     methods, gains = (L2, PRL, ADAPRL), [(PRL, L2), (ADAPRL, L2)]
+    seeds = None if options.is_check else DEMO_SEEDS
     return [
-        method_block(options, {None: [Cell(dataset, L2, fixed=DEMO_SETTING)]}, methods, gains)
+        method_block(
+            options, {None: [Cell(dataset, L2, fixed=DEMO_SETTING, seeds=seeds)]}, methods, gains
+        )
         for dataset in options.catalog.appearing_in("demo")
     ]

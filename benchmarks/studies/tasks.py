@@ -13,14 +13,17 @@ from benchmarks.studies.extent import extent
 
 def reference(dataset: TrainedDataset, options: StudyOptions) -> RunSpec | None:
     """None where there are no fixed features to regress on, or the paper gives the yardstick."""
-    if not dataset.stands_in_for or dataset.forecasts:
+    if dataset.forecasts:
         return None
     spec = build_spec(dataset, "", 0, {}, {}, options)
-    return replace(spec, task="reference") if spec.settings.get("frozen", True) else None
+    wanted = spec.settings.get("frozen", dataset.stands_in_for)
+    return replace(spec, task="reference") if wanted else None
 
 
-def references(options: StudyOptions) -> list[RunSpec]:
-    return [spec for each in options.catalog.appearing_in() if (spec := reference(each, options))]
+def references(study: str, options: StudyOptions) -> list[RunSpec]:
+    return [
+        spec for each in options.catalog.appearing_in(study) if (spec := reference(each, options))
+    ]
 
 
 def online_test(options: StudyOptions) -> list[RunSpec]:

@@ -37,6 +37,7 @@ _FULL = TrainingProtocol(
 _SMOKE = Cut({"rows": 1000, "layers": 1, "width": 16, "feed_forward": 16, "epochs": 1})
 # The last hours of training, validation and test: 12, 4 and 4 months of 30 days.
 _ETT_HOURS = (8640, 11520, 14400)
+_FIVE_SEEDS = {"table1": 5, "table6": 5, "table7": 5}
 _ETT_STUDIES = ("table1", "table6", "table7", "table14", "figure3", "controls")
 
 
@@ -72,7 +73,7 @@ def _ett(source: Source, per_hour: int, *studies: str, **own: Any) -> Series:
 ETTH1 = _ett(
     ett.H1,
     1,
-    cuts=_cuts(3, table14=1),  # a run there costs four times one on ETTh2
+    cuts=_cuts(3, **_FIVE_SEEDS, table14=1),  # a run there costs four times one on ETTh2
     scripts=_scripts(
         [(256,), (256,), (512,)],
         [(2, LARGE, 32, 1e-4), (3, LARGE, 32, 5e-5), (6, LARGE, 32, 1e-4)],
@@ -81,7 +82,7 @@ ETTH1 = _ett(
 ETTH2 = _ett(
     ett.H2,
     1,
-    cuts=_cuts(3),
+    cuts=_cuts(3, **_FIVE_SEEDS),
     scripts=_scripts(
         [(128,)],
         [(2, SMALL, 32, 5e-4), (2, LARGE, 32, 5e-4), (2, LARGE, 16, 1e-4), (2, LARGE, 16, 5e-4)],

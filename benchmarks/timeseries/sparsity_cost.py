@@ -22,14 +22,19 @@ def run_timing(_: Dataset, spec: RunSpec, context: Context) -> dict[str, Any]:
     if spec.method == "kernel":
         call = step(pairwise_loss, batch, sparsity=sparsity, generator=generator)
     else:
-        every = torch.triu_indices(rows, rows, offset=1)
-        kept = every[:, torch.rand(every.shape[1], generator=generator) >= sparsity]
+        kept = masked_pairs(rows, sparsity, generator)
         call = step(partial(pair_by_pair, pairs=kept.to(context.device)), batch)
     return {
         "milliseconds": round(1e3 * best_seconds(call, context.device, budget=0.2), 3),
         "megabytes": extra_megabytes(call, context.device),
         "hardware": hardware(context.device),
     }
+
+
+def masked_pairs(rows: int, sparsity: float, generator: torch.Generator) -> Tensor:
+    """The paper's sampler, which keeps each pair independently."""
+    every = torch.triu_indices(rows, rows, offset=1)
+    return every[:, torch.rand(every.shape[1], generator=generator) >= sparsity]
 
 
 def pair_by_pair(prediction: Tensor, target: Tensor, variance: Tensor, pairs: Tensor) -> Tensor:

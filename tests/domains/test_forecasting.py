@@ -6,8 +6,13 @@ import pytest
 import torch
 from torch import nn
 
+from adaprl import pairwise_loss
 from benchmarks.catalog.index import BUILT_IN
+from benchmarks.harness.jobs import Job, execute
+from benchmarks.harness.options import StudyOptions
+from benchmarks.studies import forecasting
 from benchmarks.timeseries import backbone, data, itransformer, minusformer
+from benchmarks.timeseries.sparsity_cost import masked_pairs, pair_by_pair
 from data_prep.errors import DataError
 
 
@@ -111,3 +116,19 @@ def test_minusformer_follows_its_equations(attention):
             x = block.onward[1](gate(block.onward[0], x - f))
     expected = (outputs[2] - outputs[1] + outputs[0])[:, :3]
     torch.testing.assert_close(network(values, calendar), expected)
+
+
+def test_the_pair_by_pair_form_on_all_pairs_is_the_kernels_loss():
+    prediction, target, variance = torch.rand(3, 40, 2, generator=torch.Generator().manual_seed(0))
+    pairs = masked_pairs(40, 0.0, torch.Generator())
+    expected = pairwise_loss(prediction, target, variance)
+    torch.testing.assert_close(pair_by_pair(prediction, target, variance, pairs), expected)
+
+
+def test_a_sampler_that_drops_nothing_adds_no_noise_and_a_sparser_one_adds_more(generated_dir):
+    spec = forecasting.sampler_noise(StudyOptions("smoke"))
+    spec = replace(spec, settings={**spec.settings, "levels": [0.0, 0.5, 0.9]})
+    noise = execute(Job(spec, "smoke", ""), generated_dir)["noise"]
+    for sampler in ("groups", "mask"):
+        none, some, most = (level[sampler] for level in noise.values())
+        assert none < 1e-4 < some < most

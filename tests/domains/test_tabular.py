@@ -11,9 +11,10 @@ from adaprl.samples import TensorSamples
 from benchmarks.common import embeddings
 from benchmarks.common.categorical import UNSEEN, encode, quantile_bins
 from benchmarks.core.dataset import Context, Files
+from benchmarks.industrial import data as households
 from benchmarks.industrial.data import history_features
 from benchmarks.recsys import perturbations
-from benchmarks.recsys.runner import MOVIELENS
+from benchmarks.recsys.runner import KUAIREC_SAMPLE, MOVIELENS
 
 CODES = torch.arange(2000)[:, None].repeat(1, 10)
 SAMPLES = TensorSamples((CODES,), torch.arange(2000.0))
@@ -60,11 +61,13 @@ def test_noise_touches_only_the_training_labels(generated_dir, tmp_path):
 @pytest.mark.parametrize("share", [0.1, 0.5])
 def test_corruption_shuffles_the_stated_share_of_cells(share):
     damaged = perturbations.corrupt(SAMPLES, share, seed=0)
-    changed = damaged.inputs[0] != CODES
-    assert changed.any(dim=0).sum() == 2
-    assert share * 2000 - 5 <= changed.any(dim=1).sum() <= share * 2000
-    assert torch.equal(damaged.inputs[0].sort(dim=0).values, CODES)
-    assert torch.equal(damaged.target, SAMPLES.target)
+    copies = damaged.inputs[0].view(5, 2000, 10)
+    changed = copies != CODES
+    assert changed.any(dim=1).sum(dim=0).tolist() == [1] * 10  # each column is hit in one copy
+    assert changed.any(dim=1).sum(dim=1).tolist() == [2] * 5
+    assert all(share * 2000 - 5 <= rows <= share * 2000 for rows in changed.any(dim=2).sum(dim=1))
+    assert (copies.sort(dim=1).values == CODES).all()
+    assert (damaged.target.view(5, 2000) == SAMPLES.target).all()
     assert torch.equal(SAMPLES.inputs[0][:, 0], torch.arange(2000))
 
 
@@ -85,3 +88,22 @@ def test_a_households_features_know_nothing_of_the_day_itself_or_later():
     last = np.flatnonzero(spend[0, :40])[-1]
     expected = [40 - last, spend[0, last], spend[0, 39], spend[0, 33:40].sum()]
     assert before[:4, 0, 40] == pytest.approx(expected)
+
+
+def test_origins_train_on_earlier_days_and_their_test_periods_do_not_overlap(monkeypatch):
+    days = np.arange(365).repeat(2)
+    history = households.History(364 - days, np.arange(730) % 2 == 0, [days], [], days)
+    monkeypatch.setattr(households, "_history", lambda: history)
+    tested = []
+    for origin in range(13):
+        training, validation, test = (x.target.tolist() for x in households.load(0, origin).parts)
+        assert validation == test and sorted(set(training)) == [*range(int(test[0]))]
+        tested += test
+    assert tested == [*range(365 - 13 * 14, 365)]
+
+
+@pytest.mark.parametrize(("dataset", "same"), [(MOVIELENS, True), (KUAIREC_SAMPLE, False)])
+def test_only_a_stand_in_gets_a_new_split_with_each_seed(generated_dir, tmp_path, dataset, same):
+    context = Context(Files(generated_dir, tmp_path))
+    first, second, again = (dataset.problem(SETTINGS, s, context).test.target for s in (1, 2, 1))
+    assert torch.equal(first, again) and torch.equal(first, second) == same

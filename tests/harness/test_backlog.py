@@ -11,8 +11,8 @@ from benchmarks.harness import backlog as module
 from benchmarks.harness.backlog import Backlog
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Records, new_record
-from benchmarks.reproduction.invocation import gather_needs
 from benchmarks.studies import tasks
+from benchmarks.studies.needs import gather_needs
 
 CPU = StudyOptions("cpu", seeds=3)
 

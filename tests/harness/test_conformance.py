@@ -14,6 +14,7 @@ from benchmarks.core.profiles import PROFILES
 from benchmarks.harness.data_access import cache_dir
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.overrides import LOSS_SETTINGS, PROTOCOL_SETTINGS, parse_overrides, spell
+from benchmarks.recsys.runner import Interactions
 from benchmarks.studies.index import STUDIES
 from data_prep.catalog import SOURCES
 
@@ -21,7 +22,7 @@ TRAINED = [dataset.name for dataset in BUILT_IN.appearing_in()]
 METHODS = [*LEADING_TERMS, *(f"l2+{name}" for name in ADDED_TERMS), "l2+ranksim+adaprl"]
 LONGER = ["epochs=12", "patience=12", "learning_rate=0.01", "decay=cosine", "warmup=0"]
 # A tiny random encoder loses the signal unless it is trained, and reads whole texts.
-LONGER += ["frozen=false", "tokens=128", "optimizer=adam"]
+ENCODERS = {"frozen": "false", "tokens": 128, "optimizer": "adam"}
 
 
 def run(smoke, *words):
@@ -55,8 +56,10 @@ def unexplained(smoke, name, data_dir, *words):
     """The test error after a longer run, as a share of a constant's."""
     dataset = BUILT_IN.trained(name)
     # Data that comes installed is real, and its signal takes more rows to find.
-    rows = dataset.protocol("smoke").settings.rows * (3 if dataset.source.generate else 30)
-    settings = [word for each in (*LONGER, f"rows={rows}") for word in ("--set", each)]
+    usual = dataset.protocol("smoke").settings.as_values()
+    rows = usual["rows"] * (3 if dataset.source.generate else 30)
+    own = [f"{key}={value}" for key, value in ENCODERS.items() if key in usual]
+    settings = [word for each in (*LONGER, *own, f"rows={rows}") for word in ("--set", each)]
     return run(smoke, name, *settings, *words)["test"]["mse"] / constant_error(name, data_dir, rows)
 
 
@@ -104,3 +107,11 @@ def test_every_setting_can_be_overridden(name, profile):
     assert parse_overrides([f"{key}={spell(value)}" for key, value in settings.items()]) == settings
     for term in (*LEADING_TERMS.values(), *ADDED_TERMS.values()):
         assert set(term.grid(protocol)) <= set(LOSS_SETTINGS) - set(PROTOCOL_SETTINGS)
+
+
+def test_the_placebo_keeps_its_seeds_split_and_changes_its_streams(smoke, monkeypatch):
+    problem, seeds = Interactions.problem, []
+    monkeypatch.setattr(Interactions, "problem", lambda *x: seeds.append(x[2]) or problem(*x))
+    words = ("kuairec-sample", "--seed", 3, "--method", "placebo", "--set")
+    first, second = (run(smoke, *words, f"stream={name}")["test"] for name in ("s1", "s2"))
+    assert seeds == [3, 3] and first != second

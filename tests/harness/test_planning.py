@@ -10,7 +10,7 @@ from benchmarks.studies import controls
 from benchmarks.studies.index import STUDIES
 
 CPU = StudyOptions("cpu")
-ADAPRL = Cell(BUILT_IN.dataset("ml-1m"), "l2+adaprl")
+ADAPRL = Cell(BUILT_IN.dataset("kuairec"), "l2+adaprl")
 
 
 def test_trials_come_first_and_on_the_first_seed():
@@ -59,11 +59,17 @@ def test_only_the_cpu_profile_reuses_alpha_across_horizons(profile, tuned_at):
     assert {(s.settings["horizon"], s.settings["width"]) for s in done.runs} == {(720, 512)}
 
 
+def own_trials(cell, options):
+    """Those of the loss's own grid, once the schedule is chosen."""
+    trials = plan(cell, options, lambda spec: 1.0 if spec.method == "l2" else None).trials
+    return [spec for spec in trials if spec.method != "l2"]
+
+
 @pytest.mark.parametrize("profile", ["cpu", "paper"])
 def test_every_control_with_a_weight_gets_adaprls_number_of_trials(profile):
     for block in controls.blocks(StudyOptions(profile)):
         trials = {
-            row.method: len(plan(row.cells[0], StudyOptions(profile), lambda _: None).trials)
+            row.method: len(own_trials(row.cells[0], StudyOptions(profile)))
             for row in block.rows
             if row.title is None
         }
@@ -71,9 +77,7 @@ def test_every_control_with_a_weight_gets_adaprls_number_of_trials(profile):
         assert set(trials.values()) == {trials["l2+adaprl"]}
 
 
-@pytest.mark.parametrize(
-    ("first", "second"), [("table6", "table14"), ("table4", "figure5"), ("table4", "figure6")]
-)
+@pytest.mark.parametrize(("first", "second"), [("table6", "table14"), ("table4", "figure5")])
 def test_studies_share_runs(first, second):
     keys = [
         {
@@ -84,6 +88,49 @@ def test_studies_share_runs(first, second):
         for name in (first, second)
     ]
     assert keys[0] & keys[1]
+
+
+THOROUGH = Cell(BUILT_IN.dataset("kuairec-sample"), "l2+adaprl")
+
+
+def best_at(alpha):
+    def error(spec):
+        asked = spec.settings
+        schedule = (asked["learning_rate"], asked["decay"], asked["weight_decay"])
+        return (schedule != (1e-3, "cosine", 3e-4)) + abs(math.log(asked.get("alpha", 1) / alpha))
+
+    return error
+
+
+def test_the_schedule_is_tuned_on_l2_and_frozen_and_the_tuning_seed_is_in_no_interval():
+    waiting = plan(THOROUGH, CPU, lambda _: None)
+    assert [(spec.method, spec.seed) for spec in waiting.trials] == [("l2", 0)] * 36
+    done = plan(THOROUGH, CPU, best_at(0.1))
+    later = [spec for spec in done.needed if spec.method != "l2"]
+    assert {(s.settings["decay"], s.settings["weight_decay"]) for s in later} == {("cosine", 3e-4)}
+    assert len(done.trials) == 36 + 12 and [spec.seed for spec in done.runs] == [*range(1, 21)]
+
+
+@pytest.mark.parametrize(
+    ("best", "chosen", "at_edge"),
+    [(0.5, 0.5, False), (9, 1.25, True), (0.01, 0.01, False), (1e-9, 0.005, True)],
+)
+def test_a_choice_at_an_edge_widens_the_grid_by_one_step(best, chosen, at_edge):
+    choice = plan(THOROUGH, CPU, best_at(best)).choice
+    assert (choice.values["alpha"], "alpha" in choice.at_edge) == (chosen, at_edge)
+
+
+def test_a_users_grid_and_schedule_are_taken_as_they_are():
+    options = StudyOptions("cpu", overrides={"alpha": [0.1, 0.2], "learning_rate": 0.5})
+    needed = plan(THOROUGH, options, best_at(9)).needed
+    assert {spec.settings.get("alpha") for spec in needed} == {None, 0.1, 0.2}
+    assert {spec.settings["learning_rate"] for spec in needed} == {0.5}
+
+
+@pytest.mark.parametrize(("method", "trials", "seeds"), [("l2+prl", 12, 10), ("l1+prl", 6, 5)])
+def test_movielens_has_the_papers_grid_on_l2_alone(method, trials, seeds):
+    done = plan(Cell(BUILT_IN.dataset("ml-1m"), method), CPU, lambda _: 1.0)
+    assert (len(done.trials), len(done.runs)) == (trials, seeds)
 
 
 def test_the_id_follows_the_settings_the_protocol_and_the_data():

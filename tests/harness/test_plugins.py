@@ -106,7 +106,7 @@ def test_options_stored_by_the_first_release_still_name_their_plugin():
 @pytest.mark.parametrize("name", ["houses", "load"])
 @pytest.mark.parametrize("backbone", [(), ("--backbone", "linear")])
 def test_a_loss_with_a_head_and_a_parameter_learns(smoke, plugin, name, backbone):
-    longer = ["epochs=50", "patience=50", "learning_rate=0.03", "decay=cosine"]
+    longer = ["epochs=100", "patience=100", "learning_rate=0.03", "decay=cosine"]
     words = ["--method", "gained", *backbone, *(x for each in longer for x in ("--set", each))]
     record = json.loads(smoke("run", name, *plugin(DATA + HEAD), *words, "--json").stdout)
     assert record["test"]["mse"] < 0.15  # a constant's is 1, and so is that of a gain left at 0

@@ -60,7 +60,7 @@ def test_each_winner_is_restored_by_its_file_and_by_its_constructor(method, sale
     entrants = models.entrants(parts.training, parts.validation, "mse", 5, Lineup())
     entrant = next(each for each in entrants if each.name == method)
     with one_thread():
-        first = {key: values[0] for _, grid in entrant.stages for key, values in grid.items()}
+        first = {key: values[0] for x in entrant.stages for key, values in x.grid.items()}
         model = entrant.fit(method, first, 0).model
         expected, text = model.predict(parts.test.X), constructor(model)
 
