@@ -54,8 +54,11 @@ smoke: $(READY)
 wheel-check: $(READY)
 	bash tests/installed/check.sh "$(BIN)/python"
 
+# Without runs of the user's own, the published records are the ones to report.
+REPORTED = $(or $(OUT),$(if $(filter cpu,$(PROFILE)),$(if $(wildcard out/runs),,results)))
 report: $(READY)
-	"$(BIN)/adaprl" report $(if $(OUT),--out "$(OUT)",--profile $(PROFILE)) $(ARGS)
+	"$(BIN)/adaprl" report $(if $(REPORTED),--out "$(REPORTED)",--profile $(PROFILE)) $(ARGS)
+	"$(BIN)/python" -m benchmarks.report.headline results --into README.md
 
 $(TABLES) reproduce-all: reproduce-%: $(READY)
 	"$(BIN)/adaprl" reproduce $* --profile $(PROFILE) $(OPTIONS)

@@ -4,48 +4,74 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from adaprl.metrics import HIGHER_IS_BETTER
 from benchmarks.core.dataset import Dataset
+from benchmarks.core.protocol import ONE_SPLIT
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.overrides import name_run
 from benchmarks.report import wording
 from benchmarks.report.document import with_code
 from benchmarks.report.evidence import BASELINE_TOLERANCE, Evidence
 from benchmarks.report.wording import METRICS
-from benchmarks.studies import tasks
-from benchmarks.studies.study import L2, Block, Row
+from benchmarks.studies.study import L2, Block
+from data_prep.source import OPEN_DOWNLOAD
 
 _CLOSE = 0.01
 _COLLAPSED = 0.1
 GENERATED = "The files were generated in the real layout; they are not the real data."
 
 
-def notes(evidence: Evidence, block: Block, started: bool) -> list[str]:
-    lines = []
-    if started:
-        lines += [_scope(evidence, block), *_baseline(evidence, block)]
-        lines += _references(evidence, block) + _data_notes(evidence, block)
-    for record in evidence.failures(block.rows):
-        lines.append(f"Failed: {name_run(RunSpec(**record['spec']))}: {record['error']}")
+def notes(evidence: Evidence, block: Block) -> list[str]:
+    lines = [_scope(evidence, block), *_splits(evidence, block), *_baseline(evidence, block)]
+    lines += _references(evidence, block) + _data_notes(evidence, block)
     for ours, baseline in block.gains:
         shared = evidence.runs(ours).keys() & evidence.runs(baseline).keys()
         if len(evidence.paired_seeds(ours, baseline)) < len(shared):
             lines.append("Seeds run on different devices or precisions are not paired.")
-    if any(len(evidence.runs(row)) < evidence.wanted_seeds(row) for row in block.rows):
-        lines.append(not_run(evidence, block.datasets, partly=started))
-    return list(dict.fromkeys(lines))
+    return list(dict.fromkeys(lines + gaps(evidence, block)))
 
 
-def not_run(evidence: Evidence, datasets: Sequence[Dataset], partly: bool = False) -> str:
-    absent = [each for each in datasets if each.source and evidence.records.data(each) is None]
-    reasons = [
-        f"{each.title} has not been read into this folder ({each.source.access})"
-        for each in absent
-        if each.source
-    ]
-    reason = wording.listing(reasons) or "the runs are not stored in this folder"
-    opening = "Partly not run" if partly else "Not run"
-    return with_code(f"{opening}: {reason}. To run it:", evidence.command(datasets))
+def gaps(evidence: Evidence, block: Block) -> list[str]:
+    failures = evidence.failures(block.rows)
+    lines = [f"Failed: {name_run(RunSpec(**each['spec']))}: {each['error']}" for each in failures]
+    absent = [row for row in block.rows if not evidence.runs(row)]
+    if len(absent) == len(block.rows):
+        return [*lines, not_run(evidence, block.datasets)]
+    if absent or not evidence.is_finished(*block.rows):
+        names = [
+            evidence.title(row) if row.level is None else f"{block.level_name} {row.level:g}"
+            for row in absent
+        ]
+        what = f"No runs for {'; '.join(dict.fromkeys(names))}." if absent else "Runs are missing."
+        lines.append(with_code(f"{what} To run the rest:", evidence.command(block.datasets)))
+    return lines
+
+
+def not_run(evidence: Evidence, datasets: Sequence[Dataset]) -> str:
+    reason = ""
+    for each in datasets:
+        if evidence.records.of_earlier_protocol(each):
+            reason = "; its stored runs are from an earlier protocol"
+        elif (
+            each.source and each.source.access != OPEN_DOWNLOAD and not evidence.records.data(each)
+        ):
+            reason = f" ({each.source.access})"
+    names = wording.listing(each.label for each in datasets)
+    return with_code(f"{names}: not run{reason}. To run it:", evidence.command(datasets))
+
+
+def _splits(evidence: Evidence, block: Block) -> list[str]:
+    splitting, lines = block.datasets[0].splitting, []
+    if schedule := wording.chosen([evidence.plan(block.rows[0].cells[0])], of_schedule=True):
+        lines.append(f"Chosen on L2 for every method: {schedule}.")
+    if splitting != ONE_SPLIT:
+        which = "Each seed has a new random split"
+        if splitting.splits:
+            which = f"The seeds take turns on {splitting.splits} origins, which are the units"
+        lines.append(
+            f"{which}; another one tunes, and is in no interval. The intervals hold for this data "
+            "set, not for fresh data. Rows with different seeds compare by their gains alone."
+        )
+    return lines
 
 
 def _scope(evidence: Evidence, block: Block) -> str:
@@ -96,43 +122,27 @@ def _split_luck(evidence: Evidence, block: Block, offset: float) -> str:
 
 
 def _references(evidence: Evidence, block: Block) -> list[str]:
-    spec = tasks.reference(block.datasets[0], evidence.options)
-    record = evidence.records.find(spec) if spec and block.paper_table else None
-    row = next((row for row in block.rows if row.method == L2), None)
-    if not record or "constant" not in record or row is None:
+    plain = next((row for row in block.rows if row.method == L2), None)
+    if plain is None or not block.paper_table:
         return []
-    metric = evidence.protocol(row).metrics[0]
-    values = evidence.values(row, metric).values()
-    constant, ridge = record["constant"][metric], record["ridge"][metric]
-    if not values or constant is None:
+    record, score = evidence.reference(plain), evidence.beside_reference(plain)
+    lead, metric = evidence.lead_over_constant(plain), evidence.protocol(plain).metrics[0]
+    if record is None or score is None or lead is None:
         return []
-    sign = 1 if metric in HIGHER_IS_BETTER else -1
-    every_seed = all(sign * (value - constant) > 0 for value in values)
-    return [
-        f"Reference points for L2's {METRICS[metric]} of {wording.number(fmean(values))}: the "
-        f"training mean scores {wording.number(constant)}, and ridge regression on the same "
-        f"features {wording.number(ridge)}. "
-        + (
-            "L2 beats the constant on every seed."
-            if every_seed
-            else "L2 does not reliably beat the constant, so gains here say little."
-        ),
-        *(_collapsed(evidence, block, metric, constant) if every_seed else ()),
+    constant, ridge = (wording.number(record[name][metric]) for name in ("constant", "ridge"))
+    where = "" if plain.dataset.splitting == ONE_SPLIT else " where it was tuned"
+    lines = [
+        f"Reference points for L2's {METRICS[metric]} of {wording.number(score)}{where}: the "
+        f"training mean scores {constant}, and ridge regression on the same features {ridge}."
     ]
-
-
-def _collapsed(evidence: Evidence, block: Block, metric: str, constant: float) -> list[str]:
-    """Beating a method that learned nothing looks like a finding, and is none."""
-
-    def lead(row: Row) -> float:
-        return fmean(evidence.values(row, metric).values()) - constant
-
-    return [
-        f"{evidence.options.catalog.method(row.method).title} keeps under {_COLLAPSED:.0%} of L2's "
-        "lead over the constant. It failed to train with these settings, so a gain over it says "
-        "little."
+    if lead <= 0:
+        return [f"{lines[0]} L2 is no better than the constant, so the verdicts are void."]
+    # Beating a method that learned next to nothing looks like a finding, and is none.
+    return lines + [
+        f"{evidence.title(row)} keeps under {_COLLAPSED:.0%} of L2's lead over the constant. It "
+        "failed to train with these settings, so a gain over it says little."
         for row in block.rows
-        if evidence.values(row, metric) and lead(row) / lead(block.row(L2)) < _COLLAPSED
+        if (own := evidence.lead_over_constant(row)) is not None and own / lead < _COLLAPSED
     ]
 
 

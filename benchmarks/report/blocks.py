@@ -1,32 +1,39 @@
 """A block as two tables, its values and its gains."""
 
 import math
+from collections.abc import Callable
 from statistics import fmean, stdev
 from typing import Any
 
 from benchmarks.report import block_notes, wording
 from benchmarks.report.document import Page, Table, bullets, heading
 from benchmarks.report.evidence import Evidence
+from benchmarks.report.judging import judge
 from benchmarks.report.wording import METRICS
-from benchmarks.stats.seeds import NOT_RUN, shortfall, verdict
 from benchmarks.studies.study import Block, Row
 
+ON_VALIDATION = "MSE, validation months"
 
-def add_block(page: Page, evidence: Evidence, block: Block, *extra: Table) -> None:
-    started = has_results(evidence, block)
-    page.parts += [heading(block.title), _values(evidence, block)]
-    if block.gains and started:
-        page.parts.append(_gains(evidence, block))
-    page.parts += [*extra, *bullets(block_notes.notes(evidence, block, started))]
-    page.data += _data(evidence, block)
+
+def add_blocks(
+    page: Page, evidence: Evidence, extra: Callable[[Block], list[Table]] = lambda _: []
+) -> None:
+    """A section for each block that has runs, and then a line for each data set that has none."""
+    missing = []
+    for block in evidence.blocks():
+        if not has_results(evidence, block):
+            missing += block_notes.gaps(evidence, block)
+            continue
+        tables = [_gains(evidence, block), *extra(block), _values(evidence, block)]
+        page.parts += [heading(block.title), *(table for table in tables if table.rows)]
+        page.parts += bullets(block_notes.notes(evidence, block))
+        page.data += _data(evidence, block)
+    if missing:
+        page.parts += [heading("Missing"), *bullets(list(dict.fromkeys(missing)))]
 
 
 def has_results(evidence: Evidence, block: Block) -> bool:
     return any(evidence.runs(row) for row in block.rows)
-
-
-def title(evidence: Evidence, row: Row) -> str:
-    return row.title or evidence.options.catalog.method(row.method).title
 
 
 def metrics(evidence: Evidence, block: Block) -> tuple[str, ...]:
@@ -55,33 +62,34 @@ def _values(evidence: Evidence, block: Block) -> Table:
     for metric in metrics(evidence, block):
         headers += [METRICS[metric], *(["Paper"] if metric in compared else [])]
     lines = []
-    for row in block.rows:
+    for row in filter(evidence.runs, block.rows):
         seeds, wanted = len(evidence.runs(row)), evidence.wanted_seeds(row)
-        absent = "undefined" if seeds else "failed" if evidence.failures([row]) else NOT_RUN
-        line = [*_level(block, row), title(evidence, row)]
+        line = [*_level(block, row), evidence.title(row)]
         for metric in metrics(evidence, block):
             values = evidence.values(row, metric)
-            line.append(wording.mean_and_spread(values.values()) if values else absent)
+            line.append(wording.mean_and_spread(values.values()) if values else "undefined")
             if metric in compared:
                 line.append(wording.paper_value(evidence.paper_value(block, row, metric)))
         count = str(seeds) if seeds >= wanted else f"{seeds} of {wanted}"
-        lines.append([*line, count, wording.chosen(map(evidence.plan, row.cells)) if seeds else ""])
+        lines.append([*line, count, wording.chosen(map(evidence.plan, row.cells))])
     return Table(caption(evidence, block), [*headers, "Seeds", "Chosen"], lines)
 
 
 def _gains(evidence: Evidence, block: Block) -> Table:
-    lines = []
+    lines, forecasts = [], block.datasets[0].forecasts
     for ours, baseline in block.gains:
-        line = [*_level(block, ours), f"{title(evidence, ours)} over {title(evidence, baseline)}"]
-        for metric in metrics(evidence, block):
-            gain = evidence.gain(ours, baseline, metric)
-            claimed = evidence.paper_gain(block, ours, baseline, metric)
-            paper = "" if claimed is None else f", paper {wording.percent(claimed)}"
-            outcome = verdict(gain, claimed) + shortfall(gain, claimed)
-            line.append(f"{wording.gain(gain)}{paper}: {outcome}" if gain else NOT_RUN)
-        lines.append(line)
+        judged = [judge(evidence, block, ours, baseline, m) for m in metrics(evidence, block)]
+        if judged[0] is None:
+            continue
+        name = f"{evidence.title(ours)} over {evidence.title(baseline)}"
+        if ours.method == baseline.method:
+            name = f"Over {block.level_name.lower()} {baseline.level:g}"
+        cells = [each.in_full() if each else "undefined" for each in judged]
+        validation = [wording.gain(judged[0].on_validation)] * forecasts
+        lines.append([*_level(block, ours), name, *cells, *validation])
     headers = [*filter(None, [block.level_name]), "Gain (95% interval)"]
     headers += [METRICS[metric] for metric in metrics(evidence, block)]
+    headers += [ON_VALIDATION] * forecasts
     return Table(f"Gains: {caption(evidence, block)}", headers, lines)
 
 
@@ -91,29 +99,31 @@ def _data(evidence: Evidence, block: Block) -> list[dict[str, Any]]:
 
     def start(row: Row, baseline: str, metric: str) -> dict[str, Any]:
         place = {"block": block.title, "scope": scope, "level": row.level}
-        return place | {"method": title(evidence, row), "baseline": baseline, "metric": metric}
+        return place | {"method": evidence.title(row), "baseline": baseline, "metric": metric}
 
     for metric in metrics(evidence, block):
         for row in block.rows:
-            values = list(evidence.values(row, metric).values())
-            paper = evidence.paper_value(block, row, metric)
-            lines.append(
-                start(row, "", metric)
-                | {
-                    "mean": fmean(values) if values else None,
-                    "std": stdev(values) if len(values) > 1 else None,
-                    "seeds": len(values),
-                    "paper": paper and paper.value,
-                    "chosen": wording.chosen(map(evidence.plan, row.cells)) if values else "",
-                    "verdict": "" if values else NOT_RUN,
-                }
-            )
+            if values := list(evidence.values(row, metric).values()):
+                paper = evidence.paper_value(block, row, metric)
+                lines.append(
+                    start(row, "", metric)
+                    | {
+                        "mean": fmean(values),
+                        "std": stdev(values) if len(values) > 1 else None,
+                        "seeds": len(values),
+                        "paper": paper and paper.value,
+                        "chosen": wording.chosen(map(evidence.plan, row.cells)),
+                        "verdict": "",
+                    }
+                )
         for ours, baseline in block.gains:
-            gain = evidence.gain(ours, baseline, metric)
-            claimed = evidence.paper_gain(block, ours, baseline, metric)
-            line = start(ours, title(evidence, baseline), metric)
-            line |= {"seeds": 0, "paper": claimed, "verdict": verdict(gain, claimed)}
-            if gain:
-                line |= {key: x for key, x in gain._asdict().items() if math.isfinite(x)}
-            lines.append(line)
+            if judged := judge(evidence, block, ours, baseline, metric):
+                mean, low, high, units = judged.gain
+                lines.append(
+                    start(ours, evidence.title(baseline), metric)
+                    | {"mean": mean, "seeds": units, "paper": judged.paper_gain}
+                    | {"verdict": judged.verdict}
+                    | ({"low": low, "high": high} if math.isfinite(low) else {})
+                    | {"against_paper": judged.against_paper, "provisional": judged.provisional}
+                )
     return lines

@@ -1,18 +1,23 @@
 """What the records say about a study's rows."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from statistics import fmean
 
 from adaprl.metrics import HIGHER_IS_BETTER
 from benchmarks.core.dataset import Dataset
-from benchmarks.core.protocol import TrainingProtocol
+from benchmarks.core.protocol import ONE_SPLIT, TrainingProtocol
+from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, Plan, plan, protocol_of, seed_count
 from benchmarks.harness.records import Record, Records, failed
+from benchmarks.harness.tuning import FIRST_SEED
 from benchmarks.paper import printed
-from benchmarks.stats.seeds import Interval, relative_gains, t_interval
+from benchmarks.stats.seeds import Interval, relative_gain, t_interval
+from benchmarks.studies import tasks
 from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import L2, Block, Row
 
@@ -29,7 +34,7 @@ class Evidence:
     options: StudyOptions
     study: str
     # A page asks for each of these dozens of times.
-    _plans: dict[Cell, Plan] = field(default_factory=dict)
+    _plans: dict[tuple[Cell, bool], Plan] = field(default_factory=dict)
     _runs: dict[tuple[Cell, ...], dict[int, list[Record]]] = field(default_factory=dict)
 
     @classmethod
@@ -39,10 +44,19 @@ class Evidence:
     def blocks(self) -> list[Block]:
         return STUDIES[self.study].blocks(self.options)
 
-    def plan(self, cell: Cell) -> Plan:
-        if cell not in self._plans:
-            self._plans[cell] = plan(cell, self.options, self.records.validation_error)
-        return self._plans[cell]
+    def plan(self, cell: Cell, so_far: bool = True) -> Plan:
+        """`so_far` chooses among the stored trials, so that a wider grid hides no earlier run."""
+
+        def error(spec: RunSpec) -> float | None:
+            stored = self.records.validation_error(spec)
+            return math.inf if stored is None and so_far else stored
+
+        if (cell, so_far) not in self._plans:
+            self._plans[cell, so_far] = plan(cell, self.options, error)
+        return self._plans[cell, so_far]
+
+    def title(self, row: Row) -> str:
+        return row.title or self.options.catalog.method(row.method).title
 
     def protocol(self, row: Row) -> TrainingProtocol:
         return protocol_of(row.cells[0], self.options)
@@ -66,7 +80,7 @@ class Evidence:
 
     def is_finished(self, *rows: Row) -> bool:
         """Whether every run that the rows need has ended, well or not."""
-        plans = [self.plan(cell) for row in rows for cell in row.cells]
+        plans = [self.plan(cell, so_far=False) for row in rows for cell in row.cells]
         return all(self.records.find(spec) for each in plans for spec in each.needed)
 
     def failures(self, rows: Sequence[Row]) -> list[Record]:
@@ -92,12 +106,14 @@ class Evidence:
         return [s for s, first in hardware[0].items() if all(h.get(s) == first for h in hardware)]
 
     def gains(self, ours: Row, baseline: Row, metric: str) -> dict[int, float]:
+        """Per unit: a seed, a split, or an origin with its seeds averaged."""
         a, b = self.values(ours, metric), self.values(baseline, metric)
-        seeds = [seed for seed in self.paired_seeds(ours, baseline) if seed in a and seed in b]
-        if not seeds:
-            return {}
-        paired = [a[seed] for seed in seeds], [b[seed] for seed in seeds]
-        return dict(zip(seeds, relative_gains(*paired, metric in HIGHER_IS_BETTER), strict=True))
+        by_unit = defaultdict(list)
+        for seed in self.paired_seeds(ours, baseline):
+            if seed in a and seed in b:
+                gain = relative_gain(a[seed], b[seed], metric in HIGHER_IS_BETTER)
+                by_unit[ours.dataset.splitting.unit(seed)].append(gain)
+        return {unit: fmean(gains) for unit, gains in by_unit.items()}
 
     def gain(self, ours: Row, baseline: Row, metric: str) -> Interval | None:
         gains = self.gains(ours, baseline, metric)
@@ -112,7 +128,27 @@ class Evidence:
         a, b = (self.paper_value(block, row, metric) for row in (ours, baseline))
         if a is None or b is None:
             return None
-        return relative_gains([a.value], [b.value], metric in HIGHER_IS_BETTER)[0]
+        return relative_gain(a.value, b.value, metric in HIGHER_IS_BETTER)
+
+    def reference(self, row: Row) -> Record | None:
+        """The scores of a constant and of a ridge regression, on the first split."""
+        spec = tasks.reference(row.dataset, self.options)
+        record = self.records.find(spec) if spec else None
+        return record if record and not failed(record) else None
+
+    def beside_reference(self, row: Row) -> float | None:
+        """The row's mean test score on the same rows as the reference, in the main metric."""
+        specs, metric = self.plan(row.cells[0]).runs, self.protocol(row).metrics[0]
+        if row.dataset.splitting != ONE_SPLIT:
+            specs = [replace(spec, seed=FIRST_SEED) for spec in specs[:1]]
+        found = [r["test"][metric] for r in map(self.records.find, specs) if r and not failed(r)]
+        return fmean(found) if found else None
+
+    def lead_over_constant(self, row: Row) -> float | None:
+        reference, metric = self.reference(row), self.protocol(row).metrics[0]
+        if reference is None or (score := self.beside_reference(row)) is None:
+            return None
+        return relative_gain(score, reference["constant"][metric], metric in HIGHER_IS_BETTER)
 
     def baseline_offsets(self, block: Block) -> dict[float | None, float]:
         """Per level, how far our L2 is from the paper's, as a share, on the first metric."""
@@ -135,24 +171,43 @@ class Evidence:
             return OWN_DATA
         if any(each.stands_in_for or self.is_generated(each) for each in block.datasets):
             return STAND_IN
-        protocol = self.protocol(block.rows[0])
+        cuts = any(self.protocol(row).cuts for row in block.rows)
         complete = all(len(self.runs(row)) >= self.paper_seeds(block) for row in block.rows)
         drifted = any(abs(x) > BASELINE_TOLERANCE for x in self.baseline_offsets(block).values())
-        cut = protocol.cuts or self.options.overrides or drifted or not complete
+        cut = (
+            cuts
+            or not self.is_finished(*block.rows)
+            or self.options.overrides
+            or drifted
+            or not complete
+        )
         return REDUCED if cut else PAPER_PROTOCOL
 
     def command(self, datasets: Sequence[Dataset] = ()) -> str:
         only = "".join(f" --only {dataset.name}" for dataset in datasets)
         return f"adaprl reproduce {self.study}{only} {self.options.command_line()}"
 
-    def filled(self) -> dict[tuple[str, tuple[str, ...]], bool]:
-        """For each cell, named and with its data sets: whether all that it needs is stored."""
+    def has_results(self) -> bool:
+        """Whether the study's page would show anything, if only a failure."""
+        study, rows = STUDIES[self.study], [row for each in self.blocks() for row in each.rows]
+        own_tasks = [spec for spec in study.tasks(self.options) if spec.task != "reference"]
+        return bool(
+            any(map(self.runs, rows))
+            or self.failures(rows)
+            or any(map(self.records.find, own_tasks))
+            or any(map(self.records.data, study.counted(self.options)))
+        )
+
+    def filled(self, wholly: bool = True) -> dict[tuple[str, tuple[str, ...]], bool]:
+        """For each cell, named and with its data sets: whether its runs are stored."""
         study, cells = STUDIES[self.study], {}
         for block in self.blocks():
             names = tuple(dataset.name for dataset in block.datasets)
             for number, row in enumerate(block.rows, start=1):
-                complete = len(self.runs(row)) >= self.wanted_seeds(row)
-                cells[f"{block.title}, row {number}", names] = complete
+                complete = len(self.runs(row)) >= self.wanted_seeds(row) and self.is_finished(row)
+                cells[f"{block.title}, row {number}", names] = (
+                    complete if wholly else bool(self.runs(row))
+                )
         for number, spec in enumerate(study.tasks(self.options), start=1):
             record = self.records.find(spec)
             cells[f"{spec.task} {number}", (spec.dataset,)] = bool(record and not failed(record))

@@ -1,15 +1,22 @@
 """The pages of Figures 1 to 11: the picture, what to see in it, and its numbers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from matplotlib.figure import Figure
 
-from benchmarks.report import blocks, gain_figures, sweep_figures, uncertainty_figures
-from benchmarks.report.document import Image, Page, Table
+from benchmarks.report import (
+    blocks,
+    gain_figures,
+    sparsity_page,
+    sweep_figures,
+    uncertainty_figures,
+)
+from benchmarks.report.claims import CLAIMS
+from benchmarks.report.document import Image, Page, Table, bullets
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.table_pages import HOW_TO_READ, NO_DROPOUT_VERDICT
+from benchmarks.report.table_pages import HOW_TO_READ
 from benchmarks.report.uncertainty_figures import bins_table, calibration_table
 from benchmarks.studies.study import Block
 
@@ -19,27 +26,31 @@ class FigurePage:
     draw: Callable[[Evidence, list[Block]], Figure]
     caption: str
     tables: tuple[Callable[[Evidence, Block], Table], ...] = ()
+    remarks: tuple[Callable[[Evidence], str], ...] = ()
 
     def __call__(self, page: Page, evidence: Evidence) -> None:
-        every = evidence.blocks()
-        shown = [block for block in every if blocks.has_results(evidence, block)]
+        shown = [block for block in evidence.blocks() if blocks.has_results(evidence, block)]
         if shown:
-            draw = partial(self.draw, evidence, shown)
-            page.parts += [Image(evidence.study, self.caption, draw), HOW_TO_READ]
-        else:
-            page.parts.append("Not run, so there is nothing to draw.")
-        for block in every:
-            extra = [table(evidence, block) for table in self.tables if block in shown]
-            blocks.add_block(page, evidence, block, *extra)
+            page.parts.append(
+                Image(evidence.study, self.caption, partial(self.draw, evidence, shown))
+            )
+        for claim in (claim for claim in CLAIMS if evidence.study in claim.pages):
+            found = claim.find(replace(claim, pages=(evidence.study,)), lambda _: evidence)
+            if lines := [f"{x.place}: {x.judged.in_full()}" for x in found if x.is_main]:
+                page.parts += [f"The claim: {claim.text}. {claim.statistic}", *bullets(lines)]
+        page.parts += [*(remark(evidence) for remark in self.remarks), HOW_TO_READ]
+        blocks.add_blocks(page, evidence, lambda x: [table(evidence, x) for table in self.tables])
 
 
-_SEEDS = "Lines are means over the seeds that a whole panel shares; small dots are single seeds."
-_GAINS = "On the right, bars are 95% intervals of the paired gain."
-_ALPHA = FigurePage(
-    sweep_figures.scores,
-    f"Test MSE against α. {_SEEDS} The band spans L2's seeds. If α hardly matters, AdaPRL stays "
-    "below L2 across the grid.",
+_SEEDS = (
+    "On the left, lines are means over the seeds that a panel shares, and small dots are single "
+    "seeds of a fixed split."
 )
+_GAINS = (
+    "On the right, bars are 95% intervals of the paired gain, and the grey band is the margin. "
+    "Dotted lines and hollow points have too few seeds for an interval."
+)
+_ALPHA = FigurePage(sweep_figures.scores_and_gains, f"Test MSE against α. {_SEEDS} {_GAINS}")
 _SIGMA = FigurePage(
     uncertainty_figures.error_by_sigma,
     "Absolute test error in ten groups of equal size, ordered by predicted σ. Boxes span the "
@@ -51,31 +62,29 @@ _SIGMA = FigurePage(
 FIGURES = {
     "figure1": FigurePage(
         gain_figures.all_methods,
-        "Each method's gain over L2, with its 95% interval over seeds. An interval that crosses "
-        "zero is inconclusive.",
+        "Each method's gain over L2, with its 95% interval. The grey band is the margin, "
+        "and void comparisons are left out.",
     ),
     "figure2": _ALPHA,
     "figure3": _ALPHA,
     "figure4": FigurePage(
-        sweep_figures.scores,
-        f"Test MSE against the share of pairs dropped. {_SEEDS} A flat line means that sampling "
-        f"costs no accuracy. {NO_DROPOUT_VERDICT}",
+        sweep_figures.scores_and_gains,
+        f"Test MSE against the share of pairs dropped. {_SEEDS} {_GAINS}",
+        remarks=(sparsity_page.sampler,),
     ),
     "figure5": FigurePage(
         sweep_figures.scores_and_gains,
-        f"Gaussian noise on the training labels alone. {_SEEDS} {_GAINS} The paper's claim is "
-        "that the gain rises with the noise.",
+        f"Gaussian noise on the training labels alone. {_SEEDS} {_GAINS}",
     ),
     "figure6": FigurePage(
         sweep_figures.scores_and_gains,
-        "Trained on clean data; in a fifth of the columns, drawn per seed, the values of a share "
-        f"of the test rows are shuffled. {_SEEDS} {_GAINS} The paper's claim is that the gain "
-        "stays above zero.",
+        "Trained on clean data; in a fifth of the columns, the values of a share of the test "
+        "rows are shuffled. Each score is the mean over fifths that cover every column once. "
+        f"{_SEEDS} {_GAINS}",
     ),
     "figure7": FigurePage(
         sweep_figures.scores_and_gains,
-        f"Training on nested shares of the data. {_SEEDS} {_GAINS} The paper's claim is that the "
-        "gain rises to the left.",
+        f"Training on nested shares of the data. {_SEEDS} {_GAINS}",
     ),
     "figure8": FigurePage(
         uncertainty_figures.forecasts,
@@ -93,7 +102,6 @@ FIGURES = {
     "figure11": _SIGMA,
     "demo": FigurePage(
         sweep_figures.seeds_by_method,
-        "One grey line per seed: runs with the same seed start alike, so compare along the lines. "
-        "Lower is better.",
+        "One grey line per seed, whose runs start alike and share their data. Lower is better.",
     ),
 }

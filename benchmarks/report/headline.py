@@ -1,40 +1,137 @@
-"""`python -m benchmarks.report.headline results` prints the findings that the README repeats."""
+"""The finding in a few sentences. `python -m benchmarks.report.headline results` prints it."""
 
 import argparse
+import re
+from collections import Counter, defaultdict
 from functools import cache, partial
 from pathlib import Path
+from statistics import fmean
 
+from adaprl.files import write_whole
+from benchmarks.core import escaping
 from benchmarks.harness.store import read_records
-from benchmarks.report import blocks, controls_page, summary_page
+from benchmarks.report import wording
+from benchmarks.report.claims import Finding, comparisons
+from benchmarks.report.controls_page import Control
+from benchmarks.report.document import Markdown, bullets
 from benchmarks.report.evidence import Evidence
-from benchmarks.stats.seeds import AS_WELL, NOT_RUN
+from benchmarks.report.findings import Findings
+from benchmarks.report.judging import PROVISIONAL
+from benchmarks.report.training_cost import epoch_ratio
+from benchmarks.stats import verdicts
+from benchmarks.stats.verdicts import BETTER, HELPS, HURTS, NO_EFFECT, SAME, UNDECIDED, VOID, WORSE
+from benchmarks.studies.study import PLACEBO
+
+_MOST_NAMED = 3
+_MARKED = re.compile(r"(?<=<!-- findings -->\n).*(?=\n<!-- /findings -->)", re.DOTALL)
+
+
+def sentences(findings: Findings) -> list[str]:
+    over_l2, over_prl = findings.main("beats-l2"), findings.main("beats-prl")
+    if not over_l2:
+        return []
+    ratio = epoch_ratio(comparisons(findings.studies))
+    early = sum(each.judged.provisional for each in over_l2)
+    parts = {
+        "Against L2": f"{_tally(over_l2)}{_largest(over_l2)}"
+        + (f" {early} of these are {PROVISIONAL}." if early else ""),
+        "The paper's gains": _against_paper(over_l2),
+        "The uncertainty, against PRL without it": _tally(over_prl) if over_prl else "",
+        "As good or better where it helps": _matching(findings.controls),
+        "Cost": f"{ratio:.1f} times L2's time per epoch." if ratio else "",
+        "What to use": _advice(over_l2, findings.controls),
+    }
+    return [
+        Markdown(f"**{key}:** {escaping.markdown(text)}") for key, text in parts.items() if text
+    ]
+
+
+def _tally(found: list[Finding]) -> str:
+    counts = Counter(each.judged.verdict for each in found)
+    rest = [f"{x} in {counts[x]}" for x in (HURTS, NO_EFFECT, UNDECIDED, VOID) if counts[x]]
+    opening = f"it {HELPS} in {counts[HELPS]} of {len(found)} comparisons"
+    return f"{opening}{'; ' * bool(rest)}{', '.join(rest)}."
+
+
+def _name(found: Finding) -> str:
+    assert found.dataset is not None
+    return found.dataset.title + (" (a stand-in)" if found.dataset.stands_in_for else "")
+
+
+def _largest(found: list[Finding]) -> str:
+    helped = sorted(
+        (x for x in found if x.judged.verdict == HELPS), key=lambda x: -x.judged.gain.mean
+    )
+    named: dict[str, str] = {}
+    for each in helped:
+        validation = each.judged.on_validation
+        aside = f" ({validation.mean:.1%} on validation months)" if validation else ""
+        named.setdefault(_name(each), f"{each.judged.gain.mean:.1%} on {_name(each)}{aside}")
+    listed = wording.listing(list(named.values())[:_MOST_NAMED])
+    return f" It gains up to {listed}." if listed else ""
+
+
+def _against_paper(found: list[Finding]) -> str:
+    counts = Counter(each.judged.against_paper for each in found)
+    words = (verdicts.REPRODUCED, verdicts.NOT_REPRODUCED, verdicts.OPEN)
+    listed = ", ".join(f"{counts[word]} {word}" for word in words if counts[word])
+    return f"{listed}." if listed else ""
+
+
+def _matching(controls: list[Control]) -> str:
+    tested = [each for each in controls if each.adaprl.verdict == HELPS]
+    tried = Counter(each.title for each in tested)
+    matched = Counter(x.title for x in tested if x.finding.judged.verdict in (BETTER, SAME))
+    named = [f"{name} ({n} of {tried[name]})" for name, n in matched.most_common(_MOST_NAMED)]
+    return f"{'; '.join(named) or 'no control'}." if tested else ""
+
+
+def _advice(over_l2: list[Finding], controls: list[Control]) -> str:
+    advice = []
+    for forecasts, where in ((True, "for forecasting"), (False, "elsewhere")):
+        own = [x for x in over_l2 if x.dataset and x.dataset.forecasts == forecasts]
+        own = [each for each in own if not each.judged.void]
+        wins = sum(each.judged.verdict == HELPS and not each.judged.is_slight for each in own)
+        cheaper = _cheaper([each for each in controls if each.row.dataset.forecasts == forecasts])
+        worthwhile = 2 * wins >= len(own) and all(each.judged.verdict != HURTS for each in own)
+        if own:
+            advice.append(f"{where}, {cheaper or ('AdaPRL' if worthwhile else 'L2')}")
+    return f"{'; '.join(advice)}. Then test it on your own data." if advice else ""
+
+
+def _cheaper(controls: list[Control]) -> str | None:
+    """The best loss on one network that helps wherever it ran, and is never worse than AdaPRL."""
+    by_title = defaultdict(list)
+    for each in controls:
+        if each.row.method != PLACEBO and not each.over_l2.void and not each.second_network:
+            by_title[each.title].append(each)
+
+    def is_safe(each: Control) -> bool:
+        validation = each.over_l2.on_validation
+        confirmed = validation is None or validation.mean > 0
+        return each.over_l2.verdict == HELPS and confirmed and each.finding.judged.verdict != WORSE
+
+    gains = {
+        title: fmean(each.over_l2.gain.mean for each in runs)
+        for title, runs in by_title.items()
+        if len(runs) > 1 and all(map(is_safe, runs))
+    }
+    return max(gains, key=gains.__getitem__, default=None)
 
 
 def headline(folder: Path) -> str:
-    studies = cache(partial(Evidence.of, read_records(folder, "cpu"), "cpu"))
-    judged = summary_page.judgements(studies)
-    table = summary_page.claims_table(judged, f"{folder.name}/reports/")
-    parts = [table.markdown(), summary_page.tally(judged)]
-    if matched := _matched_gains(studies("controls")):
-        link = f"[controls]({folder.name}/reports/controls.md)"
-        parts += [f"Where AdaPRL beats L2, these {link} do as well:", "\n".join(matched)]
-    return "\n\n".join(parts)
-
-
-def _matched_gains(evidence: Evidence) -> list[str]:
-    lines = []
-    for block in evidence.blocks():
-        baseline, adaprl = block.rows[:2]
-        gain = evidence.gain(adaprl, baseline, blocks.metrics(evidence, block)[0])
-        tested = [x for x in controls_page.findings(evidence, block) if x.verdict != NOT_RUN]
-        if tested and gain and gain.low > 0:
-            matching = [each.control for each in tested if each.verdict == AS_WELL]
-            count = f"{len(matching)} of {len(tested)}"
-            lines.append(f"- {block.title}: {'; '.join(matching) or 'none'} ({count}).")
-    return lines
+    findings = Findings(cache(partial(Evidence.of, read_records(folder, "cpu"), "cpu")))
+    return "".join(map(str, bullets(sentences(findings))))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    print(headline(parser.parse_args().folder))
+    parser.add_argument("--into", type=Path, help="replace the text between this file's markers")
+    asked = parser.parse_args()
+    finding = headline(asked.folder)
+    if asked.into:
+        page = asked.into.read_text(encoding="utf-8")
+        write_whole(asked.into, _MARKED.sub(lambda _: finding, page).encode())
+    else:
+        print(finding)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -11,9 +12,12 @@ from benchmarks.harness.overrides import name_run
 from benchmarks.harness.records import failed
 from benchmarks.pdl.runner import WEIGHTINGS
 from benchmarks.report import block_notes
-from benchmarks.report.document import Page, Table, bullets, heading
-from benchmarks.report.evidence import Evidence
-from benchmarks.stats.seeds import NOT_RUN, Interval, t_interval, verdict, weakest
+from benchmarks.report.claims import Finding
+from benchmarks.report.document import Page, Table, bullets, heading, with_code
+from benchmarks.report.evidence import REDUCED, SMOKE, STAND_IN, Evidence
+from benchmarks.report.judging import Judged
+from benchmarks.stats.seeds import t_interval
+from benchmarks.stats.verdicts import NOT_RUN, is_it_positive, weakest
 from benchmarks.studies.index import STUDIES
 
 # Macro F1 alone and with PDL, read from the authors' charts.
@@ -27,25 +31,65 @@ _TALK_F1 = {
     "boosting": (0.784, 0.790),
 }
 _RANKED = ("uniform", *WEIGHTINGS)
+_RANK_MARGIN = 0.5
 # learner → table → variant → the mean over folds
 Scores = dict[str, dict[str, dict[str, float]]]
 
 
-def pdl(page: Page, evidence: Evidence) -> None:
-    specs = STUDIES[evidence.study].tasks(evidence.options)
-    dataset, plan = evidence.options.catalog.dataset(specs[0].dataset), specs[0].settings
+def _scores(evidence: Evidence) -> dict[str, Scores]:
+    """By task."""
     scores: dict[str, Scores] = defaultdict(lambda: defaultdict(dict))
-    notes, stored = [], 0
-    for spec in specs:
-        record, asked = evidence.records.find(spec), spec.settings
-        if record and failed(record):
-            notes.append(f"Failed: {name_run(spec)}: {record['error']}")
-        elif record:
-            stored += 1
+    for spec in STUDIES[evidence.study].tasks(evidence.options):
+        if (record := evidence.records.find(spec)) and not failed(record):
             means = {name: fmean(folds) for name, folds in record["folds"].items()}
-            scores[asked["task"]][asked["learner"]][asked["table"]] = means
+            scores[spec.settings["task"]][spec.settings["learner"]][spec.settings["table"]] = means
+    return scores
+
+
+def findings(evidence: Evidence) -> list[Finding]:
+    specs, scores = STUDIES[evidence.study].tasks(evidence.options), _scores(evidence)
+    dataset = evidence.options.catalog.dataset(specs[0].dataset)
+    scope = SMOKE if evidence.options.is_check else STAND_IN if dataset.stands_in_for else REDUCED
+    early = not all(map(evidence.records.find, specs))
+    return [
+        Finding(
+            f"pdl-{task}",
+            f"{dataset.name} {learner}",
+            learner,
+            scope,
+            metric,
+            replace(_judged(task, learner, tables, not dataset.stands_in_for), provisional=early),
+        )
+        for task, metric in (("classification", "macro_f1"), ("regression", "mae"))
+        for learner, tables in scores[task].items()
+    ]
+
+
+def _gains(task: str, tables: dict[str, dict[str, float]]) -> list[float]:
+    if task == "regression":
+        return [_reduction(table["pdl"], table["alone"]) for table in tables.values()]
+    return [table["pdl"] - table["alone"] for table in tables.values()]
+
+
+def _judged(
+    task: str, learner: str, tables: dict[str, dict[str, float]], comparable: bool
+) -> Judged:
+    alone, paired = _TALK_F1[learner]
+    claimed = paired - alone if comparable and task == "classification" else None
+    return Judged(t_interval(_gains(task, tables)), unit_name="tables", paper_gain=claimed)
+
+
+def pdl(page: Page, evidence: Evidence) -> None:
+    specs, scores = STUDIES[evidence.study].tasks(evidence.options), _scores(evidence)
+    dataset, plan = evidence.options.catalog.dataset(specs[0].dataset), specs[0].settings
+    stored = sum(len(tables) for task in scores.values() for tables in task.values())
+    notes = [
+        f"Failed: {name_run(spec)}: {record['error']}"
+        for spec in specs
+        if (record := evidence.records.find(spec)) and failed(record)
+    ]
     if stored < len(specs):
-        notes.append(block_notes.not_run(evidence, [dataset], partly=stored > 0))
+        notes.append(with_code("Runs are missing. To run them:", evidence.command([dataset])))
     if evidence.is_generated(dataset):
         notes.append(block_notes.GENERATED)
     pairs = f"at most {plan['max_pairs']:,} pairs" if plan["max_pairs"] else "all pairs"
@@ -53,7 +97,8 @@ def pdl(page: Page, evidence: Evidence) -> None:
         f"The claims of Belaid's talk (PIRSA 24110070), on {dataset.label}: {plan['repeats']} × "
         f"{plan['folds']}-fold cross-validation, {'tuned' if plan['tuned'] else 'untuned'} "
         f"classifiers and {pairs}. The talk has 5 × 5 folds, seven learners and all pairs. "
-        f"{stored} of {len(specs)} runs are stored. Intervals are 95% t-intervals across tables."
+        f"{stored} of {len(specs)} runs are stored. Intervals are 95% t-intervals across tables, "
+        "and the margin is 0.5 points of F1, 0.5% of MAE, or half a rank."
     )
     comparable = dataset.stands_in_for is None
     for table in (
@@ -68,11 +113,6 @@ def pdl(page: Page, evidence: Evidence) -> None:
     page.parts += bullets(notes)
 
 
-def _shown(interval: Interval, scale: float = 1.0, digits: int = 3) -> str:
-    mean, low, high = (f"{scale * x:+.{digits}f}" for x in interval[:3])
-    return f"{mean} ({low} to {high})" if np.isfinite(interval.low) else mean
-
-
 def _wins(gains: Sequence[float]) -> str:
     return f"{sum(gain > 0 for gain in gains)} / {sum(gain < 0 for gain in gains)}"
 
@@ -85,35 +125,26 @@ def _reduction(error: float, reference: float) -> float:
 def _classification(scores: Scores, comparable: bool) -> Table:
     rows = []
     for learner, tables in scores.items():
-        gains = [table["pdl"] - table["alone"] for table in tables.values()]
-        claimed = _TALK_F1[learner][1] - _TALK_F1[learner][0] if comparable else None
-        means = [
-            f"{fmean(table[key] for table in tables.values()):.3f}" for key in ("alone", "pdl")
-        ]
-        talk = "" if claimed is None else f", talk {claimed:+.3f}"
-        interval = t_interval(gains)
-        judged = [_shown(interval) + talk, _wins(gains), verdict(interval, claimed)]
-        rows.append([learner, str(len(tables)), *means, *judged])
-    headers = [
-        "Learner",
-        "Tables",
-        "Macro F1 alone",
-        "With PDL",
-        "Gain",
-        "Wins / losses",
-        "Verdict",
-    ]
+        means = [f"{fmean(x[key] for x in tables.values()):.3f}" for key in ("alone", "pdl")]
+        judged = _judged("classification", learner, tables, comparable).in_full()
+        rows.append(
+            [learner, str(len(tables)), *means, _wins(_gains("classification", tables)), judged]
+        )
+    headers = ["Learner", "Tables", "Macro F1 alone", "With PDL", "Wins / losses", "Gain in points"]
     return Table("PDL improves a classifier", headers, rows)
 
 
 def _regression(scores: Scores) -> Table:
-    rows = []
-    for learner, tables in scores.items():
-        gains = [_reduction(table["pdl"], table["alone"]) for table in tables.values()]
-        interval = t_interval(gains)
-        judged = [_shown(interval, 100, 1), _wins(gains), verdict(interval)]
-        rows.append([learner, str(len(tables)), *judged])
-    headers = ["Learner", "Tables", "Fall in MAE (% of the larger)", "Wins / losses", "Verdict"]
+    rows = [
+        [
+            learner,
+            str(len(tables)),
+            _wins(_gains("regression", tables)),
+            _judged("regression", learner, tables, False).in_full(),
+        ]
+        for learner, tables in scores.items()
+    ]
+    headers = ["Learner", "Tables", "Wins / losses", "Fall in MAE, as a share of the larger"]
     return Table("PDL improves a regressor", headers, rows)
 
 
@@ -147,11 +178,14 @@ def _other_claims(classification: Scores, regression: Scores) -> Table:
         if learner != "extra_trees"
     ]
     if leads and all(leads):
-        best_learner = weakest([verdict(t_interval(lead)) for lead in leads])
+        best_learner = weakest([is_it_positive(t_interval(lead)) for lead in leads])
     if regression:
         ranks = dict(zip(_RANKED, _rank_matrix(regression).T, strict=True))
         ours = ranks.pop("L2")
-        judged = {name: verdict(t_interval((rank - ours).tolist())) for name, rank in ranks.items()}
+        judged = {
+            name: is_it_positive(t_interval((rank - ours).tolist()), _RANK_MARGIN)
+            for name, rank in ranks.items()
+        }
         over_uniform, over_all = judged["uniform"], weakest(list(judged.values()))
     rows = [
         ["extra_trees is the best learner for PDL", best_learner],

@@ -18,7 +18,7 @@ _COLOURS = {
     "l2+ordinal-entropy": "#E69F00",
 }
 _OTHER_METHOD = "#56B4E9"
-INK = "#222222"
+INK, MARGIN_SHADE = "#222222", "#F0F0F0"
 SMOKE_MARK = "Smoke run: these numbers mean nothing"
 
 

@@ -1,46 +1,45 @@
 """The page that a reader opens first. Every finding on it is computed from the records."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import partial
 
-from benchmarks.core import escaping
-from benchmarks.report import blocks, controls_page, wording
-from benchmarks.report.claims import CLAIMS, Comparison, Judgement, Studies, comparisons
-from benchmarks.report.document import Image, Markdown, Page, Table, bullets, heading
-from benchmarks.report.evidence import PAPER_PROTOCOL, REDUCED, SMOKE, STAND_IN
+from benchmarks.report import headline, wording
+from benchmarks.report.claims import CLAIMS, Claim, Finding, Studies, comparisons
+from benchmarks.report.controls_page import Control
+from benchmarks.report.document import Image, Markdown, Page, Part, Table, bullets, heading
+from benchmarks.report.findings import Findings
 from benchmarks.report.gain_figures import Mark, forest
 from benchmarks.report.training_cost import training_cost
-from benchmarks.stats.seeds import AS_WELL, CONFIDENCE, NOT_RUN, VERDICTS
+from benchmarks.stats.seeds import CONFIDENCE
+from benchmarks.stats.verdicts import BETTER, HELPS, HURTS, SAME, UNDECIDED, VOID, WORSE
 from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import ADAPRL
 
-_SCOPES = {
-    PAPER_PROTOCOL: "Paper's protocol",
-    REDUCED: "Paper's data, reduced protocol",
-    STAND_IN: "Stand-in data",
-    SMOKE: "Smoke run",
-}
+SURVIVES = "✓"
 _HOW_TO_READ = (
-    "A gain is AdaPRL's improvement over a baseline, paired by seed, with its 95% t-interval. "
-    "Claims are judged on MSE (weighted R² in finance); the tables judge every metric.",
+    "A gain is an improvement on the test set, as a share of the baseline's score with the same "
+    "seed, and has a 95% t-interval. The summary judges MSE (weighted R² in finance); the tables "
+    "judge every metric. The margin is 0.5%.",
     Markdown(
-        "**reproduced**: the interval excludes zero and reaches the paper's gain. **smaller**: it "
-        "excludes zero and lies below that gain. **contradicted**: it excludes zero on the other "
-        "side. Where the paper has no gain to compare with, a claim only **holds** or **fails**."
+        "**helps**, **hurts**: the interval lies above or below zero; **slight** if it is also "
+        "within the margin. **no effect**: it includes zero and is within the margin. "
+        "**undecided**: none of these; the seeds that would decide assume the same mean and "
+        "spread. **void**: the baseline is no better than a constant. A control is **better** or "
+        "**worse** than AdaPRL, or **the same**, by the same rule."
     ),
     Markdown(
-        "**inconclusive**: the interval includes zero, or there are fewer than three seeds. With "
-        "so few seeds a real effect is easily missed, so this never means that there is none. "
-        '"Below the paper\'s gain" adds that the interval rules out an effect of that size.'
+        "**reproduced**, **not reproduced**: the interval lies above or below half the paper's "
+        "gain; otherwise that is **open**. It is asked on the paper's data alone."
     ),
-    Markdown("**not run**: some run that the claim needs is missing. Its page shows the others."),
-    "Beating both rivals takes the weaker of two verdicts, and insensitivity to α the weakest "
-    "over the grid. Noise and less data compare the gain at the harshest level with the clean "
-    "one. Corruption is judged at its harshest level, and σ by its rank correlation with "
-    "the error.",
-    "The intervals cover the randomness of training on one fixed split, not the choice of split "
-    "or of data set.",
+    Markdown(
+        "**provisional**: seeds or tuning trials that the protocol has fixed are still missing, so "
+        "the verdict may change. **smallest α**: tuning chose the grid's smallest α, or a step "
+        "below it, which nearly turns the term off."
+    ),
+    "An interval over seeds covers the randomness of training on one split, and one over splits or "
+    "origins holds for that data set. A pooled gain has the data set as its unit, and leaves out "
+    "void verdicts and R². No interval covers a series' choice of test months, so the same gain "
+    "on its validation months stands beside it.",
 )
 
 
@@ -50,124 +49,101 @@ def label(study: str) -> str:
     return f"{name.upper() if name == 'pdl' else name.capitalize()} {digits}".strip()
 
 
-def judgements(studies: Studies) -> dict[str, list[Judgement]]:
-    return {claim.text: list(claim.judge(studies)) for claim in CLAIMS}
-
-
-def summary(page: Page, studies: Studies) -> None:
-    judged = judgements(studies)
-    page.parts += [claims_table(judged), tally(judged)]
-    compared = comparisons(studies)
-    if marks := _marks(compared):
-        caption = (
-            "AdaPRL's gain over L2, with its 95% interval over seeds. A cross is the paper's gain "
-            "on the same cells; stand-ins have none."
-        )
-        page.parts.append(Image("forest", caption, partial(forest, marks)))
-    page.parts += [heading("Where a control does as well"), *bullets(_controls(studies))]
-    page.parts += [heading("The cost in training time"), *training_cost(compared)]
-    if marks:
-        page.parts += [heading("The numbers in the plot"), _marks_table(marks)]
+def summary(page: Page, findings: Findings, written: Collection[str]) -> None:
+    page.parts += [*bullets(headline.sentences(findings)), *_plot(findings.main("beats-l2"))]
+    tested = [claim for claim in CLAIMS if findings.by_claim[claim.name]]
+    if tested:
+        page.parts.append(_correction(findings))
+    for claim in tested:
+        page.parts += _claim(claim, findings, written)
+    if untested := [claim.text for claim in CLAIMS if claim not in tested]:
+        page.parts.append(f"Without runs in this folder: {'; '.join(untested)}.")
+    if findings.controls:
+        page.parts += [heading("Does something simpler do as well?"), _controls(findings.controls)]
+    if cost := training_cost(comparisons(findings.studies)):
+        page.parts += [heading("The cost in training time"), *cost]
     page.parts += [heading("How to read this"), *bullets(_HOW_TO_READ)]
-    page.parts += [heading("All pages"), _index(studies)]
+    page.parts += [heading("All pages"), *_index(findings.studies, written)]
 
 
-def claims_table(judged: dict[str, list[Judgement]], folder: str = "") -> Table:
-    done = [each for found in judged.values() for each in found if each.verdict != NOT_RUN]
-    scopes = [scope for scope in _SCOPES if any(each.scope == scope for each in done)]
-    rows = []
-    for claim in CLAIMS:
-        found = judged[claim.text]
-        cells = [_grouped([each for each in found if each.scope == scope]) for scope in scopes]
-        left = sum(each.verdict == NOT_RUN for each in found)
-        link = Markdown(f"[{claim.text}]({folder}{claim.pages[0]}.md)")
-        rows.append([link, *cells, f"{left} of {len(found)}"])
-    return Table("Claims", ["Claim", *(_SCOPES[scope] for scope in scopes), "Not run"], rows)
-
-
-def _grouped(found: Sequence[Judgement]) -> Markdown:
-    groups = [
-        f"**{verdict}**: {escaping.markdown('; '.join(places))}"
-        for verdict in VERDICTS
-        if verdict != NOT_RUN and (places := [x.place for x in found if x.verdict == verdict])
+def _plot(found: list[Finding]) -> list[Part]:
+    marks = [
+        Mark(each.place, each.metric, ADAPRL, "Test set", each.judged, each.judged.verdict)
+        for each in found
+        if not each.judged.void
     ]
-    return Markdown(". ".join(groups))
+    caption = "AdaPRL's gain over L2, with its 95% interval. The grey band is the margin."
+    return [Image("forest", caption, partial(forest, marks))] if marks else []
 
 
-def tally(judged: dict[str, list[Judgement]]) -> str:
-    done = [each for found in judged.values() for each in found if each.verdict != NOT_RUN]
-    if not done:
-        return "No claim has been tested in this folder."
-    sentences = []
-    for scope, name in _SCOPES.items():
-        counts = Counter(each.verdict for each in done if each.scope == scope)
-        if counts:
-            listed = [f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict]]
-            sentences.append(f"{name}: {', '.join(listed)}.")
-    chance = (1 - CONFIDENCE) * len(done)
-    return (
-        f"{' '.join(sentences)} If nothing had any effect, chance alone would make about "
-        f"{chance:.1f} of these {len(done)} verdicts something other than inconclusive."
+def _correction(findings: Findings) -> Markdown:
+    count = len(findings.corrected)
+    return Markdown(
+        f"{count} of the verdicts below have an interval, so chance alone could make about "
+        f'{(1 - CONFIDENCE) * count:.1f} of them exclude zero. {SURVIVES} marks each "{HELPS}" and '
+        f'"{HURTS}" that survives Benjamini and Hochberg\'s correction. All are in '
+        "[verdicts.csv](verdicts.csv), with the other metrics."
     )
 
 
-def _marks(compared: list[Comparison]) -> list[Mark]:
+def _claim(claim: Claim, findings: Findings, written: Collection[str]) -> list[Part]:
+    found = [each for each in findings.by_claim[claim.name] if each.is_main]
+    columns = {
+        "Data": [each.place for each in found],
+        "Scope": [each.scope for each in found],
+        "Value (95% interval)": [wording.gain(each.judged.gain) for each in found],
+        "Over": [each.judged.counted_units for each in found],
+        "Verdict": [each.judged.words() + _mark(each, findings) for each in found],
+        "Paper": [each.judged.paper_words() for each in found],
+        "Validation months": [wording.gain(each.judged.on_validation) for each in found],
+    }
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    links = [f"[{label(name)}]({name}.md)" for name in claim.pages if name in written]
     return [
-        Mark(
-            block.title if block.datasets[0].stands_in_for else place,
-            metric,
-            ADAPRL,
-            "Ours",
-            gain,
-            evidence.paper_gain(block, ours, baseline, metric),
-        )
-        for place, evidence, block, ours, baseline in compared
-        for metric in blocks.metrics(evidence, block)[:2]
-        if (gain := evidence.gain(ours, baseline, metric))
+        heading(claim.text),
+        Markdown(f"{claim.statistic} See {wording.listing(links)}.".strip()),
+        Table(claim.text, list(filled), list(zip(*filled.values(), strict=True))),
     ]
 
 
-def _marks_table(marks: list[Mark]) -> Table:
-    rows = [
-        [
-            mark.place,
-            wording.METRICS[mark.metric],
-            wording.gain(mark.gain),
-            str(mark.gain.seeds),
-            "" if mark.paper_gain is None else wording.percent(mark.paper_gain),
-        ]
-        for mark in marks
-    ]
-    headers = ["Data", "Metric", "Gain over L2 (95% interval)", "Seeds", "Paper"]
-    return Table("AdaPRL over L2", headers, rows)
+def _mark(found: Finding, findings: Findings) -> str:
+    survives = findings.corrected.get((found.claim, found.data))
+    return f" {SURVIVES}" if survives and found.judged.verdict in (HELPS, HURTS) else ""
 
 
-def _controls(studies: Studies) -> list[str]:
-    evidence, lines, untested = studies("controls"), [], 0
-    for block in evidence.blocks():
-        found = [x for x in controls_page.findings(evidence, block) if x.verdict != NOT_RUN]
-        if not found:
-            untested += 1
-            continue
-        matching = "; ".join(each.control for each in found if each.verdict == AS_WELL)
-        others = Counter(each.verdict for each in found if each.verdict != AS_WELL)
-        rest = "".join(f"; {verdict}: {count}" for verdict, count in sorted(others.items()))
-        lines.append(f"{block.title}: {matching or 'none'} (tested: {len(found)}{rest}).")
-    link = f"[The controls](controls.md) are not run on {untested} data sets."
-    return [*lines, Markdown(link if untested else "[The controls in full](controls.md).")]
+def _controls(controls: list[Control]) -> Table:
+    words, rows = (BETTER, SAME, WORSE, UNDECIDED), []
+    for place in dict.fromkeys(each.finding.place for each in controls):
+        own = [each for each in controls if each.finding.place == place]
+        named = [[x.title for x in own if x.finding.judged.verdict == word] for word in words]
+        if own[0].adaprl.verdict != VOID:
+            rows.append([place, own[0].adaprl.in_full(), *map("; ".join, named)])
+        else:
+            rows.append([place, VOID, *[""] * len(words)])
+    headers = ["Data", "AdaPRL over L2", "Better than AdaPRL", *map(str.capitalize, words[1:])]
+    return Table("Controls", headers, rows)
 
 
-def _index(studies: Studies) -> Table:
+def _index(studies: Studies, written: Collection[str]) -> list[Part]:
     rows = [
         [Markdown(f"[{label(name)}]({name}.md)"), study.title, _state(studies, name)]
         for name, study in STUDIES.items()
+        if name in written
     ]
-    rows.append([Markdown("[Errors](errors.md)"), "The paper's errors, with the arithmetic", ""])
-    return Table("Pages", ["Page", "Subject", "Stored"], rows)
+    others = {"errors": "The paper's errors, with the arithmetic", "earlier": "An earlier protocol"}
+    rows += [
+        [Markdown(f"[{label(name)}]({name}.md)"), title, ""]
+        for name, title in others.items()
+        if name in written
+    ]
+    parts: list[Part] = [Table("Pages", ["Page", "Subject", "Stored"], rows)] if rows else []
+    if absent := [f"`{name}`" for name in STUDIES if name not in written]:
+        parts.append(Markdown(f"Not run: {', '.join(absent)}. `adaprl reproduce NAME` runs one."))
+    return parts
 
 
 def _state(studies: Studies, name: str) -> str:
-    present = studies(name).filled()
-    if not any(present.values()):
-        return NOT_RUN
-    return "all" if all(present.values()) else f"{sum(present.values())} of {len(present)} cells"
+    complete, begun = (studies(name).filled(wholly).values() for wholly in (True, False))
+    return (
+        "all" if all(complete) else f"{sum(begun)} of {len(begun)} cells; {sum(complete)} in full"
+    )

@@ -1,26 +1,22 @@
 """Figures of scores against a level: α, sparsity, noise, corruption and the share of data."""
 
 from statistics import fmean
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.report import blocks, plotting
+from benchmarks.core.protocol import ONE_SPLIT
+from benchmarks.report import plotting
 from benchmarks.report.evidence import Evidence
-from benchmarks.studies.study import L2, Block, Row
-
-
-def scores(evidence: Evidence, shown: list[Block]) -> Figure:
-    figure, axes = plotting.panels([block.title for block in shown])
-    for axis, block in zip(axes, shown, strict=True):
-        _draw_scores(axis, evidence, block)
-    plotting.legend(figure)
-    return figure
+from benchmarks.stats.seeds import LEAST_UNITS
+from benchmarks.stats.verdicts import MARGIN
+from benchmarks.studies.study import ADAPRL, Block, Row
 
 
 def scores_and_gains(evidence: Evidence, shown: list[Block]) -> Figure:
     """The curves lie too close to compare by eye, so their paired difference is drawn too."""
-    titles = [title for block in shown for title in (block.title, "Paired gain over L2")]
+    titles = [title for block in shown for title in (block.title, "Paired gain")]
     figure, axes = plotting.panels(titles)
     for left, right, block in zip(axes[::2], axes[1::2], shown, strict=True):
         _draw_scores(left, evidence, block)
@@ -35,15 +31,16 @@ def seeds_by_method(evidence: Evidence, shown: list[Block]) -> Figure:
     figure, axes = plotting.panels([block.title] * 2)
     for axis, metric in zip(axes, ("mse", "mae"), strict=True):
         values = [evidence.values(row, metric) for row in block.rows]
+        values = [{s: 100 * (x[s] / y - 1) for s, y in values[0].items() if s in x} for x in values]
         for seed in values[0]:
             line = [by_seed.get(seed, float("nan")) for by_seed in values]
             axis.plot(line, color="#BBBBBB", linewidth=1, zorder=1)
         for position, (row, by_seed) in enumerate(zip(block.rows, values, strict=True)):
             points = list(by_seed.values())
             axis.scatter([position] * len(points), points, color=plotting.colour(row.method))
-        names = [blocks.title(evidence, row) for row in block.rows]
+        names = [evidence.title(row) for row in block.rows]
         axis.set_xticks(range(len(names)), names)
-        axis.set(xlabel="Method", ylabel=f"Test {metric.upper()}", xlim=(-0.4, len(names) - 0.6))
+        axis.set(ylabel=f"Test {metric.upper()} against L2's (%)", xlim=(-0.4, len(names) - 0.6))
     return figure
 
 
@@ -66,27 +63,40 @@ def _draw_scores(axis: Axes, evidence: Evidence, block: Block) -> None:
 
 
 def _draw_method(axis: Axes, evidence: Evidence, rows: list[Row], means: list[float]) -> None:
-    shade, label = plotting.colour(rows[0].method), blocks.title(evidence, rows[0])
+    shade, label = plotting.colour(rows[0].method), evidence.title(rows[0])
     values = [list(evidence.values(row, "mse").values()) for row in rows]
+    # Scores on different splits lie far apart, and would flatten the curves.
+    spread = rows[0].dataset.splitting == ONE_SPLIT
+    style = _style(shade, label, min(map(len, values)))
     if rows[0].level is None:
-        axis.axhline(means[0], color=shade, label=label)
-        axis.axhspan(min(values[0]), max(values[0]), color=shade, alpha=0.12, linewidth=0)
+        axis.axhline(means[0], markersize=0, **style)
+        if spread:
+            axis.axhspan(min(values[0]), max(values[0]), color=shade, alpha=0.12, linewidth=0)
         return
     levels, width = [row.level or 0.0 for row in rows], plotting.line_width(rows[0].method)
-    axis.plot(levels, means, "-o", color=shade, lw=width, markersize=3 + width, label=label)
-    for level, seeds in zip(levels, values, strict=True):
+    axis.plot(levels, means, lw=width, markersize=3 + width, **style)
+    for level, seeds in zip(levels, values, strict=True) if spread else ():
         axis.scatter([level] * len(seeds), seeds, s=10, color=shade, alpha=0.45, linewidths=0)
+
+
+def _style(shade: str, label: str, seeds: int) -> dict[str, Any]:
+    if seeds >= LEAST_UNITS:
+        return {"color": shade, "marker": "o", "label": label}
+    few = {"linestyle": ":", "markerfacecolor": "white", "label": f"{label}, under three seeds"}
+    return {"color": shade, "marker": "o", **few}
 
 
 def _draw_gains(axis: Axes, evidence: Evidence, block: Block) -> None:
     axis.axhline(0, color=plotting.INK, linewidth=0.8)
-    for ours, baseline in block.gains:
-        if baseline.method == L2 and (gain := evidence.gain(ours, baseline, "mse")):
-            half = 100 * (gain.high - gain.mean) if gain.seeds > 2 else None
-            shade = plotting.colour(ours.method)
-            axis.errorbar(ours.level or 0.0, 100 * gain.mean, half, fmt="o", color=shade, capsize=3)
+    axis.axhspan(-100 * MARGIN, 100 * MARGIN, color=plotting.MARGIN_SHADE, linewidth=0, zorder=0)
+    for ours, baseline in (pair for pair in block.gains if pair[0].method == ADAPRL):
+        if gain := evidence.gain(ours, baseline, "mse"):
+            style = _style(plotting.colour(ADAPRL), "_hidden", gain.units)
+            half = 100 * (gain.high - gain.mean) if gain.units >= LEAST_UNITS else None
+            axis.errorbar(ours.level or 0.0, 100 * gain.mean, half, capsize=3, **style)
     _label_levels(axis, block)
-    axis.set_ylabel("Gain in MSE (%)")
+    over = "all pairs" if block.rows[0].method == ADAPRL else "L2"
+    axis.set_ylabel(f"Gain in MSE over {over} (%)")
 
 
 def _label_levels(axis: Axes, block: Block) -> None:

@@ -2,51 +2,32 @@
 
 from benchmarks.harness.records import failed
 from benchmarks.paper import printed
-from benchmarks.report import block_notes, wording
-from benchmarks.report.blocks import add_block
+from benchmarks.report import block_notes, blocks, grids, wording
 from benchmarks.report.document import Markdown, Page, Table, bullets, heading
 from benchmarks.report.evidence import Evidence
-from benchmarks.stats.seeds import NOT_RUN
 from benchmarks.studies.index import STUDIES
 
 HOW_TO_READ = Markdown(
-    "Test scores, as mean ± standard deviation over seeds. Weights are chosen by validation error "
-    f"on the first seed; {wording.EDGE} marks a choice at the edge of its grid. A positive gain is "
+    "Scores below are the mean ± standard deviation over seeds. Weights are chosen by the "
+    f"first seed's validation error; {wording.EDGE} marks a choice at the edge of its grid. A positive gain is "
     "an improvement, and the paper's gain is worked out from its cells. "
     "[How to read a verdict](README.md#how-to-read-this)."
 )
-NO_DROPOUT_VERDICT = (
-    "Pairs are sampled by groups: each is kept with the paper's probability, but not "
-    "independently, as the paper's mask keeps them. This therefore gives no verdict on sparsity "
-    "as a form of dropout."
-)
 
 
-def add_blocks(page: Page, evidence: Evidence) -> None:
-    page.parts.append(HOW_TO_READ)
-    for block in evidence.blocks():
-        add_block(page, evidence, block)
+def scores(page: Page, evidence: Evidence) -> None:
+    page.parts += [*grids.opening(evidence), HOW_TO_READ]
+    blocks.add_blocks(page, evidence)
 
 
 def overall(page: Page, evidence: Evidence) -> None:
-    add_blocks(page, evidence)
-    metrics = ("mse", "mae")
-    methods = ("l2", "l2+ranksim", "l2+ordinal-entropy", "l2+prl", "l2+adaprl")
-    rows = [
-        [evidence.options.catalog.method(method).title]
-        + [text for m in metrics for text in (NOT_RUN, printed.printed(1, "industrial", method, m))]
-        for method in methods
-    ]
-    page.parts += [
-        heading("Industrial"),
-        Table("Industrial", ["Method", "MSE", "Paper", "MAE", "Paper"], rows),
-        *bullets(["Not run: the data is proprietary. Complete Journey, above, stands in for it."]),
-    ]
+    scores(page, evidence)
+    page.parts.append("The paper's industrial data is proprietary; Complete Journey stands in.")
 
 
 def industrial(page: Page, evidence: Evidence) -> None:
-    add_blocks(page, evidence)
-    scores = [
+    scores(page, evidence)
+    theirs = [
         f"{metric.upper()} {printed.printed(13, 'industrial', 'l2', metric)} for L2, "
         f"{printed.printed(13, 'industrial', 'l2+prl', metric)} for PRL and "
         f"{printed.printed(13, 'industrial', 'l2+adaprl', metric)} for AdaPRL"
@@ -54,7 +35,7 @@ def industrial(page: Page, evidence: Evidence) -> None:
     ]
     page.parts += [
         heading("Industrial"),
-        f"Not run: the data is proprietary. The paper prints {'; and '.join(scores)}. Those "
+        f"Not run: the data is proprietary. The paper prints {'; and '.join(theirs)}. Those "
         "numbers cannot be compared with the stand-in's.",
     ]
 
@@ -63,7 +44,7 @@ def dataset_statistics(page: Page, evidence: Evidence) -> None:
     rows, remarks, missing = [], [], []
     for dataset in STUDIES[evidence.study].counted(evidence.options):
         data = evidence.records.data(dataset)
-        ours = [NOT_RUN] * 3
+        ours = [""] * 3
         if data:
             ours = [_count(data["counts"][key]) for key in ("samples", "fields", "features")]
             remarks += block_notes.data_remarks(dataset, data["counts"]["notes"])
@@ -74,7 +55,7 @@ def dataset_statistics(page: Page, evidence: Evidence) -> None:
         counts = [text for pair in zip(ours, theirs, strict=True) for text in pair]
         rows.append([dataset.label + made_up, *counts])
     theirs = printed.statistics("industrial")
-    rows.append(["Industrial (proprietary)", *(t for count in theirs for t in (NOT_RUN, count))])
+    rows.append(["Industrial (proprietary)", *(t for count in theirs for t in ("", count))])
     headers = ["Data set"]
     headers += [h for n in ("Samples", "Fields", "Features") for h in (n, f"{n}, paper")]
     page.parts += [
@@ -120,38 +101,6 @@ def online_test(page: Page, evidence: Evidence) -> None:
     headers = ["Arm", "Users", "Mean spend", "Relative change", "95% interval", "Welch's p"]
     made_up = [block_notes.GENERATED] if evidence.is_generated(dataset) else []
     page.parts += [Table(dataset.label, headers, rows), *bullets(made_up + analysis["notes"])]
-
-
-def sparsity(page: Page, evidence: Evidence) -> None:
-    page.parts.append(NO_DROPOUT_VERDICT)
-    add_blocks(page, evidence)
-    rows, complete = [], True
-    specs = STUDIES[evidence.study].tasks(evidence.options)
-    for spec in specs:
-        record = evidence.records.find(spec)
-        cells = ["failed" if record else NOT_RUN] * 3
-        if record and not failed(record):
-            memory = "unmeasured" if record["megabytes"] is None else f"{record['megabytes']:,.1f}"
-            cells = [f"{record['milliseconds']:,.2f}", memory, record["hardware"]]
-        complete = complete and bool(record) and cells[0] != "failed"
-        form = "this project's kernel" if spec.method == "kernel" else "pair by pair"
-        rows.append([form, f"{spec.settings['sparsity']:g}", *cells])
-    size = f"{specs[0].settings['targets']} targets × {specs[0].settings['rows']:,} values"
-    headers = ["Form", "Sparsity", "Time (ms)", "Extra memory (MB)", "Hardware"]
-    page.parts += [
-        heading("Time and memory per step"),
-        f"The paper samples pairs to save these two. One forward and backward pass of the MAE "
-        f"type on {size}, on one thread. The pair-by-pair form lists the pairs of an independent "
-        "mask and computes only those; drawing the mask is not timed.",
-        Table(f"Cost per step at {size}", headers, rows),
-        *bullets(
-            []
-            if complete
-            else [
-                block_notes.not_run(evidence, [evidence.options.catalog.dataset(specs[0].dataset)])
-            ]
-        ),
-    ]
 
 
 def _count(value: int | None) -> str:

@@ -19,7 +19,7 @@ def forecasts(evidence: Evidence, shown: list[Block]) -> Figure:
             lines = _stack(evidence, row, "example", "forecast")
             steps, shade = np.arange(lines.shape[1]), plotting.colour(row.method)
             _draw_truth(axis, evidence, row)
-            width, label = plotting.line_width(row.method) * 0.7, blocks.title(evidence, row)
+            width, label = plotting.line_width(row.method) * 0.7, evidence.title(row)
             axis.plot(lines.mean(axis=0), color=shade, linewidth=width, label=label)
             axis.fill_between(steps, lines.min(0), lines.max(0), color=shade, alpha=0.25, lw=0)
     plotting.legend(figure)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection, Iterable
 from statistics import fmean, stdev
 
+from benchmarks.core.protocol import SCHEDULE_SETTINGS
 from benchmarks.harness.overrides import spell
 from benchmarks.harness.planning import Plan
 from benchmarks.paper.printed import PaperValue
-from benchmarks.stats.seeds import NOT_RUN, Interval
+from benchmarks.stats.seeds import Interval
 
 METRICS = {"mse": "MSE", "mae": "MAE", "kendall_tau": "τ", "weighted_r2": "Weighted R²"}
 EDGE = "†"
@@ -21,6 +22,8 @@ _SETTINGS = {
     "l1_weight": "weight",
     "ranksim_weight": "weight",
     "entropy_weight": "weight",
+    "learning_rate": "learning rate",
+    "weight_decay": "weight decay",
 }
 
 
@@ -43,7 +46,7 @@ def percent(share: float) -> str:
 
 def gain(interval: Interval | None) -> str:
     if interval is None:
-        return NOT_RUN
+        return ""
     if math.isinf(interval.low):
         return percent(interval.mean)
     return f"{percent(interval.mean)} ({100 * interval.low:+.2f} to {100 * interval.high:+.2f})"
@@ -57,8 +60,8 @@ def paper_value(found: PaperValue | None) -> str:
     return found.printed or f"{found.value:.4f}"
 
 
-def chosen(plans: Iterable[Plan]) -> str:
-    """The tuned settings, and α even where it was fixed."""
+def chosen(plans: Iterable[Plan], of_schedule: bool = False) -> str:
+    """The tuned settings of the loss, and α even where it was fixed; or those of the schedule."""
     texts = []
     for plan in (plan for plan in plans if plan.runs):
         words = [
@@ -66,7 +69,8 @@ def chosen(plans: Iterable[Plan]) -> str:
             if key == "kind"
             else f"{_SETTINGS.get(key, key)} = {spell(value)}" + EDGE * (key in plan.choice.at_edge)
             for key, value in plan.choice.values.items()
-            if key in plan.choice.tuned or key == "alpha"
+            if (key in plan.choice.tuned or key == "alpha")
+            and (key in SCHEDULE_SETTINGS) == of_schedule
         ]
         texts.append(", ".join(words))
     return "; ".join(dict.fromkeys(texts))

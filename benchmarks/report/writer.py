@@ -11,11 +11,20 @@ from benchmarks.catalog.index import DATASETS
 from benchmarks.core.profiles import PROFILES
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Records
-from benchmarks.report import controls_page, errors_page, pdl_page, summary_page, table_pages
+from benchmarks.report import (
+    controls_page,
+    earlier_page,
+    errors_page,
+    pdl_page,
+    sparsity_page,
+    summary_page,
+    table_pages,
+)
 from benchmarks.report.block_notes import GENERATED
-from benchmarks.report.document import Image, Markdown, Page, with_code
+from benchmarks.report.document import Image, Markdown, Page, Table, with_code
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.figure_pages import FIGURES
+from benchmarks.report.findings import Findings
 from benchmarks.report.plotting import SMOKE_MARK
 from benchmarks.studies.index import STUDIES
 
@@ -25,7 +34,7 @@ PAGES: dict[str, Callable[[Page, Evidence], None]] = {
     "table2": table_pages.dataset_statistics,
     "table3": table_pages.online_test,
     "table13": table_pages.industrial,
-    "table14": table_pages.sparsity,
+    "table14": sparsity_page.sparsity,
     "controls": controls_page.controls,
     "pdl": pdl_page.pdl,
     **FIGURES,
@@ -35,27 +44,46 @@ PAGES: dict[str, Callable[[Page, Evidence], None]] = {
 def write_reports(
     folder: Path, records: Records, profile: str, only: Sequence[str] | None = None
 ) -> None:
-    """Every page, since studies share runs. ``only`` leaves the other studies' pages be."""
-    for name in STUDIES:
-        if only is None or name in only or not (folder / "reports" / f"{name}.md").exists():
-            _write(folder, name, study_page(records, profile, name), profile)
-    errors = Page("Errors in the paper")
-    errors_page.errors(errors)
-    _write(folder, "errors", errors, profile)
-    _write(folder, "README", _summary(records, profile), profile)
+    """Every page that has results, since studies share runs.
+
+    ``only`` leaves the other studies' pages be.
+    """
+    findings, reports = Findings(cache(partial(Evidence.of, records, profile))), folder / "reports"
+    written = [name for name in STUDIES if findings.studies(name).has_results()]
+    for name in written:
+        if only is None or name in only or not (reports / f"{name}.md").exists():
+            _write(folder, name, _study_page(findings.studies(name)), profile)
+    if lines := findings.lines():
+        errors = Page("Errors in the paper")
+        errors_page.errors(errors)
+        _write(folder, "errors", errors, profile)
+        write_whole(reports / "verdicts.csv", Page("Verdicts", data=lines).csv().encode())
+        written += ["errors", "verdicts"]
+    if earlier_page.has_earlier_runs(records):
+        earlier = _new_page("Runs of an earlier protocol", profile)
+        earlier_page.earlier(earlier, records)
+        _write(folder, "earlier", earlier, profile)
+        written.append("earlier")
+    # A page of runs that no longer count must not outlive them.
+    for name in {*STUDIES, "errors", "verdicts", "earlier"} - set(written):
+        for suffix in ("md", "csv", "tex", "png"):
+            (reports / f"{name}.{suffix}").unlink(missing_ok=True)
+    _write(folder, "README", _summary(findings, profile, written), profile)
 
 
 def write_tables(folder: Path, records: Records, profile: str, studies: Sequence[str]) -> None:
     """The pages without pictures, which are quick enough to rewrite as results arrive."""
-    for name in (name for name in studies if name not in FIGURES):
-        _write(folder, name, study_page(records, profile, name), profile)
+    for evidence in (Evidence.of(records, profile, x) for x in studies if x not in FIGURES):
+        if evidence.has_results():
+            _write(folder, evidence.study, _study_page(evidence), profile)
 
 
 def plain_tables(records: Records, profile: str, study: str) -> str:
-    """For the terminal: the study's tables that have something in them."""
-    tables = study_page(records, profile, study).tables
-    shown = [t for t in tables if not all("not run" in row for row in t.rows)]
-    return "".join(f"{table.plain()}\n\n" for table in shown).removesuffix("\n")
+    """For the terminal, which is too narrow for the opening grid."""
+    parts = study_page(records, profile, study).parts
+    start = parts.index(table_pages.HOW_TO_READ) if table_pages.HOW_TO_READ in parts else 0
+    tables = [part for part in parts[start:] if isinstance(part, Table)]
+    return "".join(f"{table.plain()}\n\n" for table in tables).removesuffix("\n")
 
 
 def empty_cells(
@@ -70,20 +98,24 @@ def empty_cells(
 
 
 def study_page(records: Records, profile: str, study: str) -> Page:
-    evidence = Evidence.of(records, profile, study)
+    return _study_page(Evidence.of(records, profile, study))
+
+
+def _study_page(evidence: Evidence) -> Page:
+    study, profile = evidence.study, evidence.options.profile
     page = _new_page(f"{summary_page.label(study)}: {STUDIES[study].title}", profile)
     if evidence.options != StudyOptions(profile):
         page.parts.append(
             with_code("Run with options of the user's:", evidence.options.command_line())
         )
-    PAGES.get(study, table_pages.add_blocks)(page, evidence)
+    PAGES.get(study, table_pages.scores)(page, evidence)
     if _has_exports(study):
         page.parts.append(Markdown(f"Also as [CSV]({study}.csv) and [LaTeX]({study}.tex)."))
     return page
 
 
-def _summary(records: Records, profile: str) -> Page:
-    studies = cache(partial(Evidence.of, records, profile))
+def _summary(findings: Findings, profile: str, written: Sequence[str]) -> Page:
+    studies = findings.studies
     page = _new_page("Which of AdaPRL's claims hold?", profile)
     page.parts.append(
         Markdown(f"An independent reproduction of arXiv 2501.05809, under the `{profile}` profile.")
@@ -95,7 +127,9 @@ def _summary(records: Records, profile: str) -> Page:
         )
     if any(map(studies("table2").is_generated, DATASETS)):
         page.parts.append(GENERATED)
-    summary_page.summary(page, studies)
+    if "earlier" in written:
+        page.parts.append(Markdown(f"{earlier_page.NOTICE} [They are listed here](earlier.md)."))
+    summary_page.summary(page, findings, written)
     return page
 
 

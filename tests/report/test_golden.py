@@ -3,6 +3,7 @@
 The records also stand for what users have stored in format 1, so they are never regenerated.
 """
 
+import csv
 import json
 import shutil
 from functools import partial
@@ -12,11 +13,12 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.cli import app
+from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Records
 from benchmarks.report.claims import comparisons
 from benchmarks.report.document import Page, Table
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.summary_page import judgements
+from benchmarks.report.findings import Findings
 from benchmarks.report.training_cost import training_cost
 from benchmarks.report.writer import study_page
 
@@ -46,17 +48,14 @@ def test_the_pages_are_the_stored_ones(reports, broken_links):
         # The trials that lost on validation scored 0.1 on the test set.
         ("table4", "| L2 + AdaPRL | 0.7425 ± 0.0016 | 0.7384 |"),
         # 0.0075 / 0.75, give or take 2.776 × 0.0001 / √5 / 0.75
-        ("table4", "+1.00% (+0.98 to +1.02), paper +0.46%: reproduced"),
-        ("table4", "+0.10% (+0.08 to +0.12), paper +0.34%: smaller"),
-        ("table4", "-2.08% (-2.11 to -2.06), paper +0.45%: contradicted"),
-        ("table1", "| 2 of 5 | weight = 0.05† |"),
-        ("table1", "+0.01%, paper +1.19%: inconclusive"),
-        ("table1", "0.0540 (corrected: 0.0054)"),
+        ("table4", "+1.00% (+0.98 to +1.02): helps (provisional); paper +0.46%: reproduced"),
+        ("table4", "+0.10% (+0.08 to +0.12): helps (slight; provisional); paper +0.34%: not repro"),
+        ("table4", "-2.08% (-2.11 to -2.06): hurts (provisional); paper +0.45%: not reproduced"),
+        ("table1", "| 2 of 10 | weight = 0.05† |"),
+        ("table1", "+0.01%: undecided (needs 3 seeds or more; provisional); paper +1.19%: open"),
+        ("table1", "| Method | MovieLens-1M: MSE |"),
         ("table6", "+7.74% at 96. More than 3% apart"),
-        ("table6", "0.380 (corrected: 0.3831)"),
-        ("table9", "0.204 (corrected: 0.294)"),
         ("errors", "1 − 0.2838 / 0.2941 = 3.50%"),
-        ("README", "- MovieLens-1M: L1 (tested: 1)"),
         ("README", "An AdaPRL epoch takes 2.0 times as long"),
     ],
 )
@@ -68,28 +67,34 @@ def movielens_records():
     return list(map(json.loads, (GOLDEN / "runs" / "ml-1m.jsonl").read_text().splitlines()))
 
 
-@pytest.mark.parametrize(
-    ("last_seed", "beats_l2", "sigma"),
-    [
-        ("ok", "reproduced", "holds"),
-        ("failed", "reproduced", "holds"),
-        (None, "not run", "not run"),
-    ],
-)
-def test_a_claim_is_judged_once_all_its_runs_have_ended(last_seed, beats_l2, sigma):
+@pytest.mark.parametrize(("last_seed", "early"), [("ok", False), ("failed", False), (None, True)])
+def test_a_verdict_is_provisional_until_all_its_runs_have_ended(last_seed, early):
     records = movielens_records()
     for record in records:
         if (record["spec"]["method"], record["spec"]["seed"]) == ("l2+adaprl", 4):
             record["status"] = last_seed
     stored = Records(record for record in records if record["status"])
-    judged = judgements(partial(Evidence.of, stored, "cpu"))
-    verdicts = {
-        claim: each.verdict
-        for claim, found in judged.items()
-        for each in found
-        if each.place == "MovieLens-1M"
-    }
-    assert (verdicts["AdaPRL beats L2"], verdicts["σ tracks the error"]) == (beats_l2, sigma)
+    asked = StudyOptions("cpu", seeds=5, overrides={"alpha": [0.02, 0.1, 0.5]})
+    findings = Findings(partial(Evidence, stored, asked))
+    for claim, verdict in {"beats-l2": "helps", "sigma": "holds"}.items():
+        judged = findings.main(claim)[0].judged
+        assert (judged.verdict, judged.provisional) == (verdict, early)
+
+
+def test_the_verdicts_file_has_the_documented_columns_in_percent(reports):
+    header, first = (reports / "verdicts.csv").read_text().splitlines()[:2]
+    assert header == (
+        "claim,data,scope,metric,gain,low,high,margin,units,verdict,paper_gain,against_paper"
+    )
+    line = next(csv.DictReader([header, first]))
+    numbers = [float(line[key]) for key in ("gain", "low", "high", "margin", "units", "paper_gain")]
+    assert numbers == pytest.approx([1, 0.98, 1.02, 0.5, 5, 0.46], abs=0.005)
+    assert (line["claim"], line["data"], line["verdict"]) == ("beats-l2", "ml-1m", "helps")
+
+
+def test_a_data_set_without_runs_takes_one_line_and_a_study_without_any_has_no_page(reports):
+    assert (reports / "table1.md").read_text().count("AgeDB:") == 1
+    assert not list(reports.glob("table10.*"))
 
 
 def test_runs_on_different_devices_are_never_paired():
@@ -98,7 +103,7 @@ def test_runs_on_different_devices_are_never_paired():
         if record["spec"]["method"] == "l2" and record["spec"]["seed"] >= 2:
             record["device"] = "cuda"
     page = study_page(Records(records), "cpu", "table4").markdown()
-    assert "are not paired" in page and "+1.00%, paper +0.46%: inconclusive" in page
+    assert "are not paired" in page and "+1.00%: undecided" in page
 
 
 @pytest.mark.parametrize("change", [{"processor": "znver4"}, {"versions": {"code": "other"}}])
@@ -120,7 +125,7 @@ def test_a_users_text_stays_text_in_every_format():
 
 
 def test_only_long_cells_wrap_in_latex():
-    gain = "+0.01% (-0.19 to +0.20): inconclusive"
+    gain = "+0.01% (-0.19 to +0.20): no effect"
     row = Table("t", ["Method", "Gain"], [["L2", gain]]).latex().splitlines()[7]
-    wrapped = r"\parbox[t]{12em}{\raggedright +0.01\% (-0.19 to +0.20): inconclusive\strut}"
+    wrapped = r"\parbox[t]{12em}{\raggedright +0.01\% (-0.19 to +0.20): no effect\strut}"
     assert row == rf"{{}}L2 & {wrapped} \\"

@@ -32,7 +32,8 @@ def test_the_reports_follow_from_the_records_in_any_order(tmp_path):
 
 def test_the_readme_repeats_the_findings():
     findings = f"<!-- findings -->\n{headline(RESULTS)}\n<!-- /findings -->"
-    assert findings in (ROOT / "README.md").read_text()
+    readme = (ROOT / "README.md").read_text()
+    assert findings in readme and len(headline(RESULTS).replace("- ", "").split()) < 150
 
 
 def test_the_speed_figures_are_the_measured_ones():

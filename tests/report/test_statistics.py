@@ -1,100 +1,122 @@
 import math
+from statistics import fmean
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.harness.tuning import select
-from benchmarks.stats.seeds import (
-    Interval,
-    control_verdict,
-    relative_gains,
-    shortfall,
-    t_interval,
-    verdict,
-    weakest,
-)
+from benchmarks.core.method import Stage
+from benchmarks.core.protocol import ONE_SPLIT, SPLIT_PER_SEED, Splitting
+from benchmarks.harness.tuning import tune
+from benchmarks.stats import verdicts
+from benchmarks.stats.seeds import Interval, relative_gain, survive_correction, t_interval
 
 
 def interval(low, high):
-    return Interval((low + high) / 2, low, high, 5)
+    """From percent."""
+    return Interval((low + high) / 200, low / 100, high / 100, 5)
 
 
-@pytest.mark.parametrize("seeds", [3, 5, 10])
-def test_the_interval_is_scipys_paired_one(seeds):
-    ours, baseline = np.random.default_rng(seeds).normal(2, 0.1, size=(2, seeds))
-    expected = np.array(stats.ttest_rel(baseline, ours).confidence_interval()) / baseline.mean()
-    gain = t_interval(relative_gains(ours, baseline, higher_is_better=False))
-    assert [gain.low, gain.high] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("gain", "paper", "remarked"),
-    [
-        (interval(-1, 2), 2.5, True),
-        (interval(-1, 3), 2.5, False),
-        (interval(1, 2), 2.5, False),  # "smaller" says it already
-        (interval(-1, 2), -2.5, False),
-        (interval(-1, 2), None, False),
-        (t_interval([0.0, 0.0]), 2.5, False),
-    ],
-)
-def test_an_inconclusive_interval_can_still_rule_out_the_papers_gain(gain, paper, remarked):
-    assert bool(shortfall(gain, paper)) == remarked
+@pytest.mark.parametrize("seeds", [3, 5, 100])
+def test_the_interval_and_its_p_value_are_scipys(seeds):
+    gains = np.random.default_rng(seeds).normal(0.02, 0.1, seeds)
+    expected, ours = stats.ttest_1samp(gains, 0), t_interval(gains.tolist())
+    assert [ours.low, ours.high] == pytest.approx(expected.confidence_interval())
+    assert ours.p_value == pytest.approx(expected.pvalue)
 
 
 def test_a_rise_from_a_negative_score_is_a_gain():
-    assert relative_gains([-1.0], [-2.0], higher_is_better=True) == [0.5]
+    assert relative_gain(-1.0, -2.0, higher_is_better=True) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("gain", "helps", "control", "grows", "small"),
+    [
+        (interval(0.6, 3), "helps", "better", "holds", "fails"),
+        (interval(0.1, 0.4), "helps", "better", "holds", "holds"),
+        (interval(-2, -0.1), "hurts", "worse", "fails", "undecided"),
+        (interval(-0.19, 0.2), "no effect", "the same", "fails", "holds"),
+        (interval(0, 0), "no effect", "the same", "fails", "holds"),
+        (interval(-0.1, 0.6), "undecided", "undecided", "undecided", "undecided"),
+        (t_interval([1.0, 1.0]), "undecided", "undecided", "undecided", "undecided"),
+    ],
+)
+def test_the_words(gain, helps, control, grows, small):
+    assert (verdicts.does_it_help(gain), verdicts.is_it_better(gain)) == (helps, control)
+    assert (verdicts.is_it_positive(gain), verdicts.is_it_small(gain)) == (grows, small)
 
 
 @pytest.mark.parametrize(
     ("gain", "paper", "expected"),
     [
-        (interval(1, 3), 2.5, "reproduced"),
-        (interval(4, 5), 2.5, "reproduced"),
-        (interval(1, 2), 2.5, "smaller"),
-        (interval(-2, -1), 2.5, "contradicted"),
-        (interval(-1, 9), 2.5, "inconclusive"),
-        (interval(0, 0), 2.5, "inconclusive"),
-        (interval(-3, -1), -2.5, "reproduced"),
-        (interval(1, 3), -2.5, "contradicted"),
-        (interval(1, 2), None, "holds"),
-        (interval(-2, -1), None, "fails"),
-        (t_interval([1.0, 1.0]), 1.0, "inconclusive"),
-        (None, 1.0, "not run"),
+        (interval(1.1, 1.2), 0.02, "reproduced"),
+        (interval(0.9, 90), 0.02, "open"),  # a wider interval does not make it easier
+        (interval(-0.19, 0.2), 0.0046, "not reproduced"),
+        (interval(1, 2), -0.02, ""),
+        (interval(1, 2), None, ""),
     ],
 )
-def test_verdicts(gain, paper, expected):
-    assert verdict(gain, paper) == expected
+def test_against_the_paper(gain, paper, expected):
+    assert verdicts.against_paper(gain, paper) == expected
+
+
+@pytest.mark.parametrize(("mean", "reach"), [(0.0, 0.005), (0.001, 0.004), (-0.01, 0.01)])
+def test_the_seeds_that_would_decide_are_the_fewest(mean, reach):
+    spread = 0.02
+    needed = verdicts.units_to_decide(t_interval([mean - spread, mean, mean + spread]))
+    half = [stats.t.ppf(0.975, n - 1) * spread / math.sqrt(n) for n in (needed - 1, needed)]
+    assert half[0] >= reach > half[1]
+
+
+def test_the_correction_by_hand():
+    def with_p(p):
+        mean = stats.t.ppf(1 - p / 2, 4) / stats.t.ppf(0.975, 4)
+        return Interval(mean, mean - 1, mean + 1, 5)
+
+    # The thresholds of four p-values in order are 0.0125, 0.025, 0.0375 and 0.05.
+    survive = survive_correction([with_p(p) for p in (0.04, 0.02, 0.9, 0.015)])
+    assert survive == [False, True, False, True]
 
 
 def test_a_joint_claim_takes_its_weakest_part():
-    assert weakest(["reproduced", "inconclusive", "holds"]) == "inconclusive"
-    assert weakest(["inconclusive", "fails"]) == "fails"
+    assert verdicts.weakest(["holds", "undecided", "holds"]) == "undecided"
+    assert verdicts.weakest(["undecided", "fails"]) == "fails"
+
+
+def verdict_without_an_effect(random, splitting, seeds, outlier):
+    """Every model is the truth plus noise of its own, on 200 rows that the splits share."""
+    residuals = random.normal(size=200)
+    residuals[0] = outlier or residuals[0]
+    base = int(random.integers(2**30))
+
+    def errors(seed, noise):
+        rows = np.random.default_rng([base, splitting.split(seed)]).permutation(200)
+        squares = (residuals + 0.1 * noise) ** 2
+        return squares[rows[:40]].mean(), squares[rows[40:80]].mean()
+
+    # A model's luck on the validation rows carries over to its test rows.
+    draws = random.normal(size=(6, 200)) * random.uniform(0.5, 1.5, (6, 1))
+    grid = {"stream": list("012345")}
+    choice = tune([Stage("m", grid)], lambda _, x: errors(0, draws[int(x["stream"])])[0])
+    gains = {}
+    for seed in splitting.seeds(seeds):
+        ours, baseline = random.normal(size=(2, 200)) * random.uniform(0.5, 1.5, (2, 1))
+        ours = draws[int(choice.values["stream"])] if seed == 0 else ours
+        gain = relative_gain(errors(seed, ours)[1], errors(seed, baseline)[1], False)
+        gains.setdefault(splitting.unit(seed), []).append(gain)
+    return verdicts.does_it_help(t_interval(list(map(fmean, gains.values()))))
 
 
 @pytest.mark.parametrize(
-    ("lead", "expected"),
+    ("splitting", "seeds", "outlier"),
     [
-        (interval(-1, 0.9), "does as well"),
-        (interval(0.1, 0.9), "does as well"),
-        (interval(0.1, 1.1), "worse"),
-        (interval(-1, 1.1), "cannot tell"),
-        (interval(-math.inf, math.inf), "cannot tell"),
+        (ONE_SPLIT, 5, 0),
+        (SPLIT_PER_SEED, 10, 0),
+        (SPLIT_PER_SEED, 10, 9),  # where it is tested, that row is two thirds of the error
+        (Splitting("origins", 6), 12, 0),
     ],
 )
-def test_a_control_does_as_well_only_within_half_the_gain(lead, expected):
-    assert control_verdict(lead, gain=interval(1, 3)) == expected
-
-
-@pytest.mark.parametrize("seeds", [3, 5])
-def test_with_no_true_effect_about_one_gain_in_twenty_gets_a_verdict(seeds):
-    """Six settings are tuned on the first seed, whose luck carries over to its test score."""
-    random, trials, found = np.random.default_rng(0), 3000, 0
-    for _ in range(trials):
-        shared, baseline, ours = random.normal(size=(3, seeds))
-        luck = random.normal(size=6)
-        ours[0] = luck[select(luck + 0.5 * random.normal(size=6))]
-        gains = relative_gains(100 + shared + ours, 100 + shared + baseline, higher_is_better=False)
-        found += verdict(t_interval(gains), 0.01) != "inconclusive"
-    assert 0.035 < found / trials < 0.07
+def test_with_no_effect_about_one_verdict_in_twenty_is_helps_or_hurts(splitting, seeds, outlier):
+    random = np.random.default_rng(0)
+    found = [verdict_without_an_effect(random, splitting, seeds, outlier) for _ in range(1500)]
+    assert 0.03 < fmean(word in ("helps", "hurts") for word in found) < 0.07

@@ -1,0 +1,112 @@
+"""Verdicts from made-up runs whose answer is known."""
+
+from functools import partial
+
+import pytest
+
+from benchmarks.catalog.index import BUILT_IN
+from benchmarks.core.dataset import Description
+from benchmarks.core.spec import RunSpec
+from benchmarks.harness.options import StudyOptions
+from benchmarks.harness.planning import Cell, plan
+from benchmarks.harness.records import Records, new_record
+from benchmarks.report.evidence import Evidence
+from benchmarks.report.findings import Findings
+from benchmarks.report.writer import study_page, write_reports
+from benchmarks.studies import forecasting, tasks
+
+CPU, CONSTANT = StudyOptions("cpu"), 2.0
+
+
+def stored(errors, name="kuairec-sample", records=None):
+    """`errors` gives each method's test error, as a number or from the seed."""
+    records, dataset = records or Records(), BUILT_IN.dataset(name)
+    records.add(records.revise_data(dataset, "cpu", Description("data", 9, 1, 1), False))
+    reference = {"constant": {"mse": CONSTANT}, "ridge": {"mse": 1.5}}
+    records.add(new_record(tasks.reference(dataset, CPU), "cpu", "data", **reference))
+    content = {"device": "cpu", "precision": "float32", "epochs": 1, "training_seconds": 1}
+    for method, error in errors.items():
+        for spec in plan(Cell(dataset, method), CPU, lambda _: 1.0).needed:
+            test = {"mse": error(spec.seed) if callable(error) else error}
+            if spec.method == method:
+                records.add(
+                    new_record(spec, "cpu", "data", validation={"mse": 1.0}, test=test, **content)
+                )
+    return records
+
+
+def lines(records):
+    found = Findings(partial(Evidence.of, records, "cpu")).lines()
+    return {(line["claim"], line["data"]): line for line in found}
+
+
+@pytest.mark.parametrize(
+    ("l2", "rival", "flagged", "verdict"),
+    [
+        (1.0, 1.95, True, "helps"),
+        (1.0, 2.5, True, "void"),
+        (1.0, 1.85, False, "helps"),
+        (CONSTANT, 1.5, False, "void"),
+    ],
+)
+def test_a_method_that_learned_next_to_nothing_is_flagged(l2, rival, flagged, verdict):
+    records = stored({"l2": l2, "l2+ranksim": rival, "l2+adaprl": 0.9})
+    page = study_page(records, "cpu", "table1").markdown()
+    assert ("L2 + RankSim keeps under 10%" in page) == flagged
+    assert lines(records)["beats-ranksim", "kuairec-sample"]["verdict"] == verdict
+
+
+def test_each_split_counts_alike_and_the_tuning_split_not_at_all():
+    def baseline(seed):
+        return 100.0 if seed == 1 else 1.0
+
+    def ours(seed):
+        return {0: 0.001, 1: 80.0}.get(seed, 1.0)
+
+    line = lines(stored({"l2": baseline, "l2+adaprl": ours}))["beats-l2", "kuairec-sample"]
+    assert (line["gain"], line["units"]) == (pytest.approx(20 / 20), 20)
+
+
+def test_seeds_are_averaged_within_an_origin():
+    errors = {"l2": 1.0, "l2+adaprl": lambda seed: 0.9 if seed <= 12 else 1.08}
+    line = lines(stored(errors, "complete-journey"))["beats-l2", "complete-journey"]
+    assert [line[key] for key in ("low", "high", "units")] == pytest.approx([1, 1, 12])
+
+
+def test_the_data_set_is_the_unit_of_a_pooled_gain_and_a_void_one_stays_out():
+    records = Records()
+    for name, error in {"kuairec-sample": 0.99, "utkface": 0.98, "davidson": 0.97}.items():
+        stored({"l2": 1.0, "l2+adaprl": error}, name, records)
+    stored({"l2": 3.0, "l2+adaprl": 1.0}, "complete-journey", records)
+    line = lines(records)["beats-l2", "pooled other"]
+    # 1%, 2% and 3%: the mean give or take 4.303 / √3
+    assert [line[key] for key in ("gain", "high", "units")] == pytest.approx([2, 4.484, 3], 1e-3)
+
+
+def test_a_cell_says_that_it_is_slight_and_has_the_smallest_alpha():
+    records = stored({"l2": 1.0, "l2+adaprl": 0.999})
+    page = study_page(records, "cpu", "table5").markdown()
+    assert "+0.10% (+0.10 to +0.10): helps (slight; smallest α)" in page
+
+
+def test_runs_of_an_earlier_protocol_are_listed_and_judged_nowhere(tmp_path, broken_links):
+    records = Records()
+    for seed, error in enumerate([1.0, 2.0, 3.0]):
+        spec = RunSpec("utkface", 1, method="l2", seed=seed)
+        records.add(new_record(spec, "cpu", "old", test={"mse": error}))
+    write_reports(tmp_path, records, "cpu")
+    pages = {page.name: page for page in (tmp_path / "reports").iterdir()}
+    assert set(pages) == {"README.md", "earlier.md"} and not broken_links(pages.values())
+    assert "from an earlier protocol" in pages["README.md"].read_text()
+    assert "| utkface l2 | 1 | 2.0000 ± 1.0000 |" in pages["earlier.md"].read_text()
+
+
+@pytest.mark.parametrize(("mask", "alike"), [(0.09, True), (0.11, False)])
+def test_the_samplers_are_interchangeable_only_if_both_add_little(mask, alike):
+    records = Records()
+    records.add(
+        records.revise_data(BUILT_IN.dataset("etth1"), "cpu", Description("x", 9, 1, 1), False)
+    )
+    noise = {"0.5": {"groups": 0.05, "mask": mask}}
+    records.add(new_record(forecasting.sampler_noise(CPU), "cpu", "x", noise=noise))
+    assert ("on grouped sampling" in study_page(records, "cpu", "table14").markdown()) != alike
