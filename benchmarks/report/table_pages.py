@@ -8,9 +8,9 @@ from benchmarks.report.evidence import Evidence
 from benchmarks.studies.index import STUDIES
 
 HOW_TO_READ = Markdown(
-    "Scores below are the mean ± standard deviation over seeds. Weights are chosen by the "
-    f"first seed's validation error; {wording.EDGE} marks a choice at the edge of its grid. A positive gain is "
-    "an improvement, and the paper's gain is worked out from its cells. "
+    "Scores below are the mean ± standard deviation over seeds. Weights are chosen by the first "
+    f"seed's validation error; {wording.EDGE} marks a choice at the edge of its grid. A positive "
+    "gain is an improvement, and the paper's gain is worked out from its cells. "
     "[How to read a verdict](README.md#how-to-read-this)."
 )
 
