@@ -16,6 +16,7 @@ from benchmarks.harness.jobs import Job
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import build_spec
 from benchmarks.harness.records import failed
+from benchmarks.industrial.data import ORIGINS
 from benchmarks.industrial.runner import COMPLETE_JOURNEY
 
 RUNS = 8
@@ -23,9 +24,10 @@ RUNS = 8
 
 def run_all(executor: Executor, seeds: range) -> None:
     options = StudyOptions("cpu", overrides={"epochs": 2})
-    waiting = [
-        Job(build_spec(COMPLETE_JOURNEY, "l2", s, {}, {}, options), "cpu", "") for s in seeds
-    ]
+    # The placebo's streams differ and its origin does not, so that the jobs are of one size.
+    streams = [{"stream": f"s{seed}"} for seed in seeds]
+    specs = [build_spec(COMPLETE_JOURNEY, "placebo", ORIGINS, {}, x, options) for x in streams]
+    waiting = [Job(spec, "cpu", "") for spec in specs]
     left = len(waiting)
     while left:
         waiting = [job for job in waiting if not executor.submit(job)]
