@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import Any
 
 from adaprl.loss import AdaPRLLoss, pairwise_loss
-from adaprl.uncertainty import GaussianHead, gaussian_nll
+from adaprl.uncertainty import GaussianHead, VarianceHead, gaussian_nll
 
 __all__ = [
     "AdaPRLLoss",
     "AdaPRLRegressor",
     "GaussianHead",
+    "VarianceHead",
     "gaussian_nll",
     "load",
     "pairwise_loss",

@@ -60,6 +60,9 @@ class WithLosses(nn.Module):
         prediction = self.by_name[self.owner].predict(outputs) * scale + offset
         return HeadOutput(prediction, None, features, outputs, (offset, scale))
 
+    def variance_head(self) -> nn.Module:
+        return self.network.variance_head()
+
 
 def owns_head(loss: object) -> bool:
     return isinstance(loss, nn.Module | type) and hasattr(loss, "predict")

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from adaprl.checks import check_range
+from adaprl.checks import check_choice, check_range
 from adaprl.columns import ColumnEncoder, as_frame, mean_and_deviation
 from adaprl.loss import AdaPRLLoss
 from adaprl.network import Regressor
@@ -39,6 +39,9 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
     base : {"l2", "l1", "huber"}, default="l2"
     uncertainty : bool, default=True
         Train the auxiliary network, whose σ weights the pairs and answers ``return_std``.
+    auxiliary : {"network", "head"}, default="network"
+        Where σ comes from: a second network, as in the paper, or a small head on the main
+        network's features, which takes about half the training time.
     kind, threshold, sparsity, huber_delta
         As in :class:`adaprl.AdaPRLLoss`.
     hidden : sequence of int, default=(128, 64)
@@ -86,6 +89,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         *,
         base: str = "l2",
         uncertainty: bool = True,
+        auxiliary: str = "network",
         kind: str = "mae",
         threshold: float = 0.0,
         sparsity: float = 0.0,
@@ -106,6 +110,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         self.alpha = alpha
         self.base = base
         self.uncertainty = uncertainty
+        self.auxiliary = auxiliary
         self.kind = kind
         self.threshold = threshold
         self.sparsity = sparsity
@@ -223,6 +228,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
                 raise ValueError(f"{name} takes whole numbers from 1; got {value!r}")
         if self.uncertainty not in (True, False):
             raise ValueError(f"uncertainty must be True or False; got {self.uncertainty!r}")
+        check_choice("auxiliary", self.auxiliary, ("network", "head"))
         check_range("dropout", self.dropout, below=1)
         check_range("validation_fraction", self.validation_fraction, below=1)
 
@@ -246,7 +252,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
             loss.generator = step.generator
             return {"loss": loss(step.prediction, step.target, step.variance, weight=step.weight)}
 
-        return Objective(terms, auxiliary=self.uncertainty)
+        return Objective(terms, auxiliary=self.uncertainty, on_features=self.auxiliary == "head")
 
     def _schedule(self, rows: int) -> Schedule:
         return Schedule(

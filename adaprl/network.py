@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from adaprl.uncertainty import GaussianHead
+from adaprl.uncertainty import GaussianHead, VarianceHead
 
 
 class Output(NamedTuple):
@@ -17,6 +17,29 @@ class Output(NamedTuple):
 
 # Builds a new network that returns an Output; with a variance if the argument is true.
 NetworkBuilder = Callable[[bool], nn.Module]
+
+
+class OnFeatures(nn.Module):
+    """The main network and its variance head, which then answer as an auxiliary network does."""
+
+    def __init__(self, main: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.main, self.head = main, head
+
+    def forward(self, *inputs: Tensor) -> Output:
+        output = self.main(*inputs)
+        return Output(output.prediction, self.head(output.features, *inputs))
+
+
+class ScaledVariance(nn.Module):
+    """A variance head in the labels' units, which may depend on the network's inputs."""
+
+    def __init__(self, head: VarianceHead, scale: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.head, self.scale = head, scale
+
+    def forward(self, features: Tensor, *inputs: Tensor) -> Tensor:
+        return self.scale(self.head(features), *inputs)
 
 
 class Regressor(nn.Module):
@@ -53,6 +76,12 @@ class Regressor(nn.Module):
 
     def units(self, *inputs: Tensor) -> tuple[float, float]:
         return self.offset, self.scale
+
+    def variance_head(self) -> nn.Module:
+        return ScaledVariance(VarianceHead(self.width, self.targets), self._in_label_units)
+
+    def _in_label_units(self, variance: Tensor, *inputs: Tensor) -> Tensor:
+        return variance * self.scale**2
 
     def widen(self, outputs: int) -> None:
         self.head = nn.Linear(self.width, (self.targets or 1) * outputs)

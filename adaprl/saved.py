@@ -23,6 +23,7 @@ from adaprl.columns import ColumnEncoder
 from adaprl.estimator import AdaPRLRegressor
 from adaprl.files import write_whole
 from adaprl.labels import unify
+from adaprl.network import OnFeatures
 
 FORMAT, VERSION = "adaprl-model", 1
 MOST_BYTES = 1_000_000_000
@@ -45,9 +46,7 @@ class SavedModel:
 
     estimator: Any
     target: str
-    kinds: Mapping[
-        str, str
-    ]  # of the features, in the estimator's order: "number", "text" and so on
+    kinds: Mapping[str, str]  # of the features, in the estimator's order: "number", "text"…
 
     @property
     def encoder(self) -> ColumnEncoder | None:
@@ -146,9 +145,12 @@ def _take_apart(estimator: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
         state = {"type": "trees", "scikit-learn": sklearn.__version__}
         return state, {_TREES: skops.io.dumps(estimator[-1])}
     networks = {name: getattr(estimator, attribute) for name, attribute in _NETWORKS.items()}
+    parameters = estimator.get_params()
+    if parameters["auxiliary"] == "network":
+        del parameters["auxiliary"]  # so that releases without it still open the file
     return {
         "type": "network",
-        "parameters": estimator.get_params(),
+        "parameters": parameters,
         "target_mean": estimator.target_mean_.tolist(),
         "target_scale": estimator.target_scale_.tolist(),
         "sigma_factor": estimator.sigma_factor_.tolist(),
@@ -158,7 +160,8 @@ def _take_apart(estimator: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
 
 
 def _weights(network: nn.Module) -> bytes:
-    return safetensors.torch.save({key: x.float() for key, x in network.state_dict().items()})
+    own = network.head if isinstance(network, OnFeatures) else network
+    return safetensors.torch.save({key: x.float() for key, x in own.state_dict().items()})
 
 
 def _read(archive: zipfile.ZipFile, path: Path) -> SavedModel:
@@ -203,9 +206,12 @@ def _network_model(
     model.sigma_factor_ = np.asarray(state["sigma_factor"])
     model.best_epoch_, model.history_ = state["best_epoch"], state["history"]
     for name, attribute in list(_NETWORKS.items())[: 2 if model.uncertainty else 1]:
+        is_head = attribute == "auxiliary_" and model.auxiliary == "head"
         with torch.random.fork_rng(devices=[]):
-            network = model.build_network(gaussian=attribute == "auxiliary_")
+            network: Any = model.build_network(gaussian=attribute == "auxiliary_")
+            network = network.variance_head() if is_head else network
         network.load_state_dict(safetensors.torch.load(archive.read(name)))
+        network = OnFeatures(model.network_, network) if is_head else network
         setattr(model, attribute, network.double().eval())
     return model
 

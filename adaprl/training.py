@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from adaprl.attachments import HeadOutput, ModuleBuilder, WithLosses
 from adaprl.files import write_whole
 from adaprl.metrics import Metrics
-from adaprl.network import NetworkBuilder, Output
+from adaprl.network import NetworkBuilder, OnFeatures, Output
 from adaprl.randomness import Stream, derive_generator
 from adaprl.samples import Batch, Samples, in_order
 from adaprl.schedule import Schedule
@@ -49,6 +49,7 @@ class Objective:
     auxiliary: bool = False  # train a second network for Step.variance
     gaussian: bool = False  # the main network predicts a variance too
     modules: Mapping[str, ModuleBuilder] = field(default_factory=dict)  # trained with it
+    on_features: bool = False  # the second network is only the main one's `variance_head()`
 
 
 class Trained(NamedTuple):
@@ -101,7 +102,9 @@ def train(
     main = _Learner(build_main, objective.gaussian, schedule, Stream(seed, "main", device), device)
     auxiliary = None
     if objective.auxiliary:
-        auxiliary = _Learner(build, True, schedule, Stream(seed, "auxiliary", device), device)
+        source: Any = main.network
+        second = (lambda _: source.variance_head()) if objective.on_features else build
+        auxiliary = _Learner(second, True, schedule, Stream(seed, "auxiliary", device), device)
     learners = [main, auxiliary] if auxiliary else [main]
     history = _restore(checkpoint, learners) if checkpoint and checkpoint.exists() else []
 
@@ -131,9 +134,10 @@ def train(
 
     if not _best_epoch(history):
         raise DivergedError("training diverged: no epoch had a finite validation error")
-    return Trained(
-        main.best(), auxiliary.best() if auxiliary else None, _best_epoch(history), history
-    )
+    best, spread = main.best(), auxiliary.best() if auxiliary else None
+    if spread is not None and objective.on_features:
+        spread = OnFeatures(best, spread).eval()
+    return Trained(best, spread, _best_epoch(history), history)
 
 
 def predict(
@@ -158,15 +162,19 @@ def _step(
     sampling: torch.Generator,
 ) -> dict[str, Tensor]:
     """Algorithm 1's inner loop: both networks learn from the same batch."""
-    variance, logged = None, {}
+    variance, logged, output = None, {}, None
     if auxiliary:
-        mean, variance, _ = auxiliary.forward(batch)[:3]
-        assert variance is not None
+        if objective.on_features:
+            output = main.forward(*batch.inputs)
+            mean = output.prediction.detach()
+            variance = auxiliary.forward(output.features, *batch.inputs)
+        else:
+            mean, variance, _ = auxiliary.forward(*batch.inputs)[:3]
         logged["likelihood"] = gaussian_nll(mean, batch.target, variance, weight=batch.weight)
         auxiliary.update(logged.values(), rate)
         variance = variance.detach()
 
-    output = main.forward(batch)
+    output = output or main.forward(*batch.inputs)
     prediction, own_variance, features = output[:3]
     step = Step(prediction, batch.target, batch.weight, features, variance, own_variance, sampling)
     step = step._replace(inputs=batch.inputs, modules=getattr(main.network, "by_name", {}))
@@ -196,11 +204,11 @@ class _Learner:
         self.schedule, self.stream, self.device = schedule, stream, device
         self.best_weights: dict[str, Tensor] = {}
 
-    def forward(self, batch: Batch) -> Output | HeadOutput:
+    def forward(self, *inputs: Tensor) -> Any:
         if not self.network.training:
             self.network.train()
         with self.stream, self.schedule.autocast(self.device):
-            return self.network(*batch.inputs)
+            return self.network(*inputs)
 
     def update(self, terms: Iterable[Tensor], rate: float) -> None:
         for group in self.optimizer.param_groups:

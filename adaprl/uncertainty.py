@@ -41,6 +41,25 @@ class GaussianHead(nn.Module):
         return mean, variance
 
 
+class VarianceHead(nn.Module):
+    """A variance from the main network's features, for AdaPRL without a second network.
+
+    It detaches the features. Train it by `gaussian_nll` on the detached prediction, and it leaves
+    the main network's gradients as they are. The variance is shaped as in `GaussianHead`.
+    """
+
+    def __init__(self, in_features: int, targets: int | None = None, hidden: int = 32) -> None:
+        super().__init__()
+        self.targets = targets
+        self.layers = nn.Sequential(
+            nn.Linear(in_features, hidden), nn.ReLU(), nn.Linear(hidden, targets or 1)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        variance = to_variance(self.layers(features.detach()))
+        return variance if self.targets else variance.squeeze(-1)
+
+
 def gaussian_nll(
     mean: Tensor,
     target: Tensor,

@@ -2,7 +2,8 @@
 
 from adaprl.rivals.fredf import fredf_loss
 from adaprl.rivals.gar import gar_loss
+from adaprl.rivals.hl_gauss import HLGauss
 from adaprl.rivals.ordinal_entropy import ordinal_entropy_loss
 from adaprl.rivals.ranksim import ranksim_loss
 
-__all__ = ["fredf_loss", "gar_loss", "ordinal_entropy_loss", "ranksim_loss"]
+__all__ = ["HLGauss", "fredf_loss", "gar_loss", "ordinal_entropy_loss", "ranksim_loss"]

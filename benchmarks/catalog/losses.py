@@ -35,6 +35,10 @@ def _pairwise(step: Step, settings: Values, variance: Tensor | None) -> Tensor:
     )
 
 
+def _adaprl(step: Step, settings: Values) -> Tensor:
+    return _pairwise(step, settings, step.variance)
+
+
 def _shuffled(step: Step, settings: Values) -> Tensor:
     """AdaPRL with each target's variances dealt to the wrong values of the batch."""
     assert step.variance is not None
@@ -117,6 +121,15 @@ LEADING_TERMS = {
         lambda protocol: {"fredf_share": _same_budget(protocol, 0.5, 0.9, np.linspace)},
         forecasts_only=True,
     ),
+    "hl-gauss": Term(
+        "HL-Gauss",
+        lambda step, _: step.modules["hl-gauss"](step.outputs, step.head_target, weight=step.weight),
+        lambda _: {"bins": (16, 32, 64, 128, 256)},
+        module=lambda settings, labels: rivals.HLGauss(
+            float(labels.min()), float(labels.max()), settings["bins"]
+        ),
+        head=True,
+    ),
     "placebo": Term(
         "Placebo",
         partial(_pointwise, "l2"),
@@ -128,10 +141,13 @@ ADDED_TERMS = {
     "prl": Term("PRL", partial(_pairwise, variance=None), _pairwise_grid, widens=True),
     "adaprl": Term(
         "AdaPRL",
-        lambda step, settings: _pairwise(step, settings, step.variance),
+        _adaprl,
         _pairwise_grid,
         widens=True,
-        auxiliary=True,
+        auxiliary=True
+    ),
+    "adaprl-head": Term(
+        "AdaPRL, one network", _adaprl, _pairwise_grid, widens=True, auxiliary=True, on_features=True
     ),
     "shuffled": Term("AdaPRL, σ shuffled", _shuffled, _pairwise_grid, widens=True, auxiliary=True),
     "l1": Term(

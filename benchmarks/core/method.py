@@ -26,6 +26,7 @@ class Term:
     grid: Callable[[TrainingProtocol], Grid] = lambda _: {}
     widens: bool = False  # its weight can be any number above 0
     auxiliary: bool = False  # reads Step.variance
+    on_features: bool = False  # which then comes from a head on the main network
     gaussian: bool = False  # reads Step.own_variance
     features: bool = False  # reads Step.features
     forecasts_only: bool = False
@@ -53,6 +54,14 @@ class Method:
         return any(term.auxiliary for term in self.terms)
 
     @property
+    def on_features(self) -> bool:
+        return any(term.on_features for term in self.terms)
+
+    @property
+    def second_network(self) -> bool:
+        return self.auxiliary and not self.on_features
+
+    @property
     def from_plugin(self) -> bool:
         return any(term.file for term in self.terms)
 
@@ -74,4 +83,5 @@ class Method:
             self.auxiliary,
             any(term.gaussian for term in self.terms),
             {name: partial(term.module, values) for name, term in named.items() if term.module},
+            self.on_features,
         )

@@ -16,7 +16,7 @@ def seconds(spec: RunSpec, options: StudyOptions) -> float:
     catalog, method = options.catalog, options.catalog.method(spec.method)
     variant = {key: spec.settings[key] for key in _VARIANTS if key in spec.settings}
     plain = catalog.protocol(catalog.trained(spec.dataset), options.profile, variant).seconds
-    factor = _SECOND_NETWORK if method.auxiliary else 1.0
+    factor = _SECOND_NETWORK if method.second_network else 1.0
     return plain * factor * (_FEATURE_LOSS if any(term.features for term in method.terms) else 1)
 
 

@@ -82,6 +82,7 @@ LOSS_SETTINGS: dict[str, Parser] = {
     "beta": _NOT_NEGATIVE,
     "fredf_share": _UP_TO_ONE,
     "stream": str,
+    "bins": _number(int, "a whole number from 7 to 4096", lambda x: 7 <= x <= 4096),
 }
 _ALWAYS_SHOWN = ("backbone", "horizon", "table", "learner")
 _USUAL = {

@@ -76,12 +76,13 @@ def network(
 def check_can_save(lineup: Lineup) -> None:
     """A saved model runs no code from a plugin, so it cannot hold a plugin's layers."""
     terms = [term for method in lineup.methods(_OTHERS) for term in method.terms]
-    parts = [f"the output head of {term.title} ({term.file})" for term in terms if term.head]
+    heads = [term.title + (f" ({term.file})" if term.file else "") for term in terms if term.head]
+    parts = [f"the output head of {name}" for name in heads]
     if lineup.backbone and lineup.backbone.file:
         parts.append(f"the backbone {lineup.backbone.name} ({lineup.backbone.file})")
     if parts:
         raise UserError(
-            f"--save cannot store {parts[0]}, since a saved model opens without its plugin. "
+            f"--save cannot store {parts[0]}, since a saved model holds the estimator's layers alone. "
             "Leave out --save, or that part; --method picks the entrants."
         )
 

@@ -34,7 +34,7 @@ def compared(evidence: Evidence, block: Block) -> list[Control]:
             judged = replace(over_ours, rule=verdicts.is_it_better)
             comparison = Comparison(block.title, evidence, block, row, adaprl)
             finding = comparison.finding(name, metric, judged)
-            second = evidence.options.catalog.method(row.method).auxiliary
+            second = evidence.options.catalog.method(row.method).second_network
             found.append(Control(evidence.title(row), row, over_l2, finding, own, second))
     return found
 
@@ -43,7 +43,8 @@ def controls(page: Page, evidence: Evidence) -> None:
     page.parts += [
         "The placebo is L2 on other random streams, one of them chosen on validation. L1, Huber "
         "and L2 + L1 ask whether the gain is just a more robust pointwise loss. Shuffled "
-        "variances ask whether the uncertainty matters. The auxiliary network's mean, and the mean "
+        "variances ask whether the uncertainty matters, and one-network AdaPRL whether a head on "
+        "the main network can supply it. The auxiliary network's mean, and the mean "
         "of both networks of a run with α = 0, ask whether a second network is better spent as an "
         "ensemble; both are read at the main network's best epoch. GAR, β-NLL and FreDF are newer "
         "rivals. Every method with a weight gets a grid as large as AdaPRL's, and all have L2's "

@@ -29,7 +29,7 @@ class FigurePage:
     remarks: tuple[Callable[[Evidence], str], ...] = ()
 
     def __call__(self, page: Page, evidence: Evidence) -> None:
-        shown = [block for block in evidence.blocks() if blocks.has_results(evidence, block)]
+        shown = [block for block in evidence.blocks() if _can_be_drawn(evidence, block)]
         if shown:
             page.parts.append(
                 Image(evidence.study, self.caption, partial(self.draw, evidence, shown))
@@ -40,6 +40,12 @@ class FigurePage:
                 page.parts += [f"The claim: {claim.text}. {claim.statistic}", *bullets(lines)]
         page.parts += [*(remark(evidence) for remark in self.remarks), HOW_TO_READ]
         blocks.add_blocks(page, evidence, lambda x: [table(evidence, x) for table in self.tables])
+
+
+def _can_be_drawn(evidence: Evidence, block: Block) -> bool:
+    """A sweep's clean level comes with other studies, and one point is no curve."""
+    levels = {row.level for row in block.rows if evidence.runs(row)}
+    return len(levels) > bool(block.level_name)
 
 
 _SEEDS = (

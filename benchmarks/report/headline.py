@@ -50,6 +50,8 @@ def _tally(found: list[Finding]) -> str:
     counts = Counter(each.judged.verdict for each in found)
     rest = [f"{x} in {counts[x]}" for x in (HURTS, NO_EFFECT, UNDECIDED, VOID) if counts[x]]
     opening = f"it {HELPS} in {counts[HELPS]} of {len(found)} comparisons"
+    if slight := sum(each.judged.verdict == HELPS and each.judged.is_slight for each in found):
+        opening += f" ({slight} by under {verdicts.MARGIN:.1%})"
     return f"{opening}{'; ' * bool(rest)}{', '.join(rest)}."
 
 

@@ -27,6 +27,7 @@ class TableModel(AdaPRLRegressor):
     def using(self, method: Method, values: Values, backbone: Backbone | None) -> Self:
         self.method, self.values, self.backbone = method, values, backbone
         self.uncertainty = method.auxiliary
+        self.auxiliary = "head" if method.on_features else "network"
         return self
 
     def encode(self, parts: list[Rows]) -> list[TensorSamples]:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from adaprl.network import NetworkBuilder, Output
-from adaprl.uncertainty import to_variance
+from adaprl.network import NetworkBuilder, Output, ScaledVariance
+from adaprl.uncertainty import VarianceHead, to_variance
 from benchmarks.core.dataset import Backbone
 from benchmarks.core.protocol import Settings
+from benchmarks.errors import UserError
 
 # A flat window says little about how far the future may stray, so its own scale is not enough.
 _LEAST_WINDOW_VARIANCE = 0.1
@@ -34,6 +35,7 @@ class Forecaster(nn.Module):
     def __init__(self, backbone: Backbone, settings: SeriesSettings, gaussian: bool) -> None:
         super().__init__()
         self.backbone, self.settings, self.gaussian = backbone, settings, gaussian
+        self._last_input: Tensor | None = None  # kept only for a variance head
         self.widen(2 if gaussian else 1)
 
     def forward(self, values: Tensor, calendar: Tensor) -> Output:
@@ -42,8 +44,24 @@ class Forecaster(nn.Module):
         forecast, spread = self.network((values - mean) / deviation, calendar).float(), None
         if self.gaussian:
             forecast, raw = forecast.chunk(2, dim=2)
-            spread = (to_variance(raw) * (variance + _LEAST_WINDOW_VARIANCE)).transpose(1, 2)
-        return Output((forecast * deviation + mean).transpose(1, 2), spread)
+            spread = _in_label_units(to_variance(raw), values)
+        return Output((forecast * deviation + mean).transpose(1, 2), spread, self._features(values))
+
+    def variance_head(self) -> nn.Module:
+        """It reads the input of the backbone's last linear layer, which has a row per series."""
+        layers = [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)]
+        if not layers:
+            raise UserError(f"A variance head needs a linear layer, and {self.backbone.name} has none.")
+        last = layers[-1]
+        last.register_forward_pre_hook(self._keep, prepend=True)
+        head = VarianceHead(last.in_features, self.settings.horizon)
+        return ScaledVariance(head, lambda variance, values, _: _in_label_units(variance, values))
+
+    def _keep(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        self._last_input = inputs[0].detach()
+
+    def _features(self, values: Tensor) -> Tensor | None:
+        return None if self._last_input is None else self._last_input[:, : values.shape[1]]
 
     def units(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, Tensor]:
         mean, variance = _moments(values)
@@ -53,14 +71,18 @@ class Forecaster(nn.Module):
         assert self.backbone.for_series is not None
         self.network = self.backbone.for_series(outputs * self.settings.horizon, self.settings)
 
-    def last_layer(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, None]:
+    def last_layer(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, Tensor | None]:
         mean, variance = _moments(values)
         outputs = self.network((values - mean) / variance.sqrt(), calendar).float()
-        return outputs.unflatten(2, (self.settings.horizon, -1)).transpose(1, 2), None
+        return outputs.unflatten(2, (self.settings.horizon, -1)).transpose(1, 2), self._features(values)
 
 
 def builder(backbone: Backbone, settings: SeriesSettings) -> NetworkBuilder:
     return lambda gaussian: Forecaster(backbone, settings, gaussian)
+
+
+def _in_label_units(variance: Tensor, values: Tensor) -> Tensor:
+    return (variance * (_moments(values)[1] + _LEAST_WINDOW_VARIANCE)).transpose(1, 2)
 
 
 def _moments(values: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+import adaprl
+from adaprl.saved import SavedModel, save_model
 from adaprl import AdaPRLRegressor
 from adaprl.columns import ColumnEncoder
 
@@ -163,3 +165,20 @@ def test_bad_data_is_named():
         model.predict(frame[["c", "b", "a"]])
     with pytest.raises(ValueError, match="X_val and y_val"):
         quick().fit(X, y, X_val=X)
+
+
+def test_a_variance_head_learns_the_noise_and_leaves_l2s_weights_alone(tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.uniform(size=(2000, 2)), columns=["signal", "noise"])
+    y = 100 * (3 * X.signal + X.noise * random.normal(size=2000))
+    usual = {"alpha": 0, "max_epochs": 15, "random_state": 0}
+    headed = AdaPRLRegressor(auxiliary="head", **usual).fit(X, y)
+    plain = AdaPRLRegressor(uncertainty=False, **usual).fit(X, y)
+    weights = [model.network_.state_dict() for model in (headed, plain)]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    sigma = headed.predict(X, return_std=True)[1]
+    assert np.corrcoef(sigma, X.noise)[0, 1] > 0.8 and 40 < sigma.mean() < 65
+
+    save_model(SavedModel(headed, "y", dict.fromkeys(X, "number")), tmp_path / "model")
+    for copy in (adaprl.load(tmp_path / "model").estimator, pickle.loads(pickle.dumps(headed))):
+        np.testing.assert_allclose(copy.predict(X, return_std=True)[1], sigma)

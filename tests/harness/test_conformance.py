@@ -115,3 +115,13 @@ def test_the_placebo_keeps_its_seeds_split_and_changes_its_streams(smoke, monkey
     words = ("kuairec-sample", "--seed", 3, "--method", "placebo", "--set")
     first, second = (run(smoke, *words, f"stream={name}")["test"] for name in ("s1", "s2"))
     assert seeds == [3, 3] and first != second
+
+
+@pytest.mark.parametrize(
+    "words", [("ml-1m",), ("jigsaw",), ("etth1",), ("ettm2", "--backbone", "minusformer")]
+)
+def test_a_variance_head_at_alpha_zero_leaves_l2s_network_as_it_is(smoke, words):
+    plain = run(smoke, *words)
+    headed = run(smoke, *words, "--method", "l2+adaprl-head", "--alpha", 0)
+    assert (headed["test"], headed["validation"]) == (plain["test"], plain["validation"])
+    assert 0 < headed["uncertainty"]["within_1_sigma"] < 1

@@ -1,6 +1,7 @@
 """Each rival against a slow literal version, its authors' values, and its edge cases."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import torch
 from torch.nn.functional import cosine_similarity, normalize
 
 from adaprl import gaussian_nll
-from adaprl.rivals import fredf_loss, gar_loss, ordinal_entropy_loss, ranksim_loss
+from adaprl.rivals import HLGauss, fredf_loss, gar_loss, ordinal_entropy_loss, ranksim_loss
 
 FEATURES = torch.tensor([[1.0, 0], [0, 1], [3, 4], [-4, 3]])
 LABELS, PREDICTIONS = torch.tensor([0.0, 1, 3, 7]), torch.tensor([1.0, 0, 4, 5])
@@ -120,3 +121,23 @@ def test_fredf_matches_numpy_and_is_flat_at_zero_error():
 def test_shapes_never_broadcast(loss):
     with pytest.raises(ValueError, match=r"\(3, 1\)"):
         loss(torch.ones(3, 1), torch.ones(3))
+
+
+def test_hl_gauss_by_hand():
+    loss = HLGauss(0, 1, bins=3, smoothing=0.5, padding=1)  # edges −1, 0, 1 and 2
+    # Around 0.5 with σ = 0.5: 68.27% lies within one σ, and 99.73% within three.
+    middle = 0.682689 / 0.997300
+    side, target = (1 - middle) / 2, torch.tensor([0.5])
+    assert loss.histogram(target)[0].tolist() == pytest.approx([side, middle, side], abs=1e-5)
+    logits = torch.tensor([[1.0, 2.0, 5.0]]).log()
+    assert loss.predict(logits).item() == pytest.approx((-0.5 + 2 * 0.5 + 5 * 1.5) / 8)
+    entropy = -(side * math.log(1 / 8) + middle * math.log(2 / 8) + side * math.log(5 / 8))
+    assert loss(logits, target).item() == pytest.approx(entropy, abs=1e-5)
+
+
+def test_hl_gauss_keeps_the_mean_of_labels_at_its_ends_and_survives_those_beyond():
+    loss, labels = HLGauss(-3, 7, bins=16), torch.tensor([-3, 0.123, 7])
+    torch.testing.assert_close(loss.predict(loss.histogram(labels).log()), labels, atol=2e-3, rtol=0)
+    assert loss(torch.zeros(2, 16), torch.tensor([-1e9, 1e9])).item() == pytest.approx(math.log(16))
+    with pytest.raises(ValueError, match="logits must be shaped"):
+        loss(torch.zeros(3, 16), labels[:, None])
