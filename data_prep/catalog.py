@@ -11,10 +11,11 @@ from data_prep.source import Source, file_hash, is_generated
 
 
 def _sources() -> dict[str, Source]:
-    """Each `Source` at the top level of a parser, so that a new parser needs no listing."""
+    """Each `Source` at a parser's top level or in its `SOURCES`, so that none needs listing."""
     modules = [module.name for module in iter_modules([str(Path(__file__).parent)])]
     parsers = [import_module(f"data_prep.{name}") for name in modules if name not in _ABOVE]
     found = [x for parser in parsers for x in vars(parser).values() if isinstance(x, Source)]
+    found += [x for parser in parsers for x in getattr(parser, "SOURCES", {}).values()]
     return {source.name: source for source in sorted(found, key=lambda source: source.name)}
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from benchmarks.age import runner as age
 from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
-from benchmarks.common.references import run_references
+from benchmarks.common.references import run_references, run_yardsticks
+from benchmarks.common.relative_time import run_relative_time
 from benchmarks.common.training_run import run_training
 from benchmarks.core.dataset import Backbone, Context, Dataset, TrainedDataset
 from benchmarks.core.method import Method, Term
@@ -19,8 +20,11 @@ from benchmarks.industrial import runner as industrial
 from benchmarks.nlu import runner as nlu
 from benchmarks.pdl import datasets as pdl
 from benchmarks.recsys import runner as recsys
+from benchmarks.tabular.datasets import REAL_TABLES
+from benchmarks.tabular.synthetic import SYNTHETIC
 from benchmarks.timeseries import datasets as series
-from benchmarks.timeseries import sampler_noise, sparsity_cost
+from benchmarks.timeseries import further, sampler_noise, sparsity_cost
+from benchmarks.timeseries.contest import WINDOW_MLP
 from benchmarks.timeseries.itransformer import ITRANSFORMER
 from benchmarks.timeseries.minusformer import MINUSFORMER
 
@@ -43,12 +47,15 @@ DATASETS: tuple[Dataset, ...] = (
     finance.JANE_STREET,
     finance.STOCKNET,
     industrial.COMPLETE_JOURNEY,
+    *REAL_TABLES,
+    *further.DATASETS,
+    SYNTHETIC,
     online_test.HILLSTROM,
     pdl.SMALL_TABLES,
     pdl.OPENML,
     sparsity_cost.TIMINGS,
 )
-BACKBONES = (ITRANSFORMER, MINUSFORMER)
+BACKBONES = (ITRANSFORMER, MINUSFORMER, WINDOW_MLP)
 
 
 class Task(NamedTuple):
@@ -61,6 +68,8 @@ class Task(NamedTuple):
 TASKS = {
     TRAIN: Task(run_training, trains=True),
     "reference": Task(run_references),
+    "yardstick": Task(run_yardsticks),
+    "relative-time": Task(run_relative_time, trains=True),
     "pdl": Task(pdl.run_cross_validation, pdl.seconds),
     "abtest": Task(online_test.run_analysis),
     "timing": Task(sparsity_cost.run_timing),

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from adaprl import gaussian_nll, pairwise_loss, rivals
-from adaprl.pointwise import pointwise_loss
+from adaprl.pointwise import pointwise_loss, weighted_mean
 from adaprl.training import Step
 from benchmarks.core.method import Term
 from benchmarks.core.protocol import Grid, TrainingProtocol, Values
@@ -45,6 +45,27 @@ def _shuffled(step: Step, settings: Values) -> Tensor:
     rows = step.variance.flatten(0, max(0, step.variance.dim() - 2))
     order = torch.randperm(len(rows), generator=step.generator).to(rows.device)
     return _pairwise(step, settings, rows[order].view(step.variance.shape))
+
+
+def _confident_l1(step: Step, settings: Values) -> Tensor:
+    """L1 with the confidence that AdaPRL would give a pair of values like each one."""
+    assert step.variance is not None
+    rows = step.variance.flatten(0, max(0, step.variance.dim() - 2))
+    high, low = rows.amax(dim=0), rows.amin(dim=0)
+    confidence = torch.where(high > low, 2 * (high - step.variance) / (high - low), 1.0)
+    errors = confidence * (step.prediction - step.target).abs()
+    return settings["l1_weight"] * weighted_mean(errors, None, step.weight)
+
+
+def _inverse_variance(step: Step, _: Values) -> Tensor:
+    assert step.variance is not None
+    precision = step.variance.reciprocal()
+    errors = precision / precision.mean() * (step.prediction - step.target).square()
+    return weighted_mean(errors, None, step.weight)
+
+
+def _l1_grid(protocol: TrainingProtocol) -> Grid:
+    return {"l1_weight": _same_budget(protocol, protocol.alphas[0], protocol.alphas[-1])}
 
 
 def _ranksim(step: Step, settings: Values) -> Tensor:
@@ -123,13 +144,16 @@ LEADING_TERMS = {
     ),
     "hl-gauss": Term(
         "HL-Gauss",
-        lambda step, _: step.modules["hl-gauss"](step.outputs, step.head_target, weight=step.weight),
+        lambda step, _: step.modules["hl-gauss"](
+            step.outputs, step.head_target, weight=step.weight
+        ),
         lambda _: {"bins": (16, 32, 64, 128, 256)},
         module=lambda settings, labels: rivals.HLGauss(
             float(labels.min()), float(labels.max()), settings["bins"]
         ),
         head=True,
     ),
+    "inverse-variance": Term("L2 weighted by 1/σ²", _inverse_variance, auxiliary=True),
     "placebo": Term(
         "Placebo",
         partial(_pointwise, "l2"),
@@ -139,25 +163,23 @@ LEADING_TERMS = {
 
 ADDED_TERMS = {
     "prl": Term("PRL", partial(_pairwise, variance=None), _pairwise_grid, widens=True),
-    "adaprl": Term(
-        "AdaPRL",
+    "adaprl": Term("AdaPRL", _adaprl, _pairwise_grid, widens=True, auxiliary=True),
+    "adaprl-head": Term(
+        "AdaPRL, one network",
         _adaprl,
         _pairwise_grid,
         widens=True,
-        auxiliary=True
-    ),
-    "adaprl-head": Term(
-        "AdaPRL, one network", _adaprl, _pairwise_grid, widens=True, auxiliary=True, on_features=True
+        auxiliary=True,
+        on_features=True,
     ),
     "shuffled": Term("AdaPRL, σ shuffled", _shuffled, _pairwise_grid, widens=True, auxiliary=True),
     "l1": Term(
         "L1",
         lambda step, settings: settings["l1_weight"] * _pointwise("l1", step, settings),
-        lambda protocol: {
-            "l1_weight": _same_budget(protocol, protocol.alphas[0], protocol.alphas[-1])
-        },
+        _l1_grid,
         widens=True,
     ),
+    "sigma-l1": Term("σ-weighted L1", _confident_l1, _l1_grid, widens=True, auxiliary=True),
     "ranksim": Term(
         "RankSim",
         _ranksim,

@@ -27,8 +27,10 @@ from benchmarks.errors import UserError
 LOSSES, TABLES, SERIES, BACKBONES = "LOSSES", "TABLES", "SERIES", "BACKBONES"
 _FEWEST_ROWS = 30
 _DATA_NAMES = (*BUILT_IN.datasets, "requests")
+# Plugins may have had these names before the catalog did, and then take their place.
+_YIELDED = {"placebo", "hl-gauss", "inverse-variance", "adaprl-head", "sigma-l1"}
 _TAKEN = {
-    LOSSES: (*BUILT_IN.leading, *BUILT_IN.added),
+    LOSSES: tuple(name for name in (*BUILT_IN.leading, *BUILT_IN.added) if name not in _YIELDED),
     TABLES: _DATA_NAMES,
     SERIES: _DATA_NAMES,
     BACKBONES: tuple(BUILT_IN.backbones),

@@ -10,7 +10,7 @@ from benchmarks.commands.options import DEFAULT_DATA_DIR, ProfileName
 
 STUDY_HELP = (
     "table1 … table15, figure1 … figure11, alpha, sparsity, noise, corruption, data-fraction, "
-    "controls, pdl or all."
+    "controls, leaderboard, mechanism, pdl or all."
 )
 
 

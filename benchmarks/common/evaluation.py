@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.stats import spearmanr
+from scipy.stats import kurtosis, skew, spearmanr
 from torch import Tensor, nn
 
 from adaprl.metrics import Metrics
@@ -32,6 +32,8 @@ def evaluate(trained: Trained, problem: Problem, schedule: Schedule) -> dict[str
             level: score(trained.main, samples(), schedule, ranks=False)
             for level, samples in problem.corrupted.items()
         }
+    if problem.describes_residuals:
+        result["residuals"] = _shape_of_residuals(trained.main, problem.validation, schedule)
     if problem.example:
         result["example"] = _forecast(trained, problem.test, problem.example)
     return result
@@ -44,6 +46,17 @@ def score(
     for batch, output in predict(network, samples, schedule):
         metrics.add(output.prediction, batch.target, batch.weight)
     return metrics.result()
+
+
+def _shape_of_residuals(
+    network: nn.Module, samples: Samples, schedule: Schedule
+) -> dict[str, float]:
+    parts = [
+        batch.target - output.prediction for batch, output in predict(network, samples, schedule)
+    ]
+    residuals = torch.cat(parts).double().cpu().numpy()
+    shape = {"skewness": skew(residuals), "kurtosis": kurtosis(residuals)}
+    return {name: round(float(np.nan_to_num(value)), 4) for name, value in shape.items()}
 
 
 class Calibration:

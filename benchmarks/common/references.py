@@ -1,4 +1,4 @@
-"""A constant and a ridge regression on each stand-in, to show whether its network learns at all."""
+"""Simple models beside the networks, to show whether those learn at all, and how well."""
 
 from typing import Any
 
@@ -33,6 +33,13 @@ def run_references(dataset: TrainedDataset, spec: RunSpec, context: Context) -> 
         "ridge": _score(best.predict(inputs[2]), test),
         "ridge_penalty": best.alpha,
     }
+
+
+def run_yardsticks(dataset: TrainedDataset, spec: RunSpec, context: Context) -> dict[str, Any]:
+    problem = dataset.problem(dataset.full.settings.read(spec.settings), spec.seed, context)
+    test = problem.test.batch(torch.arange(len(problem.test)))
+    scores = {name: _score(model().numpy(), test) for name, model in problem.yardsticks.items()}
+    return {"yardsticks": scores}
 
 
 def _score(prediction: np.ndarray, batch: Batch) -> dict[str, Any]:

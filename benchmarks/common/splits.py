@@ -25,3 +25,12 @@ def require_samples(parts: list[np.ndarray]) -> list[np.ndarray]:
         sizes = ", ".join(str(len(part)) for part in parts)
         raise DataError(f"Too little data: training, validation and test have {sizes} samples.")
     return parts
+
+
+def split_by_group(groups: np.ndarray, held_out: float, number: int) -> list[np.ndarray]:
+    """Like `random_split`, with the rows of a group, numbered from 0, all in one part."""
+    order = shuffled(groups.max() + 1, number)
+    before = np.empty(len(order))
+    before[order] = np.bincount(groups)[order].cumsum() - np.bincount(groups)[order]
+    part = np.digitize(before[groups] / len(groups), [1 - 2 * held_out, 1 - held_out])
+    return require_samples([np.flatnonzero(part == each) for each in range(3)])

@@ -56,6 +56,9 @@ class Problem:
     corrupted: Mapping[str, Callable[[], Samples]] = field(default_factory=dict)
     # One test sample and target, whose forecast is stored for plotting.
     example: Example | None = None
+    # Simple models to stand beside the networks: each gives its predictions for the test set.
+    yardsticks: Mapping[str, Callable[[], Tensor]] = field(default_factory=dict)
+    describes_residuals: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Backbone:
     for_tables: Callable[[int, int], nn.Module] | None = None
     settings: Values = field(default_factory=dict)  # unless a data set has its own for it
     file: str | None = None  # a plugin's
+    in_figures: bool = True
 
 
 @dataclass(frozen=True)
@@ -135,7 +139,10 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
     def protocol(
         self, profile: str, variant: Values | None = None, backbone: Backbone | None = None
     ) -> TrainingProtocol[S]:
-        return PROFILES[profile].apply(self.vary(variant or {}, backbone), self.cuts)
+        varied = self.vary(variant or {}, backbone)
+        # The leaderboard's protocol is made for a CPU, so only a check of the code cuts it.
+        whole = varied.settings.repeat is not None and not PROFILES[profile].is_check
+        return PROFILES[profile].apply(varied, {} if whole else self.cuts)
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol[S]:
         """The full protocol at a horizon, with a backbone and so on."""

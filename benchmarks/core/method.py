@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
@@ -67,10 +67,21 @@ class Method:
 
     def stages(self, protocol: TrainingProtocol) -> list[Stage]:
         """The schedule on L2, then each term's grid with the method as far as that term."""
-        return [Stage("l2", protocol.schedules, protocol.widens)] + [
+        own = [
             Stage("+".join(self.names[:count]), term.grid(protocol), protocol.widens & term.widens)
             for count, term in enumerate(self.terms, start=1)
         ]
+        if protocol.streams and all(len(x) == 1 for stage in own for x in stage.grid.values()):
+            own.append(Stage(self.name, {"stream": protocol.streams}))
+        return [Stage("l2", protocol.schedules, protocol.widens), *own]
+
+    def usual_values(self, protocol: TrainingProtocol) -> dict[str, Any]:
+        """Without tuning: each term's middle weight, and the first of its other settings."""
+        return {
+            key: values[0 if position else len(values) // 2]
+            for term in self.terms
+            for position, (key, values) in enumerate(term.grid(protocol).items())
+        }
 
     def objective(self, values: Values) -> Objective:
         named = dict(zip(self.names, self.terms, strict=True))

@@ -80,6 +80,8 @@ def _tiny(full: TrainingProtocol, _: Cut) -> TrainingProtocol:
         kinds=full.kinds[:1],
         thresholds=full.thresholds[1:2] or full.thresholds,
         rival_weights=(full.rival_weights[0], full.rival_weights[-1]),
+        schedules={key: values[:1] for key, values in full.schedules.items()},
+        streams=full.streams[:2],
         seconds=0.2,
         cuts=("a tiny subset, a narrow model and a few steps",),
     )

@@ -31,6 +31,7 @@ class Settings:
     warmup: float | None = None
     drop_last: bool | None = None
     mixed_precision: bool | None = None
+    repeat: int | None = None  # in the leaderboard's protocol: which split or origin
 
     def as_values(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value is not None}
@@ -64,10 +65,32 @@ class TrainingProtocol(Generic[S]):
     alphas_on_other_bases: tuple[float, ...] | None = None  # if not those on L2
     schedules: Grid = field(default_factory=dict)  # tuned on L2, and then frozen for every method
     widens: bool = False  # a weight at the edge of its grid is tried one step further out
+    streams: tuple[str, ...] = ()  # the trials of a method that has no setting to tune
     seeds_in: Mapping[str, int] = field(default_factory=dict)  # by study, or else by method
     tune_at: Values = field(default_factory=dict)  # tune in this variant, and reuse the choice
     cuts: tuple[str, ...] = ()  # where this falls short of the paper's protocol
     choices: tuple[str, ...] = ()  # where it departs from the paper, or the paper is silent
+
+
+def equal_trials(
+    settings: S,
+    alphas: tuple[float, ...],
+    schedules: Grid,
+    seconds: float,
+    metrics: tuple[str, ...],
+) -> TrainingProtocol[S]:
+    """The leaderboard's: L2's schedule, then the best of five trials for every loss."""
+    return TrainingProtocol(
+        settings,
+        seeds=1,
+        alphas=alphas,
+        seconds=seconds,
+        metrics=metrics,
+        kinds=("mae",),
+        rival_weights=(0.0001, 0.001, 0.01, 0.1, 1.0),
+        schedules=schedules,
+        streams=tuple(f"t{number}" for number in range(1, len(alphas) + 1)),
+    )
 
 
 @dataclass(frozen=True)

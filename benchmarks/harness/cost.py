@@ -6,7 +6,7 @@ from benchmarks.harness.options import StudyOptions
 
 _SECOND_NETWORK = 2.1
 _FEATURE_LOSS = 2.0
-_VARIANTS = ("backbone", "horizon", "train_fraction")
+_VARIANTS = ("backbone", "horizon", "train_fraction", "repeat", "samples")
 
 
 def seconds(spec: RunSpec, options: StudyOptions) -> float:

@@ -84,7 +84,16 @@ LOSS_SETTINGS: dict[str, Parser] = {
     "stream": str,
     "bins": _number(int, "a whole number from 7 to 4096", lambda x: 7 <= x <= 4096),
 }
-_ALWAYS_SHOWN = ("backbone", "horizon", "table", "learner")
+_ALWAYS_SHOWN = (
+    "backbone",
+    "horizon",
+    "table",
+    "learner",
+    "noise",
+    "strength",
+    "samples",
+    "repeat",
+)
 _USUAL = {
     "threshold": 0,
     "sparsity": 0,

@@ -82,7 +82,7 @@ def check_can_save(lineup: Lineup) -> None:
         parts.append(f"the backbone {lineup.backbone.name} ({lineup.backbone.file})")
     if parts:
         raise UserError(
-            f"--save cannot store {parts[0]}, since a saved model holds the estimator's layers alone. "
+            f"--save cannot store {parts[0]}, since a saved model has only the usual layers. "
             "Leave out --save, or that part; --method picks the entrants."
         )
 

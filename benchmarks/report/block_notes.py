@@ -12,7 +12,7 @@ from benchmarks.report import wording
 from benchmarks.report.document import with_code
 from benchmarks.report.evidence import BASELINE_TOLERANCE, Evidence
 from benchmarks.report.wording import METRICS
-from benchmarks.studies.study import L2, Block
+from benchmarks.studies.study import L2, Block, Row
 from data_prep.source import OPEN_DOWNLOAD
 
 _CLOSE = 0.01
@@ -30,9 +30,13 @@ def notes(evidence: Evidence, block: Block) -> list[str]:
     return list(dict.fromkeys(lines + gaps(evidence, block)))
 
 
+def failures(evidence: Evidence, rows: Sequence[Row]) -> list[str]:
+    found = evidence.failures(rows)
+    return [f"Failed: {name_run(RunSpec(**each['spec']))}: {each['error']}" for each in found]
+
+
 def gaps(evidence: Evidence, block: Block) -> list[str]:
-    failures = evidence.failures(block.rows)
-    lines = [f"Failed: {name_run(RunSpec(**each['spec']))}: {each['error']}" for each in failures]
+    lines = failures(evidence, block.rows)
     absent = [row for row in block.rows if not evidence.runs(row)]
     if len(absent) == len(block.rows):
         return [*lines, not_run(evidence, block.datasets)]

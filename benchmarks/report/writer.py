@@ -15,6 +15,8 @@ from benchmarks.report import (
     controls_page,
     earlier_page,
     errors_page,
+    leaderboard_page,
+    mechanism_page,
     pdl_page,
     sparsity_page,
     summary_page,
@@ -36,9 +38,12 @@ PAGES: dict[str, Callable[[Page, Evidence], None]] = {
     "table13": table_pages.industrial,
     "table14": sparsity_page.sparsity,
     "controls": controls_page.controls,
+    "leaderboard": leaderboard_page.leaderboard,
+    "mechanism": mechanism_page.mechanism,
     "pdl": pdl_page.pdl,
     **FIGURES,
 }
+_PICTURED = (*FIGURES, "leaderboard", "mechanism")
 
 
 def write_reports(
@@ -73,7 +78,7 @@ def write_reports(
 
 def write_tables(folder: Path, records: Records, profile: str, studies: Sequence[str]) -> None:
     """The pages without pictures, which are quick enough to rewrite as results arrive."""
-    for evidence in (Evidence.of(records, profile, x) for x in studies if x not in FIGURES):
+    for evidence in (Evidence.of(records, profile, x) for x in studies if x not in _PICTURED):
         if evidence.has_results():
             _write(folder, evidence.study, _study_page(evidence), profile)
 

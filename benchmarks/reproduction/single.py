@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from benchmarks.core.console import say
 from benchmarks.core.dataset import TrainedDataset
@@ -71,13 +70,11 @@ def _spec(
         raise UserError(f"The method {method.name} does not apply to {dataset.name}.")
     variant = {k: x for k, x in (("backbone", options.backbone), ("horizon", horizon)) if x}
     protocol = catalog.protocol(dataset, options.profile, variant)
-    loss: dict[str, Any] = {}
-    for term in method.terms:
-        for position, (key, values) in enumerate(term.grid(protocol).items()):
-            if len(options.overrides.get(key, ())) > 1:
-                raise UserError(f"One run takes one value of {key}.")
-            usual = values[len(values) // 2] if position == 0 else values[0]
-            loss[key] = options.overrides.get(key, [usual])[0]
+    loss = method.usual_values(protocol)
+    for key in loss.keys() & options.overrides.keys():
+        if len(options.overrides[key]) > 1:
+            raise UserError(f"One run takes one value of {key}.")
+        loss[key] = options.overrides[key][0]
     spec = build_spec(dataset, method.name, seed, variant, loss, options)
     refuse_unused(options, [spec])
     return spec

@@ -8,7 +8,16 @@ from benchmarks.studies import forecasting
 from benchmarks.studies.study import ADAPRL, L2, PLACEBO, Block, Row, method_block, seeded_for
 from benchmarks.timeseries.itransformer import ITRANSFORMER
 
-CONTROLS = ("l1", "huber-tuned", "l2+l1", "l2+shuffled", "l2+adaprl-head", "gar", "beta-nll", "fredf")
+CONTROLS = (
+    "l1",
+    "huber-tuned",
+    "l2+l1",
+    "l2+shuffled",
+    "l2+adaprl-head",
+    "gar",
+    "beta-nll",
+    "fredf",
+)
 # With α = 0 the main network is plain L2, and the auxiliary one is a second model beside it.
 _UNCOUPLED = {"alpha": 0.0, "kind": "mae", "threshold": 0.0}
 _SECOND_NETWORK = {"auxiliary": "Auxiliary mean", "ensemble": "Mean of both networks"}

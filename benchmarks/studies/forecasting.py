@@ -25,7 +25,9 @@ def cell(series: Series, backbone: Backbone, horizon: int) -> Cell:
 
 
 def backbones(options: StudyOptions) -> list[Backbone]:
-    return [each for each in options.catalog.backbones.values() if each.for_series]
+    return [
+        each for each in options.catalog.backbones.values() if each.for_series and each.in_figures
+    ]
 
 
 def swept(

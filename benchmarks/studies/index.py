@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.errors import unknown
 from benchmarks.harness.options import StudyOptions
-from benchmarks.studies import controls, forecasting, sweeps, tables, tasks
+from benchmarks.studies import beyond, controls, forecasting, sweeps, tables, tasks
 from benchmarks.studies.forecasting import horizon_table
 from benchmarks.studies.study import Block, Study
 from benchmarks.studies.tables import on_bases
@@ -50,6 +50,10 @@ STUDIES = {
         Study("figure10", "σ and error, MovieLens", partial(sweeps.uncertainty, "figure10")),
         Study("figure11", "σ and error, KuaiRec", partial(sweeps.uncertainty, "figure11")),
         _referenced("controls", "What the paper did not check", controls.blocks),
+        Study(
+            "leaderboard", "Which regression loss?", beyond.leaderboard, beyond.leaderboard_tasks
+        ),
+        Study("mechanism", "Why the pairs help", beyond.mechanism),
         Study("pdl", "Pairwise Difference Learning", tasks=tasks.pdl),
         Study("demo", "L2, PRL and AdaPRL at a fixed α", tables.demo),
     )

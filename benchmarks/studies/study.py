@@ -9,6 +9,7 @@ from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, protocol_of
 
 L2, PRL, ADAPRL, PLACEBO = "l2", "l2+prl", "l2+adaprl", "placebo"
+_BEYOND_THE_PAPER = {"leaderboard", "mechanism"}
 RIVALS = ("l2+ranksim", "l2+ordinal-entropy")
 
 
@@ -58,7 +59,8 @@ class Study:
         return [cell for block in self.blocks(options) for row in block.rows for cell in row.cells]
 
     def counted(self, options: StudyOptions) -> list[TrainedDataset]:
-        return options.catalog.appearing_in() if self.counts_data else []
+        every = options.catalog.appearing_in() if self.counts_data else []
+        return [each for each in every if set(each.appears_in) - _BEYOND_THE_PAPER]
 
 
 def method_block(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from adaprl.estimator import auto_batch_size
@@ -10,12 +11,14 @@ from adaprl.rows import Rows
 from benchmarks.common import embeddings
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.fingerprint import fingerprint
-from benchmarks.common.splits import random_split
+from benchmarks.common.splits import random_split, shuffled, split_by_group
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
-from benchmarks.core.protocol import TrainingProtocol, Values
+from benchmarks.core.protocol import S, TrainingProtocol, Values, equal_trials
 from benchmarks.tabular.backbone import TableModel
+from benchmarks.tabular.yardsticks import yardsticks
 
 HELD_OUT = 0.2
+MOST_ROWS = 10_000  # in the leaderboard
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,8 @@ class Table(TrainedDataset[TableSettings]):
         return backbone.for_tables is not None
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
+        if "repeat" in variant:
+            return contest(self.full.settings, self.full.seconds)
         if backbone is None:
             return self.full
         settings = replace(self.full.settings, **backbone.settings, backbone=backbone.name)
@@ -49,30 +54,63 @@ class Table(TrainedDataset[TableSettings]):
             hidden=settings.hidden, embedding=settings.embedding, dropout=settings.dropout
         )
         model.backbone = context.backbone
-        split = random_split(len(rows.y), HELD_OUT, settings.rows)
-        training, validation, test = model.encode([rows.take(part) for part in split])
-        return Problem(training, validation, test, model.build_network)
+        parts = model.encode([rows.take(part) for part in split(rows, settings)])
+        simple = yardsticks(parts, model.encoder_.cardinalities)
+        training, validation, test = parts
+        return Problem(
+            training,
+            validation,
+            test,
+            model.build_network,
+            yardsticks=simple,
+            describes_residuals=True,
+        )
 
     @keep_latest
     def _rows(self, files: Files) -> Rows:
         return self.load(files)
 
 
-def own_table(
-    name: str, load: Callable[[Files], Rows], rows: int = 4000, plugin: str | None = None
-) -> Table:
-    """A user's table, of about this many rows, with the estimator's default settings."""
+def split(rows: Rows, settings: TableSettings) -> list[np.ndarray]:
+    """A repeat keeps the copies of a row in one part, or the test would reward memory."""
+    if settings.repeat is None:
+        return random_split(len(rows.y), HELD_OUT, settings.rows)
+    used = shuffled(len(rows.y))[: settings.rows or None]
+    X, y, _ = rows.take(used)
+    whole = pd.concat([X.reset_index(drop=True), pd.Series(y)], axis=1, ignore_index=True)
+    copies = pd.factorize(pd.util.hash_pandas_object(whole, index=False))[0]
+    return [used[part] for part in split_by_group(copies, HELD_OUT, settings.repeat)]
+
+
+def contest(settings: S, seconds: float) -> TrainingProtocol[S]:
+    return equal_trials(
+        replace(settings, rows=MOST_ROWS, repeat=0),
+        (0.1, 0.3, 1.0, 3.0, 10.0),
+        {"learning_rate": (1e-3, 3e-3, 1e-2), "weight_decay": (1e-5, 1e-3, 1e-2)},
+        seconds,
+        ("mse", "mae", "kendall_tau"),
+    )
+
+
+def usual_settings(training_rows: int) -> TableSettings:
     usual = TableModel()
-    settings = TableSettings(
+    return TableSettings(
         embedding=usual.embedding,
         hidden=list(usual.hidden),
         dropout=usual.dropout,
         epochs=usual.max_epochs,
         patience=usual.patience,
-        batch_size=auto_batch_size(round(rows * (1 - 2 * HELD_OUT))),
+        batch_size=auto_batch_size(training_rows),
         learning_rate=usual.learning_rate,
         weight_decay=usual.weight_decay,
     )
+
+
+def own_table(
+    name: str, load: Callable[[Files], Rows], rows: int = 4000, plugin: str | None = None
+) -> Table:
+    """A user's table, of about this many rows, with the estimator's default settings."""
+    settings = usual_settings(round(rows * (1 - 2 * HELD_OUT)))
     choices = ("rows are split 60/20/20 at random, and scores are in standard units",)
     return Table(
         name=name,
@@ -81,5 +119,5 @@ def own_table(
         load=load,
         full=TrainingProtocol(settings, 5, (0.05, 0.2, 0.8), max(2, rows / 5000), choices=choices),
         cuts={"smoke": embeddings.smoke_cut(600)},
-        appears_in=("controls",),
+        appears_in=("controls", "leaderboard"),
     )

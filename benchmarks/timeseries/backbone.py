@@ -51,7 +51,9 @@ class Forecaster(nn.Module):
         """It reads the input of the backbone's last linear layer, which has a row per series."""
         layers = [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)]
         if not layers:
-            raise UserError(f"A variance head needs a linear layer, and {self.backbone.name} has none.")
+            raise UserError(
+                f"A variance head needs a linear layer, and {self.backbone.name} has none."
+            )
         last = layers[-1]
         last.register_forward_pre_hook(self._keep, prepend=True)
         head = VarianceHead(last.in_features, self.settings.horizon)
@@ -74,7 +76,9 @@ class Forecaster(nn.Module):
     def last_layer(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, Tensor | None]:
         mean, variance = _moments(values)
         outputs = self.network((values - mean) / variance.sqrt(), calendar).float()
-        return outputs.unflatten(2, (self.settings.horizon, -1)).transpose(1, 2), self._features(values)
+        return outputs.unflatten(2, (self.settings.horizon, -1)).transpose(1, 2), self._features(
+            values
+        )
 
 
 def builder(backbone: Backbone, settings: SeriesSettings) -> NetworkBuilder:

@@ -73,6 +73,7 @@ def _ett(source: Source, per_hour: int, *studies: str, **own: Any) -> Series:
 ETTH1 = _ett(
     ett.H1,
     1,
+    "leaderboard",
     cuts=_cuts(3, **_FIVE_SEEDS, table14=1),  # a run there costs four times one on ETTh2
     scripts=_scripts(
         [(256,), (256,), (512,)],
@@ -82,6 +83,7 @@ ETTH1 = _ett(
 ETTH2 = _ett(
     ett.H2,
     1,
+    "leaderboard",
     cuts=_cuts(3, **_FIVE_SEEDS),
     scripts=_scripts(
         [(128,)],
@@ -138,7 +140,7 @@ ECL_SIX = Series(
     full=_FULL,
     cuts=_cuts(1, table8=3),
     training_size=(18_000, 6),
-    appears_in=("table8", "table9", "figure8"),
+    appears_in=("table8", "table9", "figure8", "leaderboard"),
 )
 
 
@@ -161,5 +163,5 @@ def own_series(
         full=replace(_FULL, settings=settings, alphas=(0.25, 1.0, 4.0), choices=choices),
         cuts={"smoke": _SMOKE},
         scripts=_scripts([(64, 1, 32, 2e-3)], [(1, (64, 64), 32, 2e-3, True)]),
-        appears_in=("controls",),
+        appears_in=("controls", "leaderboard"),
     )

@@ -17,7 +17,7 @@ from benchmarks.core.dataset import (
     TrainedDataset,
 )
 from benchmarks.core.protocol import TrainingProtocol, Values
-from benchmarks.timeseries import data
+from benchmarks.timeseries import contest, data
 from benchmarks.timeseries.backbone import SeriesSettings, builder
 from benchmarks.timeseries.itransformer import ITRANSFORMER
 
@@ -38,6 +38,7 @@ class Series(TrainedDataset[SeriesSettings]):
     scripts: Mapping[str, Sequence[Values]] = field(default_factory=dict)
     training_size: tuple[int, int] = (8400, 7)  # windows and channels, for the cost
     affordable: bool = True  # cheap enough for the sweeps and controls on a CPU
+    season: int = 24  # of the naive forecast
     group: str | None = None  # the name of the mean over it and its like
     split_at_random: bool = False
     forecasts = True
@@ -47,6 +48,9 @@ class Series(TrainedDataset[SeriesSettings]):
         return backbone.for_series is not None
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
+        if "repeat" in variant:
+            seconds = 1 + self.training_size[0] / 800
+            return contest.protocol(self.full.settings.lookback, self.horizons[0], 64, seconds)
         backbone, horizon = backbone or ITRANSFORMER, variant.get("horizon", self.horizons[0])
         scripts = self.scripts.get(backbone.name, [backbone.settings])
         script = scripts[min(sum(horizon > each for each in self.horizons), len(scripts) - 1)]
@@ -63,13 +67,16 @@ class Series(TrainedDataset[SeriesSettings]):
     def problem(self, settings: SeriesSettings, seed: int, context: Context) -> Problem:
         frame = self._frame(context.files, settings.rows)
         ends = (by_fifths if settings.rows else self.borders)(len(frame))
+        if settings.repeat is not None:
+            ends = contest.borders(settings.repeat, len(frame))
         training, validation, test = data.windows(frame, ends, settings.lookback, settings.horizon)
         # Fixed in advance, so that no plot is picked for its looks.
         middle = len(test) // 2
-        plotted = "figure8" in self.appears_in
+        plotted = "figure8" in self.appears_in and settings.repeat is None
         example = Example(middle, -1, test.inputs[0][middle, -1]) if plotted else None
         build = builder(context.backbone or ITRANSFORMER, settings)
-        return Problem(training, validation, test, build, example=example)
+        naive = contest.yardsticks(test, min(self.season, settings.lookback))
+        return Problem(training, validation, test, build, example=example, yardsticks=naive)
 
     @keep_latest
     def _frame(self, files: Files, limit: int) -> pd.DataFrame:

@@ -32,3 +32,23 @@ def _cycles(seed: int, channels: int) -> np.ndarray:
     short = 2 * np.sin(angle / 24 + rng.uniform(0, 6, channels))
     long = np.sin(angle / 168 + rng.uniform(0, 6, channels))
     return short + long + rng.normal(0, 0.3, (_ROWS, channels))
+
+
+def write_exchange_rate(path: Path) -> None:
+    write_csv(pd.DataFrame(1 + _cycles(5, 8).round(3) / 10), path, header=False)
+
+
+def write_illness(path: Path, channels: list[str]) -> None:
+    table = pd.DataFrame(_cycles(6, len(channels)).round(3), columns=channels)
+    table.insert(0, "DATE", pd.date_range("2002-01-06", periods=_ROWS, freq="W"))
+    write_csv(table, path)
+
+
+def write_m4(training: Path, test: Path, horizon: int) -> None:
+    """A series in each row, and the shorter ones padded."""
+    series = pd.DataFrame(10 + _cycles(7, _CLIENTS)[:700].T.round(3))
+    series.index = pd.Index([f"H{number + 1}" for number in range(_CLIENTS)], name="V1")
+    past = series.iloc[:, :-horizon].copy()
+    past.iloc[0] = past.iloc[0].shift(-100)
+    write_csv(past, training, index=True)
+    write_csv(series.iloc[:, -horizon:], test, index=True)

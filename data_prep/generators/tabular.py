@@ -44,3 +44,15 @@ def write_small_tables(tasks: Mapping[str, str], folder: Path, rows: int = 60) -
         is_classes = tasks[name] == "classification"
         table["target"] = pd.qcut(score, 3, labels=False) + 1 if is_classes else score.round(3)
         write_csv(table, folder / tasks[name] / f"{name}.tsv.gz", sep="\t")
+
+
+def write_real_table(
+    file: str, separator: str, target: str, categories: list[str], header: list[str], folder: Path
+) -> None:
+    rng, rows = np.random.default_rng(12), 400
+    names = header[:-1] or ["a", "b", "c"]
+    table = pd.DataFrame(rng.normal(size=(rows, len(names))).round(3), columns=names)
+    table[target] = (table.iloc[:, 0] - table.iloc[:, 1] + rng.normal(0, 0.3, rows)).round(3)
+    for name in categories:
+        table[name] = rng.choice(["x", "y"], rows)
+    write_csv(table, folder / file, sep=separator, header=not header)

@@ -10,7 +10,7 @@ from data_prep import catalog, generated, kuairec
 from data_prep.errors import DataError
 from data_prep.source import file_hash
 
-ON_DISK = [name for name in catalog.SOURCES if name != "complete-journey"]
+ON_DISK = [name for name, source in catalog.SOURCES.items() if source.generate]
 # A broken image is skipped and counted, not an error.
 SINGLE_FILES = [name for name in ON_DISK if name != "agedb"]
 

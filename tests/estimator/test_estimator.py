@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import adaprl
-from adaprl.saved import SavedModel, save_model
 from adaprl import AdaPRLRegressor
 from adaprl.columns import ColumnEncoder
+from adaprl.saved import SavedModel, save_model
 
 quick = partial(AdaPRLRegressor, hidden=(16,), max_epochs=4, learning_rate=0.02, random_state=0)
 

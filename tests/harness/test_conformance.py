@@ -17,9 +17,12 @@ from benchmarks.harness.overrides import LOSS_SETTINGS, PROTOCOL_SETTINGS, parse
 from benchmarks.recsys.runner import Interactions
 from benchmarks.studies.index import STUDIES
 from data_prep.catalog import SOURCES
+from data_prep.installed import ACCESS
 
-TRAINED = [dataset.name for dataset in BUILT_IN.appearing_in()]
+# The leaderboard's packages are no part of the test environment.
+TRAINED = [x.name for x in BUILT_IN.appearing_in() if not x.source or x.source.access != ACCESS]
 METHODS = [*LEADING_TERMS, *(f"l2+{name}" for name in ADDED_TERMS), "l2+ranksim+adaprl"]
+VARIANTS = ("backbone", "horizon", "repeat", "noise", "strength", "samples")
 LONGER = ["epochs=12", "patience=12", "learning_rate=0.01", "decay=cosine", "warmup=0"]
 # A tiny random encoder loses the signal unless it is trained, and reads whole texts.
 ENCODERS = {"frozen": "false", "tokens": 128, "optimizer": "adam"}
@@ -52,12 +55,16 @@ def constant_error(name, data_dir, rows):
     return float((test.target - training.target.mean()).square().mean())
 
 
+def is_real(dataset):
+    return dataset.source and not dataset.source.generate
+
+
 def unexplained(smoke, name, data_dir, *words):
     """The test error after a longer run, as a share of a constant's."""
     dataset = BUILT_IN.trained(name)
     # Data that comes installed is real, and its signal takes more rows to find.
     usual = dataset.protocol("smoke").settings.as_values()
-    rows = usual["rows"] * (3 if dataset.source.generate else 30)
+    rows = usual["rows"] * (30 if is_real(dataset) else 3)
     own = [f"{key}={value}" for key, value in ENCODERS.items() if key in usual]
     settings = [word for each in (*LONGER, *own, f"rows={rows}") for word in ("--set", each)]
     return run(smoke, name, *settings, *words)["test"]["mse"] / constant_error(name, data_dir, rows)
@@ -66,7 +73,7 @@ def unexplained(smoke, name, data_dir, *words):
 @pytest.mark.parametrize("name", TRAINED)
 def test_every_data_set_learns_the_signal_planted_in_its_files(smoke, generated_dir, name):
     # StockNet's files are the noisiest: no model can explain more than a third of them.
-    most = 0.8 if BUILT_IN.dataset(name).source.generate else 0.95
+    most = 0.95 if is_real(BUILT_IN.dataset(name)) else 0.8
     assert unexplained(smoke, name, generated_dir) < most
 
 
@@ -101,9 +108,7 @@ def test_shuffling_the_variances_changes_the_run(smoke):
 @pytest.mark.parametrize("name", TRAINED)
 def test_every_setting_can_be_overridden(name, profile):
     protocol = BUILT_IN.dataset(name).protocol(profile)
-    settings = {
-        k: v for k, v in protocol.settings.as_values().items() if k not in ("backbone", "horizon")
-    }
+    settings = {k: v for k, v in protocol.settings.as_values().items() if k not in VARIANTS}
     assert parse_overrides([f"{key}={spell(value)}" for key, value in settings.items()]) == settings
     for term in (*LEADING_TERMS.values(), *ADDED_TERMS.values()):
         assert set(term.grid(protocol)) <= set(LOSS_SETTINGS) - set(PROTOCOL_SETTINGS)

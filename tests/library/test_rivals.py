@@ -137,7 +137,9 @@ def test_hl_gauss_by_hand():
 
 def test_hl_gauss_keeps_the_mean_of_labels_at_its_ends_and_survives_those_beyond():
     loss, labels = HLGauss(-3, 7, bins=16), torch.tensor([-3, 0.123, 7])
-    torch.testing.assert_close(loss.predict(loss.histogram(labels).log()), labels, atol=2e-3, rtol=0)
+    torch.testing.assert_close(
+        loss.predict(loss.histogram(labels).log()), labels, atol=2e-3, rtol=0
+    )
     assert loss(torch.zeros(2, 16), torch.tensor([-1e9, 1e9])).item() == pytest.approx(math.log(16))
     with pytest.raises(ValueError, match="logits must be shaped"):
         loss(torch.zeros(3, 16), labels[:, None])

@@ -1,0 +1,82 @@
+"""Tables whose true mean is known: training and validation have noise, and the test has none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from adaprl.estimator import auto_batch_size
+from adaprl.rows import Rows
+from benchmarks.common import embeddings
+from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
+from benchmarks.core.protocol import TrainingProtocol, Values
+from benchmarks.tabular.backbone import TableModel
+from benchmarks.tabular.runner import TableSettings, contest, usual_settings
+
+FEATURES, TEST_ROWS = 8, 2000
+_SIGNAL_DEVIATION = 4.88  # of Friedman's first function
+
+# From a generator and the features. Each has a mean of 0 and, over all rows, a variance of 1.
+NOISES: dict[str, Callable[[np.random.RandomState, np.ndarray], np.ndarray]] = {
+    "gaussian": lambda random, x: random.normal(size=len(x)),
+    "heavy-tailed": lambda random, x: random.standard_t(3, len(x)) / np.sqrt(3),
+    "skewed": lambda random, x: (
+        (random.lognormal(size=len(x)) - np.exp(0.5)) / np.sqrt(np.e * (np.e - 1))
+    ),
+    "varying": lambda random, x: (
+        random.normal(size=len(x)) * np.exp(3 * x[:, 5]) / np.sqrt(np.expm1(6) / 6)
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyntheticSettings(TableSettings):
+    noise: str = "gaussian"
+    strength: float = 0.5  # the noise's standard deviation, as a share of the signal's
+    samples: int = 500  # for training; validation has a quarter as many
+
+
+def true_mean(x: np.ndarray) -> np.ndarray:
+    bent = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2
+    return (bent + 10 * x[:, 3] + 5 * x[:, 4]) / _SIGNAL_DEVIATION
+
+
+def draw(settings: SyntheticSettings) -> list[Rows]:
+    """Each repeat is a new sample. The kinds and strengths of noise share its features."""
+    features, noise = (np.random.RandomState([settings.repeat or 0, use]) for use in range(2))
+    count, parts = min(settings.samples, settings.rows or settings.samples), []
+    for rows, strength in (
+        (count, settings.strength),
+        (count // 4, settings.strength),
+        (TEST_ROWS, 0),
+    ):
+        x = features.uniform(size=(rows, FEATURES))
+        y = true_mean(x) + strength * NOISES[settings.noise](noise, x)
+        parts.append(Rows.checked(pd.DataFrame(x), y, None))
+    return parts
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Synthetic(TrainedDataset[SyntheticSettings]):
+    def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
+        samples = variant.get("samples", self.full.settings.samples)
+        settings = replace(self.full.settings, batch_size=auto_batch_size(samples))
+        return replace(self.full, settings=settings, seconds=1 + samples / 4000)
+
+    def count(self, settings: SyntheticSettings, files: Files) -> Description:
+        return Description("synthetic", settings.samples, FEATURES, FEATURES)
+
+    def problem(self, settings: SyntheticSettings, seed: int, context: Context) -> Problem:
+        model = TableModel(hidden=settings.hidden, dropout=settings.dropout)
+        training, validation, test = model.encode(draw(settings))
+        return Problem(training, validation, test, model.build_network)
+
+
+SYNTHETIC = Synthetic(
+    name="synthetic",
+    title="Synthetic tables",
+    full=contest(SyntheticSettings(**usual_settings(500).as_values()), seconds=1),
+    cuts={"smoke": embeddings.smoke_cut(200)},
+    appears_in=("mechanism",),
+)

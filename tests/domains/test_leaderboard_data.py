@@ -1,0 +1,102 @@
+"""The leaderboard's splits, windows and yardsticks, and the mechanism's noise."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import stats
+
+from adaprl.rows import Rows
+from adaprl.samples import TensorSamples
+from adaprl.training import Step
+from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
+from benchmarks.core.dataset import Context, Files
+from benchmarks.tabular import runner, synthetic
+from benchmarks.tabular.datasets import REAL_TABLES
+from benchmarks.timeseries import contest, panel
+from data_prep import installed, real_series, real_tables
+from data_prep.errors import DataError
+
+
+def test_copies_of_a_row_stay_in_one_part_and_each_repeat_splits_anew():
+    values = np.arange(1000) // 2
+    rows = Rows.checked(pd.DataFrame({"x": values}), values, None)
+    settings = REAL_TABLES[0].full.settings
+    splits = [runner.split(rows, replace(settings, repeat=k, rows=0)) for k in (0, 1)]
+    for parts in splits:
+        assert [len(part) for part in parts] == [600, 200, 200]
+        assert sum(len(set(values[part])) for part in parts) == 500
+    assert set(splits[0][2]) != set(splits[1][2])
+
+
+def test_a_panels_windows_by_hand():
+    long, short = np.arange(12.0), np.arange(8.0)
+    parts = panel.windows([short, 100 + 5 * long], lookback=3, horizon=2, unused=2)
+    mean, deviation = long[:6].mean(), long[:6].std()  # of its training part alone
+    found = []
+    for part in parts:
+        (past, _), future, _ = part.batch(torch.arange(len(part)))
+        whole = torch.cat([past[:, 0], future[..., 0]], dim=1)
+        found.append((whole * deviation + mean).round().tolist())
+    assert found == [[[0, 1, 2, 3, 4], [1, 2, 3, 4, 5]], [[3, 4, 5, 6, 7]], [[5, 6, 7, 8, 9]]]
+
+
+def test_the_origins_test_periods_follow_each_other():
+    ends = [contest.borders(repeat, 1000) for repeat in range(3)]
+    assert ends == [(450, 550, 700), (600, 700, 850), (750, 850, 1000)]
+
+
+def test_the_seasonal_naive_forecast_repeats_the_last_season():
+    samples = TensorSamples((torch.arange(5.0)[None, None], torch.zeros(1)), torch.zeros(1, 4, 1))
+    assert contest.seasonal_naive(samples, 3).flatten().tolist() == [2, 3, 4, 2]
+
+
+def test_boosting_beats_the_constant_on_a_planted_signal(generated_dir, tmp_path):
+    table = next(each for each in REAL_TABLES if each.name == "king-county")
+    problem = table.problem(table.full.settings, 0, Context(Files(generated_dir, tmp_path)))
+    errors = {k: (x() - problem.test.target).square().mean() for k, x in problem.yardsticks.items()}
+    assert errors["boosting"] < 0.25 * errors["constant"]
+
+
+def test_m4_joins_each_series_two_parts_without_their_padding(tmp_path):
+    (tmp_path / "series").mkdir()
+    (tmp_path / "series/Hourly-train.csv").write_text('"V1","V2","V3"\n"H2",5,6\n"H1",1,\n')
+    (tmp_path / "series/Hourly-test.csv").write_text('"V1","V2"\n"H1",2\n"H2",7\n')
+    assert [x.tolist() for x in real_series.load_m4_hourly(tmp_path)] == [[1, 2], [5, 6, 7]]
+
+
+def test_a_packaged_table_is_opened_only_if_it_is_the_pinned_file(tmp_path, monkeypatch):
+    entry, path = real_tables.ENTRIES["college-gpa"], tmp_path / "gpa2.pkl.compress"
+    table = {"rownames": [1, 2], "sat": [9, 8], "hsizesq": [4, 4], "colgpa": [3.0, None]}
+    pd.DataFrame(table).to_pickle(path, compression="xz")
+    monkeypatch.setattr(installed, "package_file", lambda *_: [path])
+    with pytest.raises(DataError, match="not the file of the pinned release"):
+        real_tables.load(tmp_path, entry.name)
+    pinned = entry._replace(sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+    monkeypatch.setitem(real_tables.ENTRIES, entry.name, pinned)
+    features, target = real_tables.load(tmp_path, entry.name)
+    assert (features.to_dict("list"), target.tolist()) == ({"sat": [9]}, [3.0])
+
+
+@pytest.mark.parametrize("kind", synthetic.NOISES)
+def test_each_noise_has_mean_zero_and_the_stated_strength_and_the_test_has_none(kind):
+    asked = {"noise": kind, "strength": 2.0, "samples": 200_000, "rows": 0}
+    training, _, test = synthetic.draw(replace(synthetic.SYNTHETIC.full.settings, **asked))
+    truth = synthetic.true_mean(training.X.to_numpy())
+    noise = training.y - truth
+    assert abs(noise.mean()) < 0.02 and noise.std() / truth.std() == pytest.approx(2, rel=0.06)
+    assert (stats.skew(noise) > 3) == (kind == "skewed")
+    np.testing.assert_array_equal(test.y, synthetic.true_mean(test.X.to_numpy()))
+
+
+def test_the_two_weighted_pointwise_losses_by_hand():
+    prediction, variance = torch.tensor([1.0, -2, 4]), torch.tensor([1.0, 2, 4])
+    step = Step(prediction, torch.zeros(3), None, None, variance, None, torch.Generator())
+    # The confidences are 2, 4/3 and 0; the precisions are 12/7, 6/7 and 3/7 of their mean.
+    confident = ADDED_TERMS["sigma-l1"].loss(step, {"l1_weight": 3.0})
+    assert confident.item() == pytest.approx(2 + 8 / 3)
+    weighted = LEADING_TERMS["inverse-variance"].loss(step, {})
+    assert weighted.item() == pytest.approx((12 + 24 + 48) / 7 / 3)
