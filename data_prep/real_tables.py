@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -48,7 +48,7 @@ def load(data_dir: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
             raise source.damaged(path, "it is not the file of the pinned release")
         table = pd.read_pickle(path, compression="xz")
     else:
-        layout = {"sep": entry.separator, "names": entry.header.split() or None}
+        layout: dict[str, Any] = {"sep": entry.separator, "names": entry.header.split() or None}
         table = read_table(
             source, path, [entry.target, *categories], skipinitialspace=True, **layout
         )
