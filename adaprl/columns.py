@@ -72,6 +72,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
 
 def as_frame(model: BaseEstimator, X: Any, *, reset: bool, numeric: bool = True) -> pd.DataFrame:
     """Check X against the model's columns, or record them. An array must be ``numeric``."""
+    if hasattr(X, "to_pandas"):  # as polars and Arrow have
+        X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
         dtype = np.float64 if numeric else object
         array = validate_data(model, X, reset=reset, dtype=dtype, ensure_all_finite="allow-nan")

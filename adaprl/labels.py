@@ -1,5 +1,6 @@
 """Treat `Pro`, `pro` and `pro.` in a text column as one label."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -12,7 +13,8 @@ def unify(column: pd.Series, known: Sequence[str] = ()) -> tuple[pd.Series, list
     preferred: dict[str, str] = {}
     for text in [*known, *found]:
         preferred.setdefault(_key(text), text)
-    spelling = {text: preferred[_key(text)] for text in found}
+    exact = set(known)
+    spelling = {text: text if text in exact else preferred[_key(text)] for text in found}
     changed = [text for text in found if spelling[text] != text]
     if not changed:
         return column, []
@@ -22,4 +24,6 @@ def unify(column: pd.Series, known: Sequence[str] = ()) -> tuple[pd.Series, list
 
 
 def _key(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+    """A spreadsheet or pandas may have saved the code 1 as 1.0."""
+    key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", key)

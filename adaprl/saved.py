@@ -6,7 +6,7 @@ import os
 import sys
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from adaprl.estimator import AdaPRLRegressor
 from adaprl.files import write_whole
 from adaprl.labels import unify
 from adaprl.network import OnFeatures
+from adaprl.trees import check_nodes, read_trees
 
 FORMAT, VERSION = "adaprl-model", 1
 MOST_BYTES = 1_000_000_000
@@ -47,6 +48,7 @@ class SavedModel:
     estimator: Any
     target: str
     kinds: Mapping[str, str]  # of the features, in the estimator's order: "number", "text"…
+    units: Mapping[str, str] = field(default_factory=dict)  # of the features that had one
 
     @property
     def encoder(self) -> ColumnEncoder | None:
@@ -85,7 +87,21 @@ class SavedModel:
                     f"Column {name!r}: {missing:,} rows have no value, which training never met. "
                     "They are read as its mean."
                 )
+            if known["kind"] == "number" and known["deviation"]:
+                notes += _out_of_range(features[name].astype(float), known)
         return features, notes
+
+
+def _out_of_range(column: pd.Series, known: Mapping[str, Any]) -> list[str]:
+    """At most 4% of the training rows can lie beyond five standard deviations."""
+    far = (column - known["mean"]).abs() > 5 * known["deviation"]
+    if far.mean() < 0.2:
+        return []
+    return [
+        f"Warning: column {column.name!r} is far outside its training range in {far.sum():,} rows, "
+        f"such as {column[far].iloc[0]:g}, where training had {known['mean']:.4g} ± "
+        f"{known['deviation']:.4g}. Is it in other units?"
+    ]
 
 
 def _as_text(value: Any) -> str:
@@ -107,6 +123,7 @@ def save_model(model: SavedModel, path: Path) -> None:
         "version": VERSION,
         "target": model.target,
         "features": list(model.kinds.items()),
+        "units": dict(model.units),
         "constructor": constructor(model.estimator),
         "encoder": None if model.encoder is None else model.encoder.columns_,
         "estimator": state,
@@ -186,8 +203,8 @@ def _read(archive: zipfile.ZipFile, path: Path) -> SavedModel:
         _name_columns(estimator, list(kinds))
     else:
         _name_columns(encoder, list(kinds))
-        estimator = make_pipeline(encoder, _trees(state, archive, path))
-    return SavedModel(estimator, description["target"], kinds)
+        estimator = make_pipeline(encoder, _trees(state, archive))
+    return SavedModel(estimator, description["target"], kinds, dict(description.get("units", {})))
 
 
 def _name_columns(estimator: Any, names: list[str]) -> None:
@@ -216,27 +233,14 @@ def _network_model(
     return model
 
 
-def _trees(state: dict[str, Any], archive: zipfile.ZipFile, path: Path) -> Any:
+def _trees(state: dict[str, Any], archive: zipfile.ZipFile) -> Any:
+    """scikit-learn's own estimator only under the minor version that wrote it."""
+    if state["scikit-learn"].split(".")[:2] != sklearn.__version__.split(".")[:2]:
+        return read_trees(archive.read(_TREES), MOST_BYTES)
     import skops.io
 
-    # scikit-learn may change its trees' layout in any minor release, without failing to load them.
-    if (written := state["scikit-learn"]).split(".")[:2] != sklearn.__version__.split(".")[:2]:
-        raise ModelFileError(
-            f"{path} holds trees from scikit-learn {written}, and this is {sklearn.__version__}. "
-            "Install that version, or run `adaprl compare --save` again."
-        )
     model = skops.io.loads(archive.read(_TREES), trusted=_TRUSTED)
     boosting = getattr(model, "estimator_", model)
     for (tree,) in boosting._predictors:
-        _check_nodes(tree.nodes, boosting.n_features_in_)
+        check_nodes(tree.nodes, boosting.n_features_in_)
     return model
-
-
-def _check_nodes(nodes: np.ndarray, features: int) -> None:
-    """scikit-learn follows these indices without checking them."""
-    inner = np.flatnonzero(nodes["is_leaf"] == 0)
-    children = np.stack([nodes["left"][inner], nodes["right"][inner]])
-    read = nodes["feature_idx"][inner]
-    in_range = (children > inner) & (children < len(nodes)) & (read >= 0) & (read < features)
-    if not len(nodes) or not in_range.all() or nodes["is_categorical"].any():
-        raise ValueError("a tree points outside itself")

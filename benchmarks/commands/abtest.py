@@ -1,6 +1,7 @@
 """`adaprl abtest`: compare the arms of an experiment with its control."""
 
 import json
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,27 +19,47 @@ if TYPE_CHECKING:
 def abtest(
     file: file_options.File,
     group: Annotated[str, typer.Option(metavar="COLUMN", help="The column with each user's arm.")],
-    value: Annotated[str, typer.Option(metavar="COLUMN", help="The column with the outcome.")],
+    value: Annotated[list[str], typer.Option(metavar="COLUMN", help="An outcome; repeatable.")],
     control: Annotated[str, typer.Option(metavar="LABEL", help="The control arm's label.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    unit: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Sum the rows of each user in this column.")
+    ] = None,
+    blank_is_zero: Annotated[
+        bool, typer.Option("--blank-is-zero", help="Count a missing outcome as 0.")
+    ] = False,
+    expected_share: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL=SHARE", help="An arm's planned share, if they are not equal."),
+    ] = None,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Give each arm's relative change against the control, from a table with one row per user."""
-    from benchmarks.stats.abtest import analyse
-    from data_prep.user_files import read_table
+    from benchmarks.own_data.experiment import analyse_file
 
-    if group == value:
-        raise UserError(f"--group and --value both name {group!r}. Name two columns.")
-    table = read_table(file, {group: "text", value: "number"}, options=reading)
-    result = analyse(table.frame[group], table.frame[value], control)
-    result["left_out"] = table.left_out | result["left_out"]
+    shares, values = dict(map(_share, expected_share or ())), list(dict.fromkeys(value))
+    results, notes = analyse_file(
+        file, group, values, control, unit, blank_is_zero, shares, reading
+    )
     if as_json:
-        typer.echo(json.dumps(result, indent=2, allow_nan=False))
+        # With several outcomes, the top level has the last one's result.
+        several = {"values": results} if len(results) > 1 else {}
+        typer.echo(json.dumps(results[value[-1]] | several, indent=2, allow_nan=False))
     else:
-        typer.echo("\n".join(map(terminal, _describe(result, value))))
-    for note in table.notes:
+        parts = ("\n".join(map(terminal, _describe(x, name))) for name, x in results.items())
+        typer.echo("\n\n".join(parts))
+    for note in notes:
         say(f"{file.name}: {note}")
+
+
+def _share(text: str) -> tuple[str, float]:
+    label, _, number = text.strip().rpartition("=")
+    with suppress(ValueError):
+        share = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        if label and 0 < share < 1:
+            return label, share
+    raise UserError(f"--expected-share takes a label and a share, as in B=0.1; got {text!r}.")
 
 
 def _describe(result: dict[str, Any], value: str) -> list[str]:
@@ -63,7 +84,8 @@ def _describe(result: dict[str, Any], value: str) -> list[str]:
             f"  difference       {difference}",
             f"  Welch's p-value  {p_value}",
         ]
-    return lines + ([""] if result["notes"] else []) + result["notes"]
+    remarks = [*result["notes"], *(f"Warning: {warning}" for warning in result["warnings"])]
+    return lines + [""] * bool(remarks) + remarks
 
 
 def _estimate(estimate: float | None, interval: list[float] | None, style: str) -> str:

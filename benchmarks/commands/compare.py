@@ -78,7 +78,7 @@ def compare(
         problem = read_problem(path, Roles(target, time, group, weight), drop or (), reading)
     result, model = compare_table(problem, metric.value, seeds, steps, lineup, say)
     if save:
-        save_model(SavedModel(models.for_saving(model), target, problem.kinds), save)
+        save_model(SavedModel(models.for_saving(model), target, problem.kinds, problem.units), save)
     write_whole(markdown, report.as_markdown(result, f"{target} in {file.name}").encode())
     write_whole(table, report.methods_csv(result).encode())
     show(result, written, as_json)

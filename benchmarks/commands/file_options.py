@@ -14,10 +14,12 @@ _READING = {
     "sheet": (str, "NAME", "The worksheet to read."),
     "encoding": (str, "NAME", "The encoding if it is not UTF-8, such as cp1252."),
     "separator": (str, "CHAR", "The character between fields, or 'tab'."),
-    "header_line": (int, "N", "The line with the column names, counted from 1."),
+    "header_line": (int, "N", "The line with the column names, from 1; 0 numbers the columns."),
     "decimal": (str, "MARK", "The decimal mark: '.' or ','."),
     "date_order": (str, "ORDER", "How to read 01/02/24: dmy, mdy or ymd."),
-    "missing": (list[str], "VALUE", "Another text that means missing; repeatable."),
+    "date_format": (str, "FORMAT", "Any other spelling of dates, such as %Y.%j."),
+    "quotes": (str, "HOW", "ignore: they are plain text. multiline: cells do span lines."),
+    "missing": (list[str], "VALUE", "Another value that means missing; repeatable."),
     "text": (list[str], "COLUMN", "Read this column as text; repeatable."),
 }
 
@@ -31,7 +33,7 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
 
         typed = {name: arguments.pop(name, None) for name in _READING}
         typed["separator"] = "\t" if typed["separator"] in ("tab", r"\t") else typed["separator"]
-        typed["date_order"] = typed["date_order"] and typed["date_order"].lower()
+        typed |= {word: typed[word] and typed[word].lower() for word in ("date_order", "quotes")}
         typed["missing"] = tuple(value.strip() for value in typed["missing"] or ())
         typed["text"] = tuple(typed["text"] or ())
         command(**arguments, reading=ReadOptions(**typed))

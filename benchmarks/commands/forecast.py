@@ -18,8 +18,10 @@ def forecast(
     file: file_options.File,
     horizon: Annotated[int, typer.Option(min=1, max=MOST_STEPS, help="The steps to forecast.")],
     date: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="The column with the times; a file needs it."),
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="The column with the times; repeat it to join several."
+        ),
     ] = None,
     lookback: Annotated[
         int | None,
@@ -58,11 +60,12 @@ def forecast(
     check_destinations(written, [file])
     merge = cast(Repeats | None, repeats and repeats.lower())  # the reader checks it
     lineup = Lineup.read(methods or [], plugins or [], backbone)
-    with as_file(file, date, "date", lineup.catalog) as (path, date):
-        problem = read_problem(path, date, horizon, lookback, drop or (), merge, reading)
+    with as_file(file, date[0] if date else None, "date", lineup.catalog) as (path, first):
+        parts = list(dict.fromkeys(date or [first]))
+        problem = read_problem(path, parts, horizon, lookback, drop or (), merge, reading)
     result = compare_series(problem, metric.value, seeds, steps, lineup, say)
     contents = (
-        report.forecast_csv(result, date),
+        report.forecast_csv(result, first),
         report.as_markdown(result, f"Forecast of {file.name}"),
         report.methods_csv(result),
         report.series_csv(result),

@@ -50,7 +50,9 @@ def judge(
         rival = titles[name] + (" (the runner-up)" if name == runner_up.name else "")
         meaning = _MEANINGS[lead["verdict"]] if lead["relative_interval"] else "it may be noise"
         answer.append(f"Against {rival}, that is {_phrase(lead)}: {meaning}.")
-    if best.name == CONSTANT or leads[CONSTANT]["verdict"] != "better":
+    if best.name != CONSTANT and leads[CONSTANT]["relative_interval"] is None:
+        answer.append("The test is too short to tell how much better than a constant that is.")
+    elif best.name == CONSTANT or leads[CONSTANT]["verdict"] != "better":
         answer.append("No model is shown to predict better than a constant.")
     own = [(each.name, other) for each in finalists if each.is_own for other in (BASELINE, ADAPRL)]
     for name, other in [(ADAPRL, BASELINE), *own]:

@@ -1,6 +1,7 @@
 """Compare the losses on a user's series, and forecast its next steps."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -83,20 +84,26 @@ def _forecast(finalists: list[Finalist], problem: SeriesProblem, schedule: Sched
             assert spread.variance is not None and batch.weight is not None
             yield (mean.prediction - batch.target) / spread.variance.sqrt(), batch.weight
 
-    squares, count = torch.zeros(2, len(problem.channels), dtype=torch.float64)
-    for error, weight in standardised_errors(problem.validation):
-        squares += (error.double().square() * weight).sum(dim=(0, 1))
-        count += weight.sum(dim=(0, 1))
-    factor = torch.where(count > 0, squares / count, 1.0).sqrt()
+    def calibration(windows: Windows) -> Tensor:
+        squares, count = torch.zeros(2, len(problem.channels), dtype=torch.float64)
+        for error, weight in standardised_errors(windows):
+            squares += (error.double().square() * weight).sum(dim=(0, 1))
+            count += weight.sum(dim=(0, 1))
+        return torch.where(count > 0, squares / count, 1.0).sqrt()
 
+    factor = calibration(problem.validation)
     within, tested = np.zeros(2), 0.0
     for error, weight in standardised_errors(problem.test):
         within += [float(((error.abs() <= width * factor) * weight).sum()) for width in (1, 2)]
         tested += float(weight.sum())
 
+    # A late launch says nothing of the errors after it, so the latest windows set that series' σ.
+    latest = replace(problem.test, starts=problem.test.starts[len(problem.test) // 2 :])
+    factor = torch.where(torch.tensor(problem.starts_flat), calibration(latest), factor)
     with torch.no_grad():
         values = best(*problem.latest).prediction[0].numpy() * problem.deviation + problem.mean
         sigma = (auxiliary(*problem.latest).variance[0].sqrt() * factor).numpy() * problem.deviation
+    values = np.where(problem.frame.min().to_numpy() >= 0, values.clip(min=0), values)
     return {
         "uncertainty": {"within_1_sigma": within[0] / tested, "within_2_sigma": within[1] / tested},
         "forecast": {

@@ -79,6 +79,8 @@ def entrants(problem: SeriesProblem, schedule: Schedule, lineup: Lineup) -> list
 
 def season(step: pd.offsets.BaseOffset) -> int:
     """The steps in a day, a week or a year, whichever is the series' shortest cycle; else 1."""
+    if isinstance(step, pd.offsets.CustomBusinessDay):
+        return int(step.calendar.weekmask.sum())
     if isinstance(step, pd.offsets.BusinessDay):
         return 5
     start = pd.Timestamp("2001-03-31")

@@ -15,6 +15,7 @@ from adaprl.estimator import AdaPRLRegressor, auto_batch_size
 from adaprl.pdl import PairwiseDifferenceRegressor
 from adaprl.rows import Rows
 from adaprl.training import check_converged
+from benchmarks.core.method import Stage
 from benchmarks.core.protocol import Values
 from benchmarks.errors import UserError
 from benchmarks.own_data.contest import CONSTANT, Entrant, Fit, Lineup
@@ -47,8 +48,8 @@ def entrants(
 
     rows, columns = training.X.shape
     boosting = fitter(partial(_boosting, metric, rows))
-    rounds = [("boosting", {"max_iter": BOOSTING_ROUNDS})]
-    others = [Entrant("boosting", "Gradient boosting", boosting, rounds)]  # type: ignore[arg-type]
+    rounds = [Stage("boosting", {"max_iter": BOOSTING_ROUNDS})]
+    others = [Entrant("boosting", "Gradient boosting", boosting, rounds)]
     if rows <= PDL_MOST_TRAINING_ROWS and columns <= PDL_MOST_FEATURES:
         others.append(Entrant("pdl", "PDL", fitter(_pdl)))
     elif "pdl" in lineup.named:

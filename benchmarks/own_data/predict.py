@@ -7,9 +7,10 @@ from typing import cast
 import pandas as pd
 
 from benchmarks.common.threads import one_thread
+from benchmarks.errors import UserError
 from benchmarks.own_data.outputs import csv_text
 from benchmarks.own_data.saved import SavedModel
-from data_prep.user_files import Kind, ReadOptions, read_table
+from data_prep.user_files import Kind, ReadOptions, names, read_cells, read_table
 
 _CHUNK_ROWS = 50_000
 
@@ -19,16 +20,22 @@ def predict_file(
 ) -> tuple[str, list[str]]:
     """CSV text with a row for each of the file's, in its order, and notes for the user."""
     table = read_table(file, cast(dict[str, Kind], model.kinds), options=options)
+    for name, unit in model.units.items():
+        if (found := table.columns[name].unit) and found.casefold() != unit.casefold():
+            raise UserError(
+                f"Column {name!r} is in {found!r} here, and the model learnt it in {unit!r}. "
+                "Convert it first."
+            )
     features, surprises = model.features(table.frame)
     kept = pd.DataFrame(index=features.index)
     if keep:
-        # Read apart and as text, so that a code such as 007 comes out as it went in.
-        texts = read_table(file, dict.fromkeys(keep, "text"), options=options).frame
-        kept = texts.reindex(features.index).fillna("")
+        kept = read_cells(file, keep, options).reindex(features.index).fillna("")
 
     with one_thread():
         starts = range(0, len(features), _CHUNK_ROWS)
         scores = pd.concat([_score(model, features.iloc[at : at + _CHUNK_ROWS]) for at in starts])
+    # The scores keep their names, and a kept column of the same name is marked.
+    kept.columns = pd.Index(names.distinct([*scores, *kept])[scores.shape[1] :])
     result = pd.concat([kept, scores], axis=1)
     notes = [f"Left out ({reason}): {count:,} rows." for reason, count in table.left_out.items()]
     text = csv_text(list(result.columns), result.itertuples(index=False, name=None))

@@ -42,6 +42,7 @@ class TableProblem:
     test: Rows
     split: splits.Split
     kinds: dict[str, Kind]  # of the features
+    units: dict[str, str]  # of those that have one
     account: dict[str, Any]  # how the file was read and divided, for the report
 
 
@@ -65,7 +66,9 @@ def read_problem(
     most = min(MOST_ROWS_USED, MOST_CELLS_USED // len(features))
     if len(frame) > most:
         notes.append(f"To bound the time, a random {most:,} of the {len(frame):,} rows were used.")
-    split = _split(frame, roles, most)
+    split = _split(
+        frame[[*features, *(x for x in uses if uses[x] in vars(roles))]], roles, most, notes
+    )
     weight = frame[roles.weight].to_numpy() if roles.weight else None
     rows = Rows.checked(frame[features], frame[roles.target], weight)
     training, validation, test = map(rows.take, split.parts)
@@ -85,7 +88,8 @@ def read_problem(
         "notes": notes + _advice(table, roles, features),
     }
     kinds = {name: table.kinds[name] for name in features}
-    return TableProblem(training, validation, test, split, kinds, account)
+    units = {name: table.columns[name].unit for name in features if table.columns[name].unit}
+    return TableProblem(training, validation, test, split, kinds, units, account)
 
 
 def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions | None) -> Table:
@@ -168,14 +172,28 @@ def _use(name: str, table: Table, roles: Roles) -> str:
         return "unused: constant"
     if kind == "text" and column.notna().all() and column.is_unique:
         return "unused: no value repeats"
+    if names.is_identifier(name) and _numbers_the_rows(column, kind):
+        return "unused: an identifier"
     return "feature"
 
 
-def _split(frame: pd.DataFrame, roles: Roles, most: int) -> splits.Split:
+def _numbers_the_rows(column: pd.Series, kind: Kind) -> bool:
+    return kind == "number" and (column % 1 == 0).all() and column.nunique() > 0.9 * len(column)
+
+
+def _split(frame: pd.DataFrame, roles: Roles, most: int, notes: list[str]) -> splits.Split:
     if roles.time:
         split = splits.by_time(frame[roles.time], most)
     elif roles.group:
         split = splits.by_group(frame[roles.group], most)
+    elif (copies := splits.copies(frame)) is not None:
+        split = replace(
+            splits.by_group(copies, most), how="at random, with copies of a row together"
+        )
+        notes.append(
+            f"{copies.duplicated().sum():,} rows are copies of others. Copies stay in one part, or "
+            "the test would reward memory."
+        )
     else:
         split = splits.at_random(len(frame), most)
     for part, rows in zip(splits.PARTS, split.parts, strict=True):
@@ -188,10 +206,21 @@ def _split(frame: pd.DataFrame, roles: Roles, most: int) -> splits.Split:
 
 
 def _advice(table: Table, roles: Roles, features: list[str]) -> list[str]:
-    dates = [name for name in features if table.kinds[name] == "date"]
-    if not dates or roles.time:
-        return []
-    return [
-        f"Column {dates[0]!r} holds dates, but the split ignores them. If the model is to predict "
-        "later rows, name it with --time, or the errors will look too small."
+    notes = [
+        f"Column {name!r} holds an identifier, and was left out."
+        for name in table.frame
+        if name not in features and _use(name, table, roles) == "unused: an identifier"
     ]
+    notes += [
+        f"Column {name!r} counts the rows. If it is an identifier, leave it out with --drop."
+        for name in features
+        if _numbers_the_rows(column := table.frame[name], table.kinds[name])
+        and column.max() - column.min() < 2 * len(column)
+    ]
+    dates = [name for name in features if table.kinds[name] == "date"]
+    if dates and not roles.time:
+        notes.append(
+            f"Column {dates[0]!r} holds dates, but the split ignores them. If the model is to "
+            "predict later rows, name it with --time, or the errors will look too small."
+        )
+    return notes

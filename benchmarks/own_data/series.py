@@ -1,6 +1,6 @@
 """Make a user's series regular, and cut it into the harness's windows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from adaprl.samples import Batch, TensorSamples
 from benchmarks.errors import UserError
 from benchmarks.own_data.splits import ENDS, PARTS
 from benchmarks.timeseries import data
-from data_prep.user_files import ReadOptions, Repeats, TimeSeries, read_table, to_series
+from data_prep.user_files import Kind, ReadOptions, Repeats, TimeSeries, read_table, to_series
 
 FEWEST_STEPS = 40
 MOST_CHANNELS = 100
@@ -51,21 +51,24 @@ class SeriesProblem:
     channels: list[str]
     mean: np.ndarray
     deviation: np.ndarray
+    starts_flat: np.ndarray  # for each series: whether it is constant in the training part
     lookback: int
     account: dict[str, Any]  # how the file was read and divided, for the report
 
 
 def read_problem(
     file: Path,
-    date: str,
+    date: str | Sequence[str],
     horizon: int,
     lookback: int | None = None,
     drop: Collection[str] = (),
     repeats: Repeats | None = None,
     options: ReadOptions | None = None,
 ) -> SeriesProblem:
-    table = read_table(file, {date: "date"}, others=True, drop=drop, options=options)
-    series = to_series(table, date, repeats)
+    parts = [date] if isinstance(date, str) else date
+    wanted: dict[str, Kind] = {parts[0]: "date"}
+    table = read_table(file, wanted, others=True, drop=drop, options=options, time_parts=parts)
+    series = to_series(table, parts[0], repeats)
     notes = list(series.notes)
     _check_size(series, horizon)
     frame = _on_grid(series, notes)
@@ -118,6 +121,7 @@ def read_problem(
         channels=list(frame),
         mean=mean,
         deviation=deviation,
+        starts_flat=filled.iloc[: ends[0]].nunique().to_numpy() == 1,
         lookback=lookback,
         account=account,
     )

@@ -13,6 +13,7 @@ PARTS = ("training", "validation", "test")
 ENDS = (0.6, 0.8)  # of training and of validation, as shares of the rows
 FEWEST_KEYS = 10
 _FEWEST_DAYS = 5
+_FEWEST_DISTINCT_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ def by_group(groups: pd.Series, most: int) -> Split:
     keys = np.random.default_rng(0).permutation(len(distinct))[codes]
     parts = _cut(keys, most, f"--group {groups.name!r}")
     return Split(parts, _ranks(keys[parts[2]]), f"by {groups.name!r}, no group in two", "groups")
+
+
+def copies(frame: pd.DataFrame) -> pd.Series | None:
+    """A number for each distinct row, if rows repeat more than their columns' values explain."""
+    hashes = {x: pd.util.hash_pandas_object(frame[x], index=False).to_numpy() for x in frame}
+    rows = pd.util.hash_pandas_object(pd.DataFrame(hashes), index=False).rename("copies")
+    generator = np.random.default_rng(0)
+    by_chance = pd.DataFrame({x: generator.permutation(each) for x, each in hashes.items()})
+    surprising = rows.duplicated().sum() > 2 * by_chance.duplicated().sum()
+    return rows if surprising and rows.nunique() >= _FEWEST_DISTINCT_ROWS else None
 
 
 def by_time(times: pd.Series, most: int) -> Split:

@@ -22,7 +22,9 @@ def leaderboard(suites: list[Suite]) -> Figure:
         len(suites), 2, squeeze=False, height_ratios=heights, width_ratios=(3, 2)
     )
     for (left, right), suite, standings in zip(axes, suites, losses, strict=True):
-        left.set_title(f"{suite.name.capitalize()}: {len(suite.blocks)} data sets", loc="left")
+        left.set_title(
+            f"{suite.name.capitalize()}: {len(suite.blocks)} of {len(suite.planned)}", loc="left"
+        )
         _draw_gains(left, standings)
         _draw_ranks(right, standings, len(suite.blocks))
         for axis in (left, right):

@@ -57,11 +57,11 @@ def analyse(groups: pd.Series, values: pd.Series, control: str) -> dict[str, Any
         raise ValueError(f"groups has {len(groups)} rows, but values has {len(values)}.")
     numbers = _as_numbers(values)
     labels = groups.astype("string").reset_index(drop=True)
-    keys = labels.map({label: _key(label) or None for label in labels.dropna().unique()})
+    keys = labels.map({label: label_key(label) or None for label in labels.dropna().unique()})
     has_group, has_value = keys.notna().to_numpy(), ~np.isnan(numbers)
 
-    arms = _summarise_arms(labels, keys, numbers, _key(control), str(groups.name or "group"))
-    baseline = arms.pop(_key(control))
+    arms = _summarise_arms(labels, keys, numbers, label_key(control), str(groups.name or "group"))
+    baseline = arms.pop(label_key(control))
     comparisons = [_compare(arm, baseline) for arm in arms.values()]
     _add_holm_p_values(comparisons)
     left_out = {"no group": (~has_group).sum(), "no value": (has_group & ~has_value).sum()}
@@ -75,7 +75,7 @@ def analyse(groups: pd.Series, values: pd.Series, control: str) -> dict[str, Any
     }
 
 
-def _key(label: str) -> str:
+def label_key(label: str) -> str:
     return "".join(unicodedata.normalize("NFKC", label).split()).casefold()
 
 

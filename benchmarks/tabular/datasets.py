@@ -15,7 +15,7 @@ def _table(source: Source) -> Table:
         lambda files: Rows.checked(*real_tables.load(files.data_dir, source.name), None),
         rows,
     )
-    full = contest(table.full.settings, seconds=1 + rows / 4000)
+    full = contest(table.full.settings, seconds=1 + rows / 3000)
     return replace(table, source=source, full=full, appears_in=("leaderboard",))
 
 

@@ -14,7 +14,9 @@ from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.tabular.backbone import TableModel
 from benchmarks.tabular.runner import TableSettings, contest, usual_settings
 
-FEATURES, TEST_ROWS = 8, 2000
+FEATURES = 8
+# For validation and for test. With few, the luck of tuning hides what the losses do.
+HELD_OUT_ROWS = 2000
 _SIGNAL_DEVIATION = 4.88  # of Friedman's first function
 
 # From a generator and the features. Each has a mean of 0 and, over all rows, a variance of 1.
@@ -34,7 +36,7 @@ NOISES: dict[str, Callable[[np.random.RandomState, np.ndarray], np.ndarray]] = {
 class SyntheticSettings(TableSettings):
     noise: str = "gaussian"
     strength: float = 0.5  # the noise's standard deviation, as a share of the signal's
-    samples: int = 500  # for training; validation has a quarter as many
+    samples: int = 500  # for training
 
 
 def true_mean(x: np.ndarray) -> np.ndarray:
@@ -48,8 +50,8 @@ def draw(settings: SyntheticSettings) -> list[Rows]:
     count, parts = min(settings.samples, settings.rows or settings.samples), []
     for rows, strength in (
         (count, settings.strength),
-        (count // 4, settings.strength),
-        (TEST_ROWS, 0),
+        (HELD_OUT_ROWS, settings.strength),
+        (HELD_OUT_ROWS, 0),
     ):
         x = features.uniform(size=(rows, FEATURES))
         y = true_mean(x) + strength * NOISES[settings.noise](noise, x)

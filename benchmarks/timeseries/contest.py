@@ -47,7 +47,7 @@ def protocol(lookback: int, horizon: int, batch_size: int, seconds: float) -> Tr
         learning_rate=1e-3,
         repeat=0,
     )
-    schedules = {"learning_rate": (3e-4, 1e-3, 3e-3), "weight_decay": (0.0, 1e-4)}
+    schedules = {"learning_rate": (1e-3, 3e-3, 1e-2), "weight_decay": (0.0, 1e-4)}
     return equal_trials(
         settings, (0.1, 0.3, 1.0, 3.0, 10.0), dict(schedules), seconds, ("mse", "mae")
     )

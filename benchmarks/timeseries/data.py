@@ -11,10 +11,15 @@ from data_prep.errors import DataError
 
 
 def training_scale(frame: pd.DataFrame, training_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's mean and population standard deviation (1 if it is constant)."""
-    training = frame.to_numpy(np.float64)[:training_rows]
-    deviation = training.std(axis=0)
-    return training.mean(axis=0), np.where(np.ptp(training, axis=0) > 0, deviation, 1.0)
+    """Each channel's mean and population standard deviation.
+
+    One that is flat in the training rows takes the deviation of all rows, or else 1.
+    """
+    values = frame.to_numpy(np.float64)
+    deviation = np.ones(values.shape[1])
+    for rows in (values, values[:training_rows]):
+        deviation = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), deviation)
+    return values[:training_rows].mean(axis=0), deviation
 
 
 def calendar(times: pd.DatetimeIndex) -> torch.Tensor:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,9 @@ class Column:
     kind: Kind
     values: pd.Series
     notes: list[str] = field(default_factory=list)
+    unit: str = ""  # of numbers
+    offsets: pd.Series | None = None  # of zoned times from UTC, in which the values are
+    has_century: bool = True  # False for two-digit years
 
 
 @dataclass
@@ -67,8 +70,9 @@ class ColumnReader:
         )
         doubtful = matches(spellings.texts, _MISSING_UNLESS_TEXT)
 
-        notes: list[str] = []
-        kind, values = self._convert(spellings.select(~(missing | doubtful)), kind, notes)
+        column = Column("text", pd.Series())
+        kind, values = self._convert(spellings.select(~(missing | doubtful)), kind, column)
+        notes = column.notes
         if kind == "text":
             missing |= _is_missing_na(spellings.texts, missing)
             values = _clean_text(spellings.select(~missing).texts)
@@ -78,7 +82,9 @@ class ColumnReader:
             notes.append(f"Column {name!r}: read {listing(spelled)} as missing.")
         positions = np.where(missing, -1, np.cumsum(~missing) - 1)[codes]
         distinct = pd.Series(values, dtype=_DTYPES[kind])
-        return Column(kind, distinct.reindex(positions).set_axis(self.lines), notes)
+        if column.offsets is not None:
+            column.offsets = column.offsets.reindex(positions).set_axis(self.lines)
+        return replace(column, kind=kind, values=distinct.reindex(positions).set_axis(self.lines))
 
     def _is_plain_decimals(self, cells: pa.Array) -> bool:
         """Spot the usual large column, whose values are all different and need no tidying."""
@@ -90,10 +96,13 @@ class ColumnReader:
         )
 
     def _convert(
-        self, spellings: Spellings, asked: Kind | None, notes: list[str]
+        self, spellings: Spellings, asked: Kind | None, column: Column
     ) -> tuple[Kind, np.ndarray]:
-        """Return the kind and each spelling's value; text is left for the caller to convert."""
-        texts, no_values = spellings.texts, np.empty(0)
+        """Return the kind and each spelling's value; text is left for the caller to convert.
+
+        What else is learnt on the way goes into `column`.
+        """
+        texts, no_values, notes = spellings.texts, np.empty(0), column.notes
         if asked == "text" or not len(spellings):
             return asked or "number", no_values
         is_word = matches(texts, f"{_TRUE}|{_FALSE}")
@@ -109,28 +118,36 @@ class ColumnReader:
             return "text", no_values
 
         expects_dates = asked == "date" if asked else _DATE_NAME.search(spellings.column)
-        if expects_dates and (from_digits := dates.from_digits(spellings)):
+        if (
+            expects_dates
+            and not self.options.date_format
+            and (from_digits := dates.from_digits(spellings))
+        ):
             notes.append(f"Column {spellings.column!r}: read the numbers as {from_digits[1]}.")
             return "date", from_digits[0]
-        if asked != "date":
+        if asked != "date" and not (expects_dates and self.options.date_format):
             numbers = Numbers(spellings)
             if asked or _is_meant_as("number", spellings, numbers.valid, notes):
                 _require(spellings, numbers.valid, "number", asked)
+                column.unit = numbers.unit
                 return "number", self._number_values(numbers, notes)
 
         # Dates are slow to rule out, so a sample goes first.
         sample = spellings.select(np.arange(len(spellings)) < _SAMPLE_SIZE)
-        if dates.Dates(sample, self.options.date_order).valid.any():
-            parsed = dates.Dates(spellings, self.options.date_order)
+        if dates.Dates(sample, self.options).valid.any():
+            parsed = dates.Dates(spellings, self.options)
             if asked or _is_meant_as("date", spellings, parsed.valid, notes):
                 _require(spellings, parsed.valid, "date", asked)
                 values, date_notes = parsed.values()
                 notes += date_notes
+                column.offsets = pd.Series(parsed.offsets) if parsed.zoned.any() else None
+                column.has_century = parsed.has_century
                 return "date", values
         elif asked:
             raise NoDatesError(
                 f"Column {spellings.column!r} holds no dates: it starts with "
-                f"{spellings.first(np.ones(1))}. Dates look like 2024-01-31 or 31 Jan 2024 14:00."
+                f"{spellings.first(np.ones(1))}. Dates look like 2024-01-31 or 31 Jan 2024 14:00; "
+                "give any other spelling with --date-format."
             )
         return "text", no_values
 
@@ -193,6 +210,7 @@ def _require(spellings: Spellings, valid: np.ndarray, kind: Kind, asked: Kind | 
         + (f" (nor are {others:,} more)" if others else "")
         + ". Correct it, delete the row if it is not data, or use --missing VALUE if it stands "
         + "for a missing value."
+        + " --date-format reads another spelling." * (kind == "date")
         + ("" if asked else " To read the whole column as text, use --text COLUMN.")
     )
 

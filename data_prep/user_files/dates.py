@@ -2,11 +2,14 @@
 
 import datetime
 import re
+from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_prep.errors import DataError
+from data_prep.user_files.options import ReadOptions
 from data_prep.user_files.spellings import Spellings, matches
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -22,7 +25,9 @@ _CLEAR_DATES = [
     re.compile(pattern)
     for pattern in (
         r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
-        r"(?P<year>(?:19|20)\d\d)[-/](?P<month>0[1-9]|1[0-2])",
+        r"(?P<year>(?:1[6-9]|2[01])\d\d)(?:[-/]|m)(?P<month>0[1-9]|1[0-2])",
+        r"(?P<year>\d{4})[- ]?w(?P<week>\d\d?)(?:-(?P<day>[1-7]))?",
+        rf"(?P<year>\d{{4}})[-/ ](?P<month>{_MONTH})",
         r"(?P<month>0?[1-9]|1[0-2])/(?P<year>(?:19|20)\d\d)",
         r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])",
         r"q(?P<quarter>[1-4])[- ](?P<year>\d{4})",
@@ -33,6 +38,7 @@ _CLEAR_DATES = [
 ]
 # Two digits throughout in the last form, which would otherwise match versions such as 1.2.10.
 _ORDERED_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d")
+_MONTH_AND_NUMBER = re.compile(rf"(?P<month>{_MONTH})[-/ '](?P<year>\d\d)")
 _DATE_AND_TIME = r"(?s)^(?P<date>.*?)(?:(?:t|,? +)(?P<time>\d\d?:\d\d.*))?$"
 _TIME = re.compile(
     r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(am|pm)? ?(z|utc|gmt)?"
@@ -45,20 +51,27 @@ _NOT_A_TIME = np.timedelta64("NaT", "us")
 class Dates:
     """A column's spellings as dates. `valid` marks those that are one, in some order."""
 
-    def __init__(self, spellings: Spellings, order: str | None) -> None:
-        self.spellings, self.order = spellings, order
-        parts = pc.extract_regex(pc.utf8_lower(spellings.texts), _DATE_AND_TIME)
+    def __init__(self, spellings: Spellings, options: ReadOptions) -> None:
+        self.spellings, self.order = spellings, options.date_order
+        texts = _respelt(spellings.texts, options.date_format)
+        parts = pc.extract_regex(pc.utf8_lower(texts), _DATE_AND_TIME)
         days, times = (parts.field(name).dictionary_encode() for name in ("date", "time"))
-        self.day_texts = [" ".join(text.split()) for text in days.dictionary.to_pylist()]
+        self.day_texts = _with_years([" ".join(x.split()) for x in days.dictionary.to_pylist()])
         clocks = [_parse_time(text) for text in times.dictionary.to_pylist()]
         day_codes, time_codes = days.indices.to_numpy(), times.indices.to_numpy()
-        offsets = np.array([offset for offset, _ in clocks], dtype="timedelta64[us]")[time_codes]
-        self.zoned = np.array([zoned for _, zoned in clocks], dtype=bool)[time_codes]
+        local, self.offsets = np.array(clocks, "timedelta64[us]").reshape(-1, 2)[time_codes].T
+        self.zoned = ~np.isnat(self.offsets)
+        since_midnight = np.where(self.zoned, local - self.offsets, local)
         self.readings = {}
-        for candidate in ("dmy", "mdy", *(["ymd"] if order == "ymd" else [])):
+        for candidate in ("dmy", "mdy", *(["ymd"] if self.order == "ymd" else [])):
             parsed = [_parse_day(text, candidate) for text in self.day_texts]
-            self.readings[candidate] = np.array(parsed, "datetime64[us]")[day_codes] + offsets
+            self.readings[candidate] = (
+                np.array(parsed, "datetime64[us]")[day_codes] + since_midnight
+            )
         self.valid = np.any([~np.isnat(reading) for reading in self.readings.values()], axis=0)
+        self.has_century = any(
+            re.search(r"\d{4}", text) for text in spellings.texts[:50].to_pylist()
+        )
 
     def values(self) -> tuple[np.ndarray, list[str]]:
         """Parse all spellings, which must be valid, and say what was assumed."""
@@ -70,7 +83,7 @@ class Dates:
                     f"Column {column!r}: {first(self.zoned)} has a time zone, but "
                     f"{first(~self.zoned)} has none. Write them one way."
                 )
-            notes.append(f"Column {column!r}: converted the times to UTC.")
+            notes.append(utc_note(column))
         order = self.order or self._only_order()
         if (misfits := np.isnat(self.readings[order])).any():
             raise DataError(
@@ -106,11 +119,56 @@ class Dates:
         )
 
 
+def utc_note(column: str) -> str:
+    return f"Column {column!r}: converted the times to UTC."
+
+
+def _respelt(texts: pa.Array, date_format: str | None) -> pa.Array:
+    """Those in the user's format, as ISO dates."""
+
+    def respell(text: str) -> str:
+        try:
+            return datetime.datetime.strptime(text, date_format or "").isoformat()
+        except ValueError:
+            return text
+
+    return pa.array(map(respell, texts.to_pylist()), pa.string()) if date_format else texts
+
+
+def _with_years(texts: list[str]) -> list[str]:
+    """Jan-14 is a month if the months move on from row to row, and could otherwise be a day."""
+    found = [match for text in texts if (match := _MONTH_AND_NUMBER.fullmatch(text))]
+    moves = [a["month"] != b["month"] for a, b in pairwise(found)]
+    years = {int(match["year"]) for match in found}
+    if not moves or (max(years) <= 31 and (np.mean(moves) < 0.9 or len(years) >= 28)):
+        return texts
+    return [
+        f"1-{text}".replace("'", "-") if _MONTH_AND_NUMBER.fullmatch(text) else text
+        for text in texts
+    ]
+
+
+def joined(parts: list[pa.Array]) -> pa.Array:
+    """One text from a date and a time, or from a year, a month, a day and an hour."""
+    texts = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, " "))
+    for pattern, replacement in (
+        (r"^(\d{4}) (\d\d?)$", r"\1-\2-1"),
+        (r"^(\d{4}) (\d\d?) (\d\d?)\b", r"\1-\2-\3"),
+        (r"^(\S*\d[-/.]\S+) (\d\d?)$", r"\1 \2:00"),
+        (r" 00:00:00(\.0+)? (\d)", r" \2"),  # a workbook's date has a time of its own
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
 def from_digits(spellings: Spellings) -> tuple[np.ndarray, str] | None:
     """Read a column known to hold dates from bare numbers, if all are in one usual form."""
     texts = spellings.texts
     if matches(texts, r"(1[7-9]|2[01])\d\d").all():
         return np.array(texts.to_pylist(), "datetime64[us]"), "years"
+    if matches(texts, r"(1[7-9]|2[01])\d\d(0[1-9]|1[0-2])").all():
+        months = [f"{text[:4]}-{text[4:]}" for text in texts.to_pylist()]
+        return np.array(months, "datetime64[us]"), "year and month"
     if matches(texts, r"(19|20)\d{6}").all():
         days = [_parse_day(f"{t[:4]}-{t[4:6]}-{t[6:]}", "ymd") for t in texts.to_pylist()]
         return (np.array(days, "datetime64[us]"), "year, month and day") if all(days) else None
@@ -138,27 +196,28 @@ def _parse_day(text: str, order: str) -> datetime.date | None:
     year = int(parts["year"])
     if len(parts["year"]) <= 2:
         year += 2000 if year < 69 else 1900
-    if "quarter" in parts:
-        month = 3 * int(parts["quarter"]) - 2
-    else:
-        month = _MONTH_NUMBERS.get(parts["month"]) or int(parts["month"])
+    day = int(parts.get("day") or 1)
     try:
-        return datetime.date(year, month, int(parts.get("day", 1)))
+        if "week" in parts:
+            return datetime.date.fromisocalendar(year, int(parts["week"]), day)
+        if "quarter" in parts:
+            return datetime.date(year, 3 * int(parts["quarter"]) - 2, day)
+        return datetime.date(year, _MONTH_NUMBERS.get(parts["month"]) or int(parts["month"]), day)
     except ValueError:
         return None
 
 
-def _parse_time(text: str) -> tuple[np.timedelta64, bool]:
-    """Return the time since midnight, in UTC if a zone is given, and whether one is."""
+def _parse_time(text: str) -> tuple[np.timedelta64, np.timedelta64]:
+    """Return the time since midnight, and the zone's offset from UTC if one is given."""
     if not (match := _TIME.fullmatch(text or "0:00")):
-        return _NOT_A_TIME, False
+        return _NOT_A_TIME, _NOT_A_TIME
     hour_text, minute, second, half, utc, sign, zone_hours, zone_minutes = match.groups()
     hour = int(hour_text)
     if hour > (12 if half else 24):
-        return _NOT_A_TIME, False
+        return _NOT_A_TIME, _NOT_A_TIME
     if half:
         hour = hour % 12 + 12 * (half == "pm")
     seconds = 3600 * hour + 60 * int(minute) + float((second or "0").replace(",", "."))
-    if sign:
-        seconds -= int(sign + "1") * (3600 * int(zone_hours) + 60 * int(zone_minutes or 0))
-    return np.timedelta64(round(seconds * 1e6), "us"), bool(utc or sign)
+    minutes = int(sign + "1") * (60 * int(zone_hours) + int(zone_minutes or 0)) if sign else 0
+    offset = np.timedelta64(60_000_000 * minutes, "us") if utc or sign else _NOT_A_TIME
+    return np.timedelta64(round(seconds * 1e6), "us"), offset

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -57,13 +58,32 @@ def from_text(data: bytes, options: ReadOptions) -> Grid:
     check_shape(rows=max(text.count("\n"), text.count("\r")) - 1, columns=0)
     declared = re.match(r'"?sep=([^"\r\n])"?[\r\n]', text, re.IGNORECASE)
     separator = options.separator or (declared[1] if declared else _find_separator(text[:500_000]))
-    grid = _build(_records(text, separator, strict=False), separator)
+    quoting = csv.QUOTE_NONE if options.quotes == "ignore" else csv.QUOTE_MINIMAL
+    grid = _build(_records(text, separator, quoting=quoting), separator)
     # An unclosed quote swallows the lines after it, and only strict parsing tells that from a
     # cell with a line break. It is not the default, since it also rejects `"a" , "b"`.
     if pc.any(pc.match_substring_regex(grid.cells, "[\r\n]")).as_py():
         for _ in _records(text, separator, strict=True):
             pass
+        if options.quotes is None:
+            _refuse_swallowed_rows(text, grid, separator)
     return grid
+
+
+def _refuse_swallowed_rows(text: str, grid: Grid, separator: str) -> None:
+    """Two stray quotes make one valid cell of the rows between them, which still look like rows."""
+    separators = int(np.bincount(grid.lengths).argmax()) - 1
+    lines = re.split(r"\r\n|[\r\n]", text.rstrip("\r\n"))
+    ends = np.append(grid.lines[1:], len(lines) + 1)
+    spans = ends - grid.lines > 1
+    for start, end in zip(grid.lines[spans], ends[spans], strict=True):
+        alike = [line.count(separator) == separators for line in lines[start - 1 : end - 1] if line]
+        if separators and len(alike) > 1 and np.mean(alike) > 0.8:
+            raise DataError(
+                f"A quote opens on line {start} and closes on line {end - 1}, and the lines "
+                "between look like rows. Correct the quotes, or read them as plain text with "
+                "--quotes ignore. If that is truly one cell, use --quotes multiline."
+            )
 
 
 def from_workbook(path: Path, columns: Collection[str], options: ReadOptions) -> Grid:
@@ -119,10 +139,10 @@ def _find_separator(sample: str) -> str:
     return best if regularity(best) else ","
 
 
-def _records(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, separator: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
     # A StringIO would hold four bytes per character.
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8-sig", newline="")
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, **dialect)
     line = 1
     try:
         for row in reader:

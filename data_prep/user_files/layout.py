@@ -13,6 +13,7 @@ from data_prep.user_files.grid import HEADER_SEARCH_ROWS, Grid
 from data_prep.user_files.names import name_key, quoted
 
 _FOOTER_SEARCH_ROWS = 10
+_MOST_LEVELS = 3
 _TOTAL = r"(?i)^((grand |sub-? ?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|合计):?$"
 _NUMBER_OR_DATE = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d\s.,:/TZeE+-]*[%)]?")
 
@@ -42,16 +43,27 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) ->
     grid = grid.select(grid.filled > 0)
     if not len(grid):
         raise DataError("The file is empty.")
-    if header_line is None:
-        top = _find_header(grid, {name_key(name) for name in wanted})
+    keys = {name_key(name) for name in wanted}
+    if header_line == 0:
+        numbered = [str(number + 1) for number in range(np.bincount(grid.lengths).argmax())]
+        _check_lengths(grid, numbered)
+        return Layout(numbered, grid)
+    stacked = None if header_line else _stacked_header(grid, keys)
+    if stacked:
+        top = stacked[0]
+    elif header_line is None:
+        top = _find_header(grid, keys)
     elif header_line in grid.lines:
         top = int(np.searchsorted(grid.lines, header_line))
     else:
         raise DataError(f"--header-line {header_line}: that line is empty or past the file's end.")
 
-    header = [" ".join(unicodedata.normalize("NFC", name).split()) for name in grid.row(top)]
+    cells = stacked[1] if stacked else grid.row(top)
+    header = [" ".join(unicodedata.normalize("NFC", name).split()) for name in cells]
     layout = Layout(header, grid.select(slice(top + 1, None)))
-    if top:
+    if stacked:
+        layout.notes.append(f"Took the column names from the lines up to {grid.lines[top]}.")
+    elif top:
         layout.notes.append(f"Took line {grid.lines[top]} as the header, and skipped those above.")
     if not len(layout.body):
         raise DataError(f"There are no rows below the header, {_show(grid, top)}.")
@@ -62,6 +74,18 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) ->
         raise DataError(f"There are no data rows below the header, {_show(grid, top)}.")
     _check_lengths(layout.body, header)
     return layout
+
+
+def _stacked_header(grid: Grid, wanted: set[str]) -> tuple[int, list[str]] | None:
+    """As pandas saves columns of several levels: a row for each, then the index's name alone."""
+    rows = [grid.row(index) for index in range(min(len(grid), _MOST_LEVELS + 1))]
+    for last, row in enumerate(rows[1:], start=1):
+        levels = [above[1:] for above in rows[:last]]
+        alone = name_key(row[0]) in wanted and len(row) > 1 and not any(row[1:])
+        if alone and all(len(level) == len(row) - 1 and all(level) for level in levels):
+            telling = [level for level in levels if len(set(level)) > 1] or levels[:1]
+            return last, [row[0], *map(" ".join, zip(*telling, strict=True))]
+    return None
 
 
 def _find_header(grid: Grid, wanted: set[str]) -> int:
@@ -84,8 +108,8 @@ def _find_header(grid: Grid, wanted: set[str]) -> int:
             return index
     if top + 1 < len(rows) and any(patterns[top]) and patterns[top] == patterns[top + 1]:
         raise DataError(
-            f"No header found: {_show(grid, top)} looks like data. Add a row of column names, or "
-            "say which line has them with --header-line."
+            f"No header found: {_show(grid, top)} looks like data. Say which line has the column "
+            "names with --header-line, or number the columns from 1 with --header-line 0."
         )
     return top
 

@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import count
 
 from data_prep.errors import DataError
 
@@ -32,6 +33,21 @@ def find(name: str, names: Sequence[str], what: str = "column") -> int:
             "it. Rename one of them."
         )
     return first
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """The second `rooms` becomes `rooms (2)`."""
+    taken, result = set(names), []
+    for position, name in enumerate(names):
+        if names.index(name) < position:
+            name = next(x for n in count(2) if (x := f"{name} ({n})") not in taken)
+            taken.add(name)
+        result.append(name)
+    return result
+
+
+def is_identifier(name: str) -> bool:
+    return bool(re.search(r"(?i:(^|[\W_])(id|uid|uuid))$|[a-z]I[dD]$|^(?i:userid)$", name))
 
 
 def listing(names: Sequence[str], limit: int = 30) -> str:

@@ -1,6 +1,8 @@
 """What a user can say about a file, and how large a file may be."""
 
+import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Literal
 
 from data_prep.errors import DataError
@@ -28,14 +30,32 @@ class ReadOptions:
     date_order: str | None = None
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    date_format: str | None = None
+    quotes: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise DataError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, "dmy", "mdy", "ymd"):
             raise DataError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}.")
+        if self.quotes not in (None, "ignore", "multiline"):
+            raise DataError(f"--quotes takes ignore or multiline, not {self.quotes!r}.")
+        if self.date_format is not None:
+            _check_date_format(self.date_format)
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise DataError(f"--separator takes one character or 'tab', not {self.separator!r}.")
+
+
+def _check_date_format(spelling: str) -> None:
+    known = datetime(2001, 2, 3, tzinfo=UTC)
+    try:
+        has_year = datetime.strptime(known.strftime(spelling), spelling).year > 1900
+    except (ValueError, re.error):
+        has_year = False
+    if not has_year:
+        raise DataError(
+            f"--date-format takes strptime's codes with a year, such as %d.%m.%Y, not {spelling!r}."
+        )
 
 
 def check_shape(rows: int, columns: int) -> None:

@@ -1,6 +1,7 @@
 """Turn a table into a series sorted by time, and report how regular it is."""
 
 from dataclasses import dataclass
+from datetime import timezone
 from typing import get_args
 
 import numpy as np
@@ -8,8 +9,12 @@ import pandas as pd
 
 from data_prep.errors import DataError
 from data_prep.user_files import names
+from data_prep.user_files.dates import utc_note
 from data_prep.user_files.options import Repeats
 from data_prep.user_files.table import Table
+
+_LONGEST_GAP_IN_YEARS, _LATEST_START = 20, 2040
+_DAYS_TO_SHOW_A_WEEK = 21
 
 
 @dataclass(frozen=True)
@@ -18,10 +23,11 @@ class TimeSeries:
 
     Attributes:
         frame: The number and boolean columns as float64, indexed by rising, distinct times.
-        step: The usual step, which may be a calendar one: months, month ends or weekdays.
+        step: The usual step, which may be a calendar one: months, month ends or some weekdays.
         gaps: The number of times on the grid of `step` that have no row.
         off_grid: The number of rows whose time is not on that grid.
         left_out, notes: The table's, with those of this step added.
+        zone: The offset from UTC in which the times are, if the file has zones and times of day.
     """
 
     frame: pd.DataFrame
@@ -30,9 +36,11 @@ class TimeSeries:
     off_grid: int
     left_out: dict[str, int]
     notes: list[str]
+    zone: timezone | None = None
 
     def next_times(self, count: int) -> pd.DatetimeIndex:
-        return pd.date_range(self.frame.index[-1] + self.step, periods=count, freq=self.step)
+        times = pd.date_range(self.frame.index[-1] + self.step, periods=count, freq=self.step)
+        return times.tz_localize(self.zone)
 
 
 def to_series(table: Table, time_column: str, repeats: Repeats | None = None) -> TimeSeries:
@@ -54,10 +62,13 @@ def to_series(table: Table, time_column: str, repeats: Repeats | None = None) ->
     if not channels:
         raise DataError(f"No column holds numbers. The columns found: {names.listing(read)}.")
 
-    notes = list(table.notes)
+    times, zone = _local_times(table, time_column)
+    # Dates that were filled in ahead of the values are not data.
+    ahead = times > times[table.frame[channels].notna().any(axis=1)].max()
+    table, times = table.leave_out(ahead, "no values yet"), times[~ahead]
+    notes = [note for note in table.notes if note != utc_note(time_column)]
     if unused := [name for name in read if name != time_column and name not in channels]:
         notes.append(f"Left out, since they hold no numbers: {names.listing(unused)}.")
-    times = table.frame[time_column]
     frame = table.frame[channels].astype("float64").set_axis(pd.DatetimeIndex(times))
     if times.duplicated().any():
         if repeats is None:
@@ -73,7 +84,31 @@ def to_series(table: Table, time_column: str, repeats: Repeats | None = None) ->
         )
     step, positions = _find_step(frame.index)
     gaps, off_grid = _report_irregularities(frame.index, step, positions, notes)
-    return TimeSeries(frame, step, gaps, off_grid, table.left_out, notes)
+    return TimeSeries(frame, step, gaps, off_grid, table.left_out, notes, zone)
+
+
+def _local_times(table: Table, name: str) -> tuple[pd.Series, timezone | None]:
+    """Days follow the local clock through its changes; shorter steps keep the last offset."""
+    times, column = table.frame[name], table.columns.get(name)
+    if column is None or times.empty:
+        return times, None
+    if not column.has_century:
+        return _in_one_run(times), None
+    if column.offsets is None:
+        return times, None
+    offsets = column.offsets[times.index]
+    if (times + offsets).dt.time.nunique() == 1:
+        return (times + offsets).rename(name), None
+    last = offsets[times.idxmax()]
+    return times + last, timezone(last.to_pytimedelta())
+
+
+def _in_one_run(times: pd.Series) -> pd.Series:
+    """Two-digit years were read as 1969 to 2068. A series has no gap of decades, and is past."""
+    years = np.unique(times.dt.year)
+    starts = years[np.diff(years, prepend=0) > _LONGEST_GAP_IN_YEARS]
+    earlier = (times.dt.year >= starts[-1]) & (starts[-1] > _LATEST_START)
+    return times.mask(earlier, times - pd.DateOffset(years=100))
 
 
 def _repeated_time(table: Table, times: pd.Series) -> DataError:
@@ -81,8 +116,9 @@ def _repeated_time(table: Table, times: pd.Series) -> DataError:
     first = (times == times.loc[second]).idxmax()
     return DataError(
         f"Column {times.name!r} repeats {times.loc[second]}, on {table.where(first)} and "
-        f"{table.where(second)}. Merge such rows with --repeats mean, sum, first or last. If the "
-        "file stacks several series, give each a column of its own."
+        f"{table.where(second)}. If another column has the rest of the time, name both, as in "
+        "--date date --date hour. If the file stacks several series, give each a column of its "
+        "own. Otherwise merge such rows with --repeats mean, sum, first or last."
     )
 
 
@@ -97,13 +133,22 @@ def _find_step(times: pd.DatetimeIndex) -> tuple[pd.offsets.BaseOffset, np.ndarr
         return pd.DateOffset(months=months), positions
     microseconds, positions = _count_steps(times.as_unit("us").to_numpy().astype(np.int64))
     step = pd.Timedelta(microseconds=microseconds)
-    is_daily = one_clock_time and step == pd.Timedelta(days=1)
-    if is_daily and times.day_of_week.max() < 5 and (times[-1] - times[0]).days >= 7:
+    if one_clock_time and step.days < 7 and (week := _working_week(times, step)):
         days = times.to_numpy().astype("datetime64[D]")
-        return pd.offsets.BusinessDay(), np.busday_count(days[0], days).astype(float)
+        counts = np.busday_count(days[0], days, week).astype(float)
+        usual = week == "1111100"
+        return pd.offsets.BDay() if usual else pd.offsets.CDay(weekmask=week), counts
     if step % pd.Timedelta(days=1) == pd.Timedelta(0):
         return pd.offsets.Day(step.days), positions
     return pd.tseries.frequencies.to_offset(step), positions
+
+
+def _working_week(times: pd.DatetimeIndex, step: pd.Timedelta) -> str | None:
+    """The weekdays that occur, as NumPy's mask, unless all do."""
+    span, occur = (times[-1] - times[0]).days, set(times.day_of_week)
+    if span >= _DAYS_TO_SHOW_A_WEEK:
+        return "".join(str(int(day in occur)) for day in range(7)) if len(occur) < 7 else None
+    return "1111100" if step.days == 1 and span >= 7 and max(occur) < 5 else None
 
 
 def _count_steps(ticks: np.ndarray) -> tuple[int, np.ndarray]:

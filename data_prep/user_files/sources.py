@@ -16,6 +16,7 @@ from data_prep.errors import DataError
 from data_prep.user_files import grid
 from data_prep.user_files import options as limits
 from data_prep.user_files.columns import Column, ColumnReader, infinite_value
+from data_prep.user_files.dates import utc_note
 from data_prep.user_files.layout import Layout, find_layout
 from data_prep.user_files.numbers import Numbers
 from data_prep.user_files.options import Kind, ReadOptions
@@ -38,10 +39,13 @@ class GridSource:
         self.last_row_has_gap = bool(self.body.filled[-1] < self.body.filled[:-1].min(initial=99))
         file_decimal = functools.cache(self._proven_decimal)
         comma_separated = self.body.separator == ","
-        self._reader = ColumnReader(self.lines, self.place, options, file_decimal, comma_separated)
+        self.reader = ColumnReader(self.lines, self.place, options, file_decimal, comma_separated)
 
     def read(self, position: int, name: str, kind: Kind | None) -> Column:
-        return self._reader.read(name, self.body.column(position), kind)
+        return self.reader.read(name, self.cells(position), kind)
+
+    def cells(self, position: int) -> pa.Array:
+        return self.body.column(position)
 
     def _proven_decimal(self) -> str | None:
         sample = self.body.select(slice(_DECIMAL_SAMPLE_ROWS))
@@ -72,23 +76,28 @@ class ParquetSource:
         self.unnamed = {i for i, name in enumerate(self.header) if name.startswith("__index_level")}
         self.left_out: dict[str, int] = {}
         self.notes: list[str] = []
-        self._reader = ColumnReader(self.lines, self.place, options, lambda: None, True)
+        self.reader = ColumnReader(self.lines, self.place, options, lambda: None, True)
 
     def read(self, position: int, name: str, kind: Kind | None) -> Column:
-        stored = self._file.read([self.header[position]], use_threads=False).column(0)
+        stored, reader = self._stored(position), self.reader
         if column := self._as_stored(stored, name, kind):
             return column
+        if _is_number(stored.type):
+            reader = dataclasses.replace(reader, options=ReadOptions(decimal="."))
+        return reader.read(name, self.cells(position), kind)
+
+    def _stored(self, position: int) -> pa.ChunkedArray:
+        return self._file.read([self.header[position]], use_threads=False).column(0)
+
+    def cells(self, position: int) -> pa.Array:
+        stored, name = self._stored(position), self.header[position]
         try:
-            cells = stored.cast(pa.string()).combine_chunks().fill_null("")
+            return grid.trim(stored.cast(pa.string()).combine_chunks().fill_null(""))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             raise DataError(
                 f"Column {name!r} holds {stored.type}, which is not numbers, text, dates or "
                 "booleans. Leave it out."
             ) from error
-        reader = self._reader
-        if _is_number(stored.type):
-            reader = dataclasses.replace(reader, options=ReadOptions(decimal="."))
-        return reader.read(name, grid.trim(cells), kind)
 
     def _as_stored(self, stored: pa.ChunkedArray, name: str, kind: Kind | None) -> Column | None:
         if pa.types.is_floating(stored.type) and kind in (None, "number"):
@@ -97,9 +106,13 @@ class ParquetSource:
                 raise infinite_value(name, f"the value in row {infinite.idxmax()}")
             return Column("number", values)
         if pa.types.is_timestamp(stored.type) and kind in (None, "date"):
-            notes = [f"Column {name!r}: converted the times to UTC."] if stored.type.tz else []
+            notes = [utc_note(name)] if stored.type.tz else []
             times = stored.cast(pa.timestamp("us"), safe=False).to_numpy()
-            return Column("date", pd.Series(times, self.lines), notes)
+            column = Column("date", pd.Series(times, self.lines), notes)
+            if stored.type.tz:
+                local = stored.to_pandas().dt.tz_localize(None).set_axis(self.lines)
+                column.offsets = (local - column.values).dt.round("s")
+            return column
         return None
 
 

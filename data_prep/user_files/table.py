@@ -1,7 +1,9 @@
 """Read the columns that a command asks for into a typed table."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,13 @@ import pandas as pd
 import pyarrow as pa
 
 from data_prep.errors import DataError
-from data_prep.user_files import names
+from data_prep.user_files import dates, names
 from data_prep.user_files import options as limits
 from data_prep.user_files.columns import Column, NoDatesError
 from data_prep.user_files.options import Kind, ReadOptions
 from data_prep.user_files.sources import Source, open_source
+
+_MOST_FAULTS = 10
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Table:
         left_out: The number of rows left out, by reason. Empty rows are not counted.
         notes: Sentences on what was skipped or assumed. Show them to the user.
         header: The names of all the file's columns, read or not.
+        columns: What else was learnt of each column that was read, such as its unit.
     """
 
     frame: pd.DataFrame
@@ -34,6 +39,7 @@ class Table:
     left_out: dict[str, int]
     notes: list[str]
     header: list[str]
+    columns: dict[str, Column] = field(default_factory=dict)
 
     def where(self, line: int) -> str:
         """Name a label of the index for a message: "line 7", or "row 7" in a Parquet file."""
@@ -54,6 +60,7 @@ def read_table(
     others: bool = False,
     drop: Collection[str] = (),
     options: ReadOptions | None = None,
+    time_parts: Sequence[str] = (),
 ) -> Table:
     """Read a CSV or TSV (gzipped or not), Parquet or Excel file.
 
@@ -64,6 +71,8 @@ def read_table(
         others: Also read every other column that has values, inferring its kind. Columns that
             are not read cannot cause an error.
         drop: Columns that `others` should skip.
+        time_parts: Columns that together hold a time, such as a date and an hour. The first, which
+            must be in `columns`, gets it.
 
     Raises:
         DataError: With the file's name, the cause and the fix.
@@ -73,9 +82,24 @@ def read_table(
         to read a new file the same way, `read_table("new.csv", kinds_of_the_features)`.
     """
     path, options = Path(path), options or ReadOptions()
+    with _naming(path):
+        source = open_source(path, [*(columns or ()), *time_parts], options)
+        return _read(source, columns or {}, others or columns is None, drop, options, time_parts)
+
+
+def read_cells(path: Path, columns: Sequence[str], options: ReadOptions) -> pd.DataFrame:
+    """These columns' texts as they stand, indexed by line like a table's frame."""
+    with _naming(path):
+        source = open_source(path, columns, options)
+        named = _locate(dict.fromkeys(columns), names.distinct(source.header))
+        cells = {name: source.cells(position).to_pylist() for position, name in named.items()}
+        return pd.DataFrame(cells, source.lines, dtype=object)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
-        source = open_source(path, list(columns or ()), options)
-        return _read(source, columns or {}, others or columns is None, drop, options)
+        yield
     except DataError as error:
         raise DataError(f"{path.name}: {error}") from error
     except (OSError, pa.ArrowException) as error:
@@ -88,37 +112,70 @@ def _read(
     others: bool,
     drop: Collection[str],
     options: ReadOptions,
+    time_parts: Sequence[str],
 ) -> Table:
-    header = source.header
-    named = _locate(wanted, header)
-    dropped = {position for name in drop for position in names.find_all(name, header)}
-    as_text = {position for name in options.text for position in names.find_all(name, header)}
+    header, notes = names.distinct(source.header), list(source.notes)
+    notes += [
+        f"The name {given!r} is repeated, so column {number} is called {name!r}."
+        for number, (given, name) in enumerate(zip(source.header, header, strict=True), start=1)
+        if given != name
+    ]
+
+    def positions(listed: Collection[str]) -> set[int]:
+        """A repeated name stands for all its columns."""
+        found = {position for name in listed for position in names.find_all(name, header)}
+        return found | {k for k, given in enumerate(source.header) if header.index(given) in found}
+
+    named, parts = _locate(wanted, header), list(_locate(time_parts, header))
+    dropped, as_text = positions(drop) | set(parts[1:]), positions(options.text)
     if both := dropped & named.keys():
         raise DataError(f"Column {header[min(both)]!r} is needed, so it cannot be dropped.")
 
+    def read(position: int, name: str) -> Column:
+        if len(parts) > 1 and position == parts[0]:
+            return source.reader.read(name, dates.joined(list(map(source.cells, parts))), "date")
+        asked = wanted[name] if position in named else None
+        column = source.read(position, name, asked or ("text" if position in as_text else None))
+        return _without_sentinels(column, name, options.missing)
+
     columns: dict[str, Column] = {}
-    notes = list(source.notes)
+    faults = []
     for position in range(len(header)):
         if position not in named and (not others or position in dropped):
             continue
         name = named.get(position, header[position])
-        asked = wanted[name] if position in named else None
         try:
-            column = source.read(position, name, asked or ("text" if position in as_text else None))
+            column = read(position, name)
+            if position in named or _is_usable(column, name, position, source, notes):
+                if columns.setdefault(name, column) is not column:
+                    raise DataError(f"The column name {name!r} is repeated. Rename one of them.")
+                notes += column.notes
         except NoDatesError as error:
-            raise DataError(f"{error} The columns found: {names.listing(header)}.") from error
-        if position not in named and not _is_usable(column, name, position, source, notes):
-            continue
-        if name in columns:
-            raise DataError(f"The column name {name!r} is repeated. Rename one of the columns.")
-        columns[name] = column
-        notes += column.notes
+            faults.append(f"{error} The columns found: {names.listing(header)}.")
+        except DataError as error:
+            faults.append(str(error))
+    if faults:
+        more = f"\nAnd {len(faults) - _MOST_FAULTS:,} more columns." * (len(faults) > _MOST_FAULTS)
+        raise DataError("\n".join(faults[:_MOST_FAULTS]) + more)
 
     index = pd.Index(source.lines, name=source.place)
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, index=index)
     kinds = {name: column.kind for name, column in columns.items()}
-    table = Table(frame, kinds, source.left_out, notes, header)
+    table = Table(frame, kinds, source.left_out, notes, header, columns)
     return _without_unlabelled_totals(table, source.last_row_has_gap)
+
+
+def _without_sentinels(column: Column, name: str, missing: Collection[str]) -> Column:
+    """`--missing -999` also means -999.0, however the file spells or stores it."""
+    sentinels = []
+    for text in missing if column.kind == "number" else ():
+        with suppress(ValueError):
+            sentinel = float(re.sub(r",(?!\d{3}$)", ".", text))  # 1,000 is matched as text alone
+            sentinels += [sentinel, float(np.float32(sentinel))]
+    if not sentinels or not (found := column.values.isin(sentinels)).any():
+        return column
+    note = f"Column {name!r}: read {column.values[found].iloc[0]:g} as missing."
+    return replace(column, values=column.values.mask(found), notes=[*column.notes, note])
 
 
 def _locate(wanted: Collection[str], header: list[str]) -> dict[int, str]:

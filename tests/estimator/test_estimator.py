@@ -3,6 +3,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from sklearn.model_selection import GridSearchCV
@@ -182,3 +183,11 @@ def test_a_variance_head_learns_the_noise_and_leaves_l2s_weights_alone(tmp_path)
     save_model(SavedModel(headed, "y", dict.fromkeys(X, "number")), tmp_path / "model")
     for copy in (adaprl.load(tmp_path / "model").estimator, pickle.loads(pickle.dumps(headed))):
         np.testing.assert_allclose(copy.predict(X, return_std=True)[1], sigma)
+
+
+def test_a_frame_of_another_library_may_have_text_columns():
+    frame = pd.DataFrame({"plan": ["a", "b"] * 20, "size": np.arange(40.0)})
+    arrow, y = pa.Table.from_pandas(frame), np.arange(40.0)
+    np.testing.assert_array_equal(
+        quick().fit(arrow, y).predict(arrow), quick().fit(frame, y).predict(frame)
+    )

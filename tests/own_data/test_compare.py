@@ -203,3 +203,17 @@ def test_no_output_overwrites_the_input(adaprl, sales, write, tmp_path):
 def test_the_commands_load_nothing_heavy_until_they_run():
     script = "import sys, benchmarks.commands.forecast; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_copies_stay_in_one_part_unless_few_values_explain_them(sales, write):
+    copied = read_problem(write(pd.concat([sales(60)] * 3)), Roles("revenue"))
+    assert not set(copied.training.y) & set(copied.test.y)
+    coarse = pd.DataFrame(np.random.default_rng(0).integers(3, size=(600, 4)), columns=list("abcy"))
+    assert read_problem(write(coarse), Roles("y")).split.how == "at random"
+
+
+def test_a_numeric_identifier_is_left_out_and_a_counter_is_pointed_out(sales, write):
+    frame = sales().assign(CustomerID=np.arange(120) * 37 + 4000, number=range(120))
+    problem = read_problem(write(frame), Roles("revenue"))
+    assert "CustomerID" not in problem.kinds and "number" in problem.kinds
+    assert sum("identifier" in note for note in problem.account["notes"]) == 2

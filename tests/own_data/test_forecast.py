@@ -105,3 +105,12 @@ def test_the_forecast_never_overwrites_the_input(adaprl, write, tmp_path):
     file = write(weekly_cycle(), "forecast.csv")
     with pytest.raises(UserError, match="would overwrite an input"):
         adaprl("forecast", file, "--date", "day", "--horizon", 7, "--out", tmp_path)
+
+
+def test_a_late_launch_gets_a_fitting_sigma_and_sales_stay_above_zero(adaprl, write, tmp_path):
+    frame = weekly_cycle(200)[["day", "rate"]]
+    frame = frame.assign(new=(50 + frame.rate) * (frame.index > 135), rate=frame.rate.clip(lower=0))
+    options = ("--horizon", 7, "--lookback", 14, "--seeds", 2, "--steps", 20, "--out", tmp_path)
+    found = adaprl("forecast", write(frame), "--date", "day", *options, "--method", "l2", "--json")
+    assert max(found["forecast"]["sigma"]["new"]) < 3
+    assert min(found["forecast"]["values"]["rate"]) >= 0

@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from adaprl import AdaPRLRegressor
 from adaprl.columns import ColumnEncoder
+from adaprl.labels import unify
 from adaprl.pdl import PairwiseDifferenceRegressor
 from adaprl.saved import constructor
 from benchmarks.common.threads import one_thread
@@ -30,6 +31,7 @@ from data_prep.errors import DataError
 FIXTURES = Path(__file__).parent / "fixtures"
 # Written by format version 1 from the `sales` table. Never regenerate it: releases must open it.
 MODEL, ROWS = FIXTURES / "version-1.model", FIXTURES / "version-1.csv"
+OTHER_VERSION = {"estimator": {"type": "trees", "scikit-learn": "0.24.1"}}
 BUILDERS = [
     AdaPRLRegressor,
     ColumnEncoder,
@@ -135,7 +137,7 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         load_model(rewrite(MODEL, tmp_path / "m", {"version": 2}))
 
 
-def test_trees_are_refused_if_unlisted_out_of_range_or_from_another_version(sales, tmp_path):
+def test_trees_are_refused_if_unlisted_or_out_of_range(sales, tmp_path):
     frame, path = sales(), tmp_path / "m"
     model = make_pipeline(ColumnEncoder(), HistGradientBoostingRegressor(max_iter=1))
     save_model(SavedModel(model.fit(frame[["size"]], frame.revenue), "y", {"size": "number"}), path)
@@ -143,9 +145,54 @@ def test_trees_are_refused_if_unlisted_out_of_range_or_from_another_version(sale
     for content, message in [(FunctionTransformer(print), "Untrusted"), (model[-1], "outside")]:
         with pytest.raises(UserError, match=message):
             load_model(rewrite(path, tmp_path / "bad", **{"trees.skops": skops.io.dumps(content)}))
-    with pytest.raises(UserError, match=r"scikit-learn 0\.24"):
-        older = {"estimator": {"type": "trees", "scikit-learn": "0.24.1"}}
-        load_model(rewrite(path, tmp_path / "old", older))
+    broken = {"trees.skops": skops.io.dumps(model[-1])}
+    with pytest.raises(UserError, match="outside"):
+        load_model(rewrite(path, tmp_path / "old", OTHER_VERSION, **broken))
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_trees_predict_the_same_under_another_scikit_learn(paired, sales, tmp_path):
+    frame, kinds = sales(60), {"plan": "text", "size": "number"}
+    frame.loc[::7, "size"] = np.nan
+    trees = HistGradientBoostingRegressor(max_iter=8, min_samples_leaf=3)
+    model = make_pipeline(ColumnEncoder(), PairwiseDifferenceRegressor(trees) if paired else trees)
+    save_model(SavedModel(model.fit(frame[list(kinds)], frame.revenue), "y", kinds), tmp_path / "m")
+    loaded = load_model(rewrite(tmp_path / "m", tmp_path / "other", OTHER_VERSION))
+    assert "HistGradient" not in repr(loaded.estimator)
+    np.testing.assert_allclose(loaded.predict(frame), model.predict(frame[list(kinds)]), rtol=1e-12)
+
+
+@pytest.mark.parametrize("description", [None, OTHER_VERSION])
+def test_version_1_trees_still_give_their_predictions(description, tmp_path):
+    rows = pd.read_csv(FIXTURES / "version-1-trees.csv")
+    loaded = load_model(rewrite(FIXTURES / "version-1-trees.model", tmp_path / "m", description))
+    np.testing.assert_allclose(loaded.predict(rows), rows.prediction)
+
+
+def test_predict_refuses_another_unit_and_warns_of_another_scale(adaprl, write, tmp_path):
+    model = rewrite(MODEL, tmp_path / "m", {"units": {"size": "sqm"}})
+    rows = pd.read_csv(ROWS).dropna()
+    with pytest.raises(UserError, match="in 'sqft' here, and the model learnt it in 'sqm'"):
+        adaprl("predict", model, write(rows.assign(size="50 sqft")))
+    assert "far outside" not in adaprl("predict", model, write(rows.assign(size="5 sqm"))).stderr
+    assert "'size' is far outside" in adaprl("predict", model, write(rows.assign(size=500))).stderr
+
+
+def test_kept_cells_come_out_as_they_went_in_under_distinct_names(adaprl, write):
+    file = write(pd.read_csv(ROWS)[:2].assign(ref=["NA", "1.10"], prediction=["n/a", "x"]))
+    lines = adaprl("predict", MODEL, file, "--keep", "ref", "--keep", "prediction").stdout.split(
+        "\n"
+    )
+    assert lines[0] == "ref,prediction (2),prediction,sigma"
+    assert [line.split(",")[:2] for line in lines[1:3]] == [["NA", "n/a"], ["1.10", "x"]]
+
+
+def test_a_code_saved_as_a_decimal_is_that_code_unless_both_are_known():
+    assert unify(pd.Series(["1.0", "2.0", "4b"]), ["1", "2", "2.0"])[0].tolist() == [
+        "1",
+        "2.0",
+        "4b",
+    ]
 
 
 def test_a_failed_save_leaves_the_earlier_model(tmp_path, monkeypatch):

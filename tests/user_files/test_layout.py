@@ -173,8 +173,6 @@ def test_unused_columns_cannot_stop_a_read(read):
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", None, "3 fields, but line 3 .* has 2"),
         ("a,b\n1,2,5\n3,4,5\n", {"a": None}, "2 fields, but line 2 .* has 3"),
         ('a,b\n1,"x\n2,y\n3,z\n', None, "line 2 has a stray or unclosed quote"),
-        ("a,a\n1,2\n", None, "'a' is repeated"),
-        ("a,a\n1,2\n", {"A": None}, "columns 1 and 2"),
         ("a,b\n1,2\n", {"a": None, "A": None}, "same column"),
         ("revenue,b\n1,2\n", {"revenu": None}, "Nearest: 'revenue'"),
         ("a,b\n1,x\n2,é\n".encode("cp1252"), None, "not UTF-8 text: line 3 .*--encoding"),
