@@ -3,6 +3,7 @@
 import io
 import math
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -99,14 +100,25 @@ def train(
         with Stream(seed, "losses", device):  # the network's dropout stays that of other methods
             return WithLosses(network, objective.modules, training)
 
-    main = _Learner(build_main, objective.gaussian, schedule, Stream(seed, "main", device), device)
-    auxiliary = None
-    if objective.auxiliary:
+    def untrained() -> list[_Learner]:
+        stream = Stream(seed, "main", device)
+        main = _Learner(build_main, objective.gaussian, schedule, stream, device)
+        if not objective.auxiliary:
+            return [main]
         source: Any = main.network
         second = (lambda _: source.variance_head()) if objective.on_features else build
-        auxiliary = _Learner(second, True, schedule, Stream(seed, "auxiliary", device), device)
-    learners = [main, auxiliary] if auxiliary else [main]
-    history = _restore(checkpoint, learners) if checkpoint and checkpoint.exists() else []
+        return [main, _Learner(second, True, schedule, Stream(seed, "auxiliary", device), device)]
+
+    learners, history = untrained(), []
+    if checkpoint and checkpoint.exists():
+        try:
+            history = _restore(checkpoint, learners)
+        except (torch.OutOfMemoryError, MemoryError):
+            raise
+        except Exception:  # a damaged file fails in the zip, the unpickler or any state's loader
+            warnings.warn(f"{checkpoint.name} is damaged, so its run starts again.", stacklevel=2)
+            learners = untrained()
+    main, auxiliary = learners[0], learners[1] if objective.auxiliary else None
 
     saved_at = time.monotonic()
     while not _finished(history, schedule):

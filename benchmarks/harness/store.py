@@ -4,13 +4,29 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness.records import FORMAT, Record, Records, failed
+
+# By task, what the reports read without asking.
+_FIELDS: dict[str, dict[str, Any]] = {
+    TRAIN: {"device": str, "precision": str, "epochs": int, "training_seconds": Real},
+    "describe": {"generated": bool, "counts": {"samples": int, "features": int, "notes": list}},
+    "request": {"request": {"profile": str, "overrides": dict, "methods": list, "plugins": list}},
+    "reference": {"constant": {"mse": Real}, "ridge": {"mse": Real}},
+    "timing": {"milliseconds": Real, "megabytes": Real | None, "hardware": str},
+    "abtest": {"analysis": {"control": dict, "arms": list, "notes": list}},
+    "pdl": {"folds": dict},
+    "sampler-noise": {"noise": dict},
+    "yardstick": {"yardsticks": dict},
+    "relative-time": {"relative_time": Real},
+}
 
 
 def read_records(folder: Path, profile: str | None = None) -> Records:
@@ -132,10 +148,23 @@ def _is_whole(record: Record) -> bool:
     if not isinstance(record["profile"], str):
         return False
     if "revision" in record:
-        return record["id"] == spec.id(f"{record['data']}/{record['revision']}")
+        whole = _has(record, _FIELDS[spec.task]) and isinstance(record["revision"], int)
+        return whole and record["id"] == spec.id(f"{record['data']}/{record['revision']}")
     if record["id"] != spec.id(record["data"]):
         return False
     if failed(record):
         return isinstance(record["error"], str)
     parts = ("validation", "test") if spec.task == TRAIN else ()
-    return all(record[part][metric] >= 0 for part in parts for metric in ("mse", "mae"))
+    return _has(record, _FIELDS.get(spec.task, {})) and all(
+        record[part]["mse"] >= 0
+        and record[part]["mae"] >= 0
+        and all(isinstance(value, Real | None) for value in record[part].values())
+        for part in parts
+    )
+
+
+def _has(content: Any, fields: dict[str, Any]) -> bool:
+    return all(
+        _has(content[name], kind) if isinstance(kind, dict) else isinstance(content[name], kind)
+        for name, kind in fields.items()
+    )

@@ -16,10 +16,12 @@ def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise UserError("Two outputs would be written to the same file. Give each its own name.")
     for path in outputs:
-        if path.exists() and not path.is_file():
-            raise UserError(f"{path} is not a regular file. Name a file to write.")
+        if path.is_dir() or any(path.resolve() in each.resolve().parents for each in outputs):
+            raise UserError(f"{path} is a folder, or another output's. Name a file to write.")
         if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
             raise UserError(f"Writing {path} would overwrite an input. Choose another place.")
+        if path.exists() and not path.is_file():
+            continue  # a pipe needs no folder
         folder = next(parent for parent in path.resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise UserError(f"{path} cannot be written: {folder} is not a writable folder.")

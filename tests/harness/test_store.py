@@ -17,7 +17,8 @@ SCORES = {"mse": 1.0, "mae": 1.0}
 
 def record(seed):
     spec = RunSpec("ml-1m", 1, method="l2", seed=seed)
-    return new_record(spec, "cpu", "data", test=SCORES, validation=SCORES)
+    run = {"device": "cpu", "precision": "float32", "epochs": 3, "training_seconds": 1.5}
+    return new_record(spec, "cpu", "data", test=SCORES, validation=SCORES, **run)
 
 
 @pytest.fixture
@@ -46,6 +47,9 @@ def test_a_write_that_was_killed_loses_at_most_itself(file, tmp_path, cut, left)
         ('"spec":{', '"spec":', "Line 2 of .* is damaged"),
         ('"seed":1', '"seed":5', "Line 2 of .* is damaged"),
         ('"test":', '"tost":', "Line 2 of .* is damaged"),
+        ('"device":"cpu",', "", "Line 2 of .* is damaged"),
+        ('"epochs":3', '"epochs":"3"', "Line 2 of .* is damaged"),
+        ('"mae":1.0', '"mae":1.0,"kendall_tau":"high"', "Line 2 of .* is damaged"),
         ('"format":1', '"format":2', "format 2, and this release reads up to 1"),
         ('"profile":"cpu"', '"profile":"smoke"', "holds one profile"),
     ],

@@ -131,3 +131,19 @@ def test_each_field_of_the_tabular_mlp_has_embeddings_of_its_own():
     table = trunk.embedding.weight
     features = trunk(torch.tensor([[1, 1]], dtype=torch.int16), torch.tensor([[7.0]]))
     assert torch.equal(features[0], torch.cat([table[1], table[3], torch.tensor([7.0])]))
+
+
+@pytest.mark.parametrize("readable", [False, True])
+def test_with_a_damaged_checkpoint_the_run_starts_again(tmp_path, monkeypatch, readable):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    path = tmp_path / "run.pt"
+    expected = fit(objective(1.0), checkpoint=path)
+    if readable:  # the first network loads, and the second does not
+        saved = torch.load(path)
+        del saved["learners"][1]["optimizer"]
+        torch.save(saved, path)
+    else:
+        path.write_bytes(path.read_bytes()[:500])
+    with pytest.warns(UserWarning, match="starts again"):
+        again = fit(objective(1.0), checkpoint=path)
+    assert torch.equal(weights(again.main), weights(expected.main))
