@@ -14,7 +14,7 @@ from benchmarks.report import wording
 from benchmarks.report.claims import Finding, comparisons
 from benchmarks.report.controls_page import Control
 from benchmarks.report.document import Markdown, bullets
-from benchmarks.report.evidence import Evidence
+from benchmarks.report.evidence import REDUCED, Evidence
 from benchmarks.report.findings import Findings
 from benchmarks.report.judging import PROVISIONAL
 from benchmarks.report.training_cost import epoch_ratio
@@ -34,7 +34,7 @@ def sentences(findings: Findings) -> list[str]:
     early = sum(each.judged.provisional for each in over_l2)
     parts = {
         "Against L2": f"{_tally(over_l2)}{_largest(over_l2)}"
-        + (f" {early} of these are {PROVISIONAL}." if early else ""),
+        + (f" {early} verdicts are {PROVISIONAL}." if early else ""),
         "The paper's gains": _against_paper(over_l2),
         "The uncertainty, against PRL without it": _tally(over_prl) if over_prl else "",
         "As good or better where it helps": _matching(findings.controls),
@@ -77,7 +77,8 @@ def _against_paper(found: list[Finding]) -> str:
     counts = Counter(each.judged.against_paper for each in found)
     words = (verdicts.REPRODUCED, verdicts.NOT_REPRODUCED, verdicts.OPEN)
     listed = ", ".join(f"{counts[word]} {word}" for word in words if counts[word])
-    return f"{listed}." if listed else ""
+    reduced = any(each.judged.against_paper and each.scope == REDUCED for each in found)
+    return f"{listed}{', on reduced protocols' * reduced}." if listed else ""
 
 
 def _matching(controls: list[Control]) -> str:
@@ -98,7 +99,7 @@ def _advice(over_l2: list[Finding], controls: list[Control]) -> str:
         worthwhile = 2 * wins >= len(own) and all(each.judged.verdict != HURTS for each in own)
         if own:
             advice.append(f"{where}, {cheaper or ('AdaPRL' if worthwhile else 'L2')}")
-    return f"{'; '.join(advice)}. Then test it on your own data." if advice else ""
+    return f"{'; '.join(advice)}. Then test on your data." if advice else ""
 
 
 def _cheaper(controls: list[Control]) -> str | None:

@@ -49,7 +49,7 @@ def write_small_tables(tasks: Mapping[str, str], folder: Path, rows: int = 60) -
 def write_real_table(
     file: str, separator: str, target: str, categories: list[str], header: list[str], folder: Path
 ) -> None:
-    rng, rows = np.random.default_rng(12), 400
+    rng, rows = np.random.default_rng(12), 2_000
     names = header[:-1] or ["a", "b", "c"]
     table = pd.DataFrame(rng.normal(size=(rows, len(names))).round(3), columns=names)
     table[target] = (table.iloc[:, 0] - table.iloc[:, 1] + rng.normal(0, 0.3, rows)).round(3)

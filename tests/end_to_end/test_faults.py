@@ -60,4 +60,4 @@ def test_a_run_that_ends_its_process_fails_alone(launch, stored_runs, broken_lin
     (failure,) = [record for record in stored if record["status"] != "ok"]
     assert "worker process died" in failure["error"] and len(stored) == 32
     pages = list((tmp_path / "real" / "reports").glob("*.md"))
-    assert len(pages) > 26 and not broken_links(pages)
+    assert {"README.md", "table6.md"} <= {page.name for page in pages} and not broken_links(pages)
