@@ -1,10 +1,14 @@
 """An exact O(n log n) AdaPRL loss, and what is needed to train with it."""
 
 from importlib import import_module
-from typing import Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
-from adaprl.loss import AdaPRLLoss, pairwise_loss
-from adaprl.uncertainty import GaussianHead, VarianceHead, gaussian_nll
+if TYPE_CHECKING:
+    from adaprl.estimator import AdaPRLRegressor
+    from adaprl.loss import AdaPRLLoss, pairwise_loss
+    from adaprl.saved import load
+    from adaprl.uncertainty import GaussianHead, VarianceHead, gaussian_nll
 
 __all__ = [
     "AdaPRLLoss",
@@ -15,13 +19,23 @@ __all__ = [
     "load",
     "pairwise_loss",
 ]
-# These pull in scikit-learn, which a user of the loss alone should not wait for.
-_ON_FIRST_USE = {"AdaPRLRegressor": "adaprl.estimator", "load": "adaprl.saved"}
+# The loss should not wait for scikit-learn, nor saved trees for torch.
+_ON_FIRST_USE = {
+    "estimator": ["AdaPRLRegressor"],
+    "loss": ["AdaPRLLoss", "pairwise_loss"],
+    "saved": ["load"],
+    "uncertainty": ["GaussianHead", "VarianceHead", "gaussian_nll"],
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _ON_FIRST_USE:
-        return getattr(import_module(_ON_FIRST_USE[name]), name)
-    if name in ("pdl", "rivals"):
+    for module, names in _ON_FIRST_USE.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"adaprl.{module}"), name))
+    if name.isidentifier() and find_spec(f"adaprl.{name}"):
         return import_module(f"adaprl.{name}")
     raise AttributeError(f"module 'adaprl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -5,31 +5,26 @@ import json
 import os
 import sys
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import safetensors.torch
 import sklearn
-import torch
 from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from torch import nn
 
+from adaprl import conformal, trees
+from adaprl.blend import Blend, has_sigma
 from adaprl.columns import ColumnEncoder
-from adaprl.estimator import AdaPRLRegressor
 from adaprl.files import write_whole
 from adaprl.labels import unify
-from adaprl.network import OnFeatures
-from adaprl.trees import check_nodes, read_trees
 
-FORMAT, VERSION = "adaprl-model", 1
+FORMAT, VERSION = "adaprl-model", 2
 MOST_BYTES = 1_000_000_000
-_DESCRIPTION, _TREES = "model.json", "trees.skops"
-_NETWORKS = {"network.safetensors": "network_", "auxiliary.safetensors": "auxiliary_"}
+_DESCRIPTION, _TREES, _NODES = "model.json", "trees.skops", "nodes.npy"
 # Beyond the types that skops itself trusts.
 _TRUSTED = [
     "adaprl.pdl.regressor.PairwiseDifferenceRegressor",
@@ -49,17 +44,51 @@ class SavedModel:
     target: str
     kinds: Mapping[str, str]  # of the features, in the estimator's order: "number", "text"…
     units: Mapping[str, str] = field(default_factory=dict)  # of the features that had one
+    # Held-out errors' sizes in rising order; as multiples of σ if the estimator has one.
+    errors: Sequence[float] = ()
 
     @property
     def encoder(self) -> ColumnEncoder | None:
-        if isinstance(self.estimator, DummyRegressor):
-            return None
-        is_network = isinstance(self.estimator, AdaPRLRegressor)
-        return self.estimator.encoder_ if is_network else self.estimator[0]
+        """A blend's members have all learnt the same one."""
+        for member in getattr(self.estimator, "members_", [self.estimator]):
+            if not isinstance(member, DummyRegressor):
+                return member[0] if isinstance(member, Pipeline) else member.encoder_
+        return None
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """One value per row. The frame needs the model's features, in any order."""
         return self.estimator.predict(self.features(frame)[0])
+
+    def predict_interval(
+        self, frame: pd.DataFrame, level: float = 0.9
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper bounds that hold about `level` of the rows like those of training."""
+        scores = self.score(self.features(frame)[0], level)
+        return scores["lower"].to_numpy(), scores["upper"].to_numpy()
+
+    def score(self, features: pd.DataFrame, level: float | None = None) -> pd.DataFrame:
+        """`prediction`, `sigma` if there is one and, given a level, `lower` and `upper`."""
+        scores = pd.DataFrame(index=features.index)
+        if has_sigma(self.estimator):
+            scores["prediction"], scores["sigma"] = self.estimator.predict(
+                features, return_std=True
+            )
+        else:
+            scores["prediction"] = self.estimator.predict(features)
+        if level is None:
+            return scores
+        reach = self.half_width(level) * scores.get("sigma", 1.0)
+        least = 0 if getattr(self.estimator, "non_negative", False) else None
+        lower = (scores["prediction"] - reach).clip(lower=least)
+        return scores.assign(lower=lower, upper=scores["prediction"] + reach)
+
+    def half_width(self, level: float) -> float:
+        if not self.errors:
+            raise ValueError(
+                "This model holds no held-out errors, as none of format 1 does, so it has no "
+                "intervals. Save it again with `adaprl compare --save`."
+            )
+        return conformal.half_width(self.errors, level)
 
     def features(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """The features in training's order and spelling, and notes on what training never met."""
@@ -127,6 +156,7 @@ def save_model(model: SavedModel, path: Path) -> None:
         "constructor": constructor(model.estimator),
         "encoder": None if model.encoder is None else model.encoder.columns_,
         "estimator": state,
+        "errors": list(model.errors),
     }
     members[_DESCRIPTION] = json.dumps(description, indent=1, allow_nan=False).encode()
     content = io.BytesIO()
@@ -156,29 +186,28 @@ def _take_apart(estimator: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
     if isinstance(estimator, DummyRegressor):
         value = estimator.constant_.item()
         return {"type": "constant", "strategy": estimator.strategy, "value": value}, {}
-    if not isinstance(estimator, AdaPRLRegressor):
+    if isinstance(estimator, Pipeline):
         import skops.io
 
         state = {"type": "trees", "scikit-learn": sklearn.__version__}
         return state, {_TREES: skops.io.dumps(estimator[-1])}
-    networks = {name: getattr(estimator, attribute) for name, attribute in _NETWORKS.items()}
-    parameters = estimator.get_params()
-    if parameters["auxiliary"] == "network":
-        del parameters["auxiliary"]  # so that releases without it still open the file
-    return {
-        "type": "network",
-        "parameters": parameters,
-        "target_mean": estimator.target_mean_.tolist(),
-        "target_scale": estimator.target_scale_.tolist(),
-        "sigma_factor": estimator.sigma_factor_.tolist(),
-        "best_epoch": estimator.best_epoch_,
-        "history": estimator.history_,
-    }, {name: _weights(network) for name, network in networks.items() if network is not None}
+    if not isinstance(estimator, Blend):
+        from adaprl import saved_networks
+
+        return saved_networks.take_apart(estimator)
+    states, files = zip(*map(_take_member_apart, estimator.members_), strict=True)
+    own = {"shares": list(estimator.shares), "non_negative": estimator.non_negative}
+    return {"type": "blend", "members": states} | own, {
+        f"{number}/{name}": each[name] for number, each in enumerate(files) for name in each
+    }
 
 
-def _weights(network: nn.Module) -> bytes:
-    own = network.head if isinstance(network, OnFeatures) else network
-    return safetensors.torch.save({key: x.float() for key, x in own.state_dict().items()})
+def _take_member_apart(member: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Boosting goes without skops, which takes seconds to open a blend's thousands of trees."""
+    if not isinstance(member, Pipeline) or hasattr(member[-1], "estimator_"):
+        return _take_apart(member)
+    state, nodes = trees.take_apart(member[-1])
+    return {"type": "nodes"} | state, {_NODES: nodes}
 
 
 def _read(archive: zipfile.ZipFile, path: Path) -> SavedModel:
@@ -192,55 +221,50 @@ def _read(archive: zipfile.ZipFile, path: Path) -> SavedModel:
             f"{path} has format version {description['version']}, and this release reads up to "
             f"{VERSION}. Upgrade adaprl to open it."
         )
-    state, kinds = description["estimator"], dict(description["features"])
+    kinds, units = dict(description["features"]), dict(description.get("units", {}))
     encoder = ColumnEncoder()
     encoder.columns_ = description["encoder"]
+    estimator = _restore(description["estimator"], encoder, list(kinds), archive.read)
+    errors = list(map(float, description.get("errors", ())))
+    return SavedModel(estimator, description["target"], kinds, units, errors)
+
+
+def _restore(
+    state: dict[str, Any], encoder: ColumnEncoder, columns: list[str], read: Callable[[str], bytes]
+) -> Any:
+    if state["type"] == "blend":
+
+        def member(number: int) -> Any:
+            own = state["members"][number]
+            return _restore(own, encoder, columns, lambda name: read(f"{number}/{name}"))
+
+        members = list(map(member, range(len(state["shares"]))))
+        return Blend.of_fitted(members, state["shares"], state["non_negative"])
+    if state["type"] == "nodes":
+        return make_pipeline(_name_columns(encoder, columns), trees.restore(state, read(_NODES)))
+    if state["type"] == "trees":
+        return make_pipeline(_name_columns(encoder, columns), _trees(state, read(_TREES)))
     if state["type"] == "constant":
-        estimator = DummyRegressor(strategy=state["strategy"]).fit([[0]], [state["value"]])
-        _name_columns(estimator, list(kinds))
-    elif state["type"] == "network":
-        estimator = _network_model(state, encoder, archive)
-        _name_columns(estimator, list(kinds))
-    else:
-        _name_columns(encoder, list(kinds))
-        estimator = make_pipeline(encoder, _trees(state, archive))
-    return SavedModel(estimator, description["target"], kinds, dict(description.get("units", {})))
+        constant = DummyRegressor(strategy=state["strategy"]).fit([[0]], [state["value"]])
+        return _name_columns(constant, columns)
+    from adaprl import saved_networks  # only a network waits for torch
+
+    return _name_columns(saved_networks.restore(state, encoder, read), columns)
 
 
-def _name_columns(estimator: Any, names: list[str]) -> None:
+def _name_columns(estimator: Any, names: list[str]) -> Any:
     estimator.feature_names_in_, estimator.n_features_in_ = np.array(names, object), len(names)
+    return estimator
 
 
-def _network_model(
-    state: dict[str, Any], encoder: ColumnEncoder, archive: zipfile.ZipFile
-) -> AdaPRLRegressor:
-    model = AdaPRLRegressor(
-        **state["parameters"] | {"hidden": tuple(state["parameters"]["hidden"])}
-    )
-    model.encoder_, model.auxiliary_ = encoder, None
-    model.target_mean_ = np.asarray(state["target_mean"])
-    model.target_scale_ = np.asarray(state["target_scale"])
-    model.sigma_factor_ = np.asarray(state["sigma_factor"])
-    model.best_epoch_, model.history_ = state["best_epoch"], state["history"]
-    for name, attribute in list(_NETWORKS.items())[: 2 if model.uncertainty else 1]:
-        is_head = attribute == "auxiliary_" and model.auxiliary == "head"
-        with torch.random.fork_rng(devices=[]):
-            network: Any = model.build_network(gaussian=attribute == "auxiliary_")
-            network = network.variance_head() if is_head else network
-        network.load_state_dict(safetensors.torch.load(archive.read(name)))
-        network = OnFeatures(model.network_, network) if is_head else network
-        setattr(model, attribute, network.double().eval())
-    return model
-
-
-def _trees(state: dict[str, Any], archive: zipfile.ZipFile) -> Any:
+def _trees(state: dict[str, Any], content: bytes) -> Any:
     """scikit-learn's own estimator only under the minor version that wrote it."""
     if state["scikit-learn"].split(".")[:2] != sklearn.__version__.split(".")[:2]:
-        return read_trees(archive.read(_TREES), MOST_BYTES)
+        return trees.read_trees(content, MOST_BYTES)
     import skops.io
 
-    model = skops.io.loads(archive.read(_TREES), trusted=_TRUSTED)
+    model = skops.io.loads(content, trusted=_TRUSTED)
     boosting = getattr(model, "estimator_", model)
     for (tree,) in boosting._predictors:
-        check_nodes(tree.nodes, boosting.n_features_in_)
+        trees.check_nodes(tree.nodes, boosting.n_features_in_)
     return model

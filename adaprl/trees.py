@@ -1,7 +1,7 @@
 """Boosted trees from a saved model, whichever scikit-learn wrote them and whichever is installed.
 
-scikit-learn may change its trees' layout in any minor release. So their arrays are read straight
-from the skops archive, and walked here.
+scikit-learn may change its trees' layout in any minor release. So their arrays are stored plainly,
+or read straight from a skops archive, and walked here.
 """
 
 import io
@@ -10,39 +10,86 @@ import zipfile
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
+_FIELDS = [
+    "is_leaf",
+    "value",
+    "feature_idx",
+    "num_threshold",
+    "missing_go_to_left",
+    "left",
+    "right",
+]
+
 
 class StoredTrees(RegressorMixin, BaseEstimator):
-    """Predicts as the `HistGradientBoostingRegressor` that was saved; it cannot be fitted."""
+    """Predicts as the `HistGradientBoostingRegressor` that was saved. Clone it to fit it again."""
 
     trees_: list[np.ndarray]
     baseline_: float
     n_features_in_: int
 
+    def __init__(self, parameters: dict[str, Any] | None = None) -> None:
+        self.parameters = parameters
+
+    def __sklearn_clone__(self) -> Any:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
+        return HistGradientBoostingRegressor(**self.parameters or {})
+
     def fit(self, X: Any, y: Any) -> Self:
         raise TypeError("These trees only predict. Fit the saved model's constructor instead.")
 
     def predict(self, X: Any) -> np.ndarray:
-        X = np.asarray(X, np.float64)
-        total = np.full(len(X), self.baseline_)
-        for nodes in self.trees_:
-            at = np.zeros(len(X), np.intp)
-            while len(rows := np.flatnonzero(nodes["is_leaf"][at] == 0)):
-                node = nodes[at[rows]]
-                value = X[rows, node["feature_idx"]]
-                left = np.where(
-                    np.isnan(value), node["missing_go_to_left"], value <= node["num_threshold"]
-                )
-                at[rows] = np.where(left, node["left"], node["right"])
-            total += nodes["value"][at]
+        columns = np.asarray(X, np.float64).T.copy()
+        total, everyone = np.full(len(X), self.baseline_), np.arange(len(X))
+        for tree in self.trees_:
+            nodes, waiting = tree[_FIELDS].tolist(), [(0, everyone)]
+            while waiting:
+                at, rows = waiting.pop()
+                is_leaf, value, feature, threshold, missing_left, left, right = nodes[at]
+                if is_leaf:
+                    total[rows] += value
+                elif len(rows):
+                    cells = columns[feature][rows]
+                    goes_left = ~(cells > threshold) if missing_left else cells <= threshold
+                    waiting += [
+                        (left, rows.compress(goes_left)),
+                        (right, rows.compress(~goes_left)),
+                    ]
         return total
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def take_apart(model: Any) -> tuple[dict[str, Any], bytes]:
+    """Of fitted boosting or of `StoredTrees`: plain values, and all nodes as one NumPy file."""
+    if isinstance(model, StoredTrees):
+        trees, baseline, parameters = model.trees_, model.baseline_, model.parameters
+    else:
+        trees = [tree.nodes for (tree,) in model._predictors]
+        baseline, usual = model._baseline_prediction.item(), type(model)().get_params()
+        parameters = {key: x for key, x in model.get_params().items() if x != usual[key]}
+    content = io.BytesIO()
+    np.save(content, repack_fields(np.concatenate(trees)[[*_FIELDS, "is_categorical"]]))
+    state = {"parameters": parameters, "baseline": baseline, "features": model.n_features_in_}
+    return state | {"sizes": list(map(len, trees))}, content.getvalue()
+
+
+def restore(state: dict[str, Any], content: bytes) -> StoredTrees:
+    trees = StoredTrees(state["parameters"])
+    trees.baseline_, trees.n_features_in_ = float(state["baseline"]), state["features"]
+    nodes = np.load(io.BytesIO(content), allow_pickle=False)
+    trees.trees_ = np.split(nodes, np.cumsum(state["sizes"])[:-1])
+    for tree in trees.trees_:
+        check_nodes(tree, trees.n_features_in_)
+    return trees
 
 
 def read_trees(content: bytes, most_bytes: int) -> Any:

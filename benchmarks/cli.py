@@ -33,3 +33,7 @@ def main() -> None:
     except (UserError, DataError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

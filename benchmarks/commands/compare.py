@@ -33,6 +33,9 @@ Methods = Annotated[
     list[str] | None,
     typer.Option("--method", metavar="METHOD", help="Try these alone, beside L2 and AdaPRL."),
 ]
+Interval = Annotated[
+    float | None, typer.Option(metavar="LEVEL", help="Add bounds at this level, such as 0.9.")
+]
 Out = Annotated[Path, typer.Option(file_okay=False, help="The folder for the reports.")]
 
 
@@ -46,7 +49,8 @@ def compare(
     weight: Annotated[str | None, _column("The column with sample weights.")] = None,
     drop: Drop = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Write the winning model to this file.")
+        Path | None,
+        typer.Option(metavar="MODEL", help="Refit the best model on every row, into this file."),
     ] = None,
     seeds: Seeds = 5,
     steps: Steps = 750,
@@ -66,7 +70,7 @@ def compare(
     from benchmarks.own_data.outputs import check_destinations
     from benchmarks.own_data.plugin_data import as_file
     from benchmarks.own_data.problem import Roles, read_problem
-    from benchmarks.own_data.saved import SavedModel, save_model
+    from benchmarks.own_data.saved import save_model
 
     markdown, table = out / "compare.md", out / "compare.csv"
     written = [markdown, table, *([save] if save else [])]
@@ -76,14 +80,14 @@ def compare(
         models.check_can_save(lineup)
     with as_file(file, target, "target", lineup.catalog) as (path, target):
         problem = read_problem(path, Roles(target, time, group, weight), drop or (), reading)
-    result, model = compare_table(problem, metric.value, seeds, steps, lineup, say)
-    if save:
-        save_model(SavedModel(models.for_saving(model), target, problem.kinds, problem.units), save)
+    result, model = compare_table(problem, metric.value, seeds, steps, lineup, say, bool(save))
+    if save and model:
+        save_model(model, save)
     write_whole(markdown, report.as_markdown(result, f"{target} in {file.name}").encode())
     write_whole(table, report.methods_csv(result).encode())
     show(result, written, as_json)
     if save and not as_json:
-        typer.echo(f"\nThe saved model: {result['constructor']}")
+        typer.echo(f"\nThe winner: {result['constructor']}")
 
 
 @file_options.reads_a_file
@@ -96,6 +100,7 @@ def predict(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the CSV here instead of printing it.")
     ] = None,
+    interval: Interval = None,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -106,7 +111,7 @@ def predict(
     from benchmarks.own_data.saved import load_model
 
     check_destinations([output] if output else [], [model, file])
-    scores, notes = predict_file(load_model(model), file, keep or (), reading)
+    scores, notes = predict_file(load_model(model), file, keep or (), reading, interval)
     for note in notes:
         say(f"{file.name}: {note}")
     if output:

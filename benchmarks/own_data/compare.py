@@ -8,11 +8,11 @@ import torch
 
 from adaprl.metrics import Metrics
 from adaprl.rows import Rows
-from adaprl.saved import constructor
+from adaprl.saved import SavedModel, constructor
 from benchmarks.common.threads import one_thread
-from benchmarks.own_data import models
+from benchmarks.own_data import models, shipping
 from benchmarks.own_data.answer import judge
-from benchmarks.own_data.contest import Lineup, Progress, ranked, run_contest
+from benchmarks.own_data.contest import Lineup, Progress, budget_warnings, ranked, run_contest
 from benchmarks.own_data.leaks import leak_warnings
 from benchmarks.own_data.problem import TableProblem
 from benchmarks.stats.bootstrap import PairedBootstrap
@@ -21,9 +21,15 @@ _TOTAL_TOLERANCE = 0.2
 
 
 def compare_table(
-    problem: TableProblem, metric: str, seeds: int, steps: int, lineup: Lineup, progress: Progress
-) -> tuple[dict[str, Any], Any]:
-    """The result as plain values, and the winning method's model of the first seed."""
+    problem: TableProblem,
+    metric: str,
+    seeds: int,
+    steps: int,
+    lineup: Lineup,
+    progress: Progress,
+    save: bool = False,
+) -> tuple[dict[str, Any], SavedModel | None]:
+    """The result as plain values, and the model to save if that is asked for."""
     training, test, units = problem.training, problem.test, problem.split.units
     with one_thread():
         warnings = leak_warnings(training.X, pd.Series(training.y, training.X.index))
@@ -49,8 +55,17 @@ def compare_table(
             f"{best.title} predicts {total:.0%} of the test rows' actual total."
             + (" MAE rewards the median: if totals matter, use --metric mse." * (metric == "mae"))
         )
+    warnings += budget_warnings(finalists)
     extras = {"seeds": seeds, "warnings": warnings, "constructor": constructor(model)}
-    return problem.account | verdicts | extras, model
+    result = problem.account | verdicts | extras
+    if not save:
+        return result, None
+    progress(f"Refitting on all {len(problem.everything.y):,} rows")
+    with one_thread():
+        parts = shipping.choose(finalists, problem, metric)
+        tested = shipping.as_tested(parts, problem)
+        saved = {"parts": shipping.describe(parts), "test": _score(tested.predict(test.X), test)}
+        return result | {"saved": saved}, shipping.refitted(tested, problem)
 
 
 def _score(prediction: np.ndarray, test: Rows) -> dict[str, float | None]:

@@ -26,6 +26,11 @@ Progress = Callable[[str], None]
 class Fit(NamedTuple):
     model: Any
     validation: float
+    found: Values = {}  # settings that the fit chose itself, on the validation rows
+    cut_short: bool = False  # it was still improving when its budget ended
+
+
+_Trials = dict[tuple[str, str, int], Fit]
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Entrant:
     seeded: bool = True
     file: str | None = None  # of the plugin that it uses
     is_own: bool = False  # its loss is a plugin's
+    is_network: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,9 @@ class Finalist:
     tuned: dict[str, Any]  # the choice for each setting that had several values
     fits: list[Fit]  # one per seed, or one in all if the seed cannot matter
     is_own: bool = False
+    is_network: bool = False
+    values: Values = field(default_factory=dict)  # every setting, tuned or not
+    at_edge: Sequence[str] = ()
 
     @property
     def validation(self) -> float:
@@ -90,7 +99,7 @@ class Lineup:
                 title, stages = USUAL.get(method.name, method.title), method.stages(dataset.full)
                 file = next(filter(None, files), None)
                 found.append(
-                    Entrant(method.name, title, fit, stages, True, file, method.from_plugin)
+                    Entrant(method.name, title, fit, stages, True, file, method.from_plugin, True)
                 )
             elif self.named:
                 raise UserError(f"The method {method.name} does not apply to this data.")
@@ -99,11 +108,12 @@ class Lineup:
 
 def run_contest(entrants: list[Entrant], seeds: int, progress: Progress) -> list[Finalist]:
     finalists = {}
+    tried: _Trials = {}  # shared, since every network starts from L2's trials
     # A plugin's go first, so that a fault in one shows before anything has trained.
     for number, entrant in enumerate(sorted(entrants, key=lambda x: not x.is_own), start=1):
         progress(f"[{number}/{len(entrants)}] {entrant.title}")
         with blame(entrant.file, entrant.name) if entrant.file else nullcontext():
-            finalists[entrant.name] = _tune_and_repeat(entrant, seeds)
+            finalists[entrant.name] = _tune_and_repeat(entrant, seeds, tried)
     return [finalists[entrant.name] for entrant in entrants]
 
 
@@ -112,9 +122,7 @@ def ranked(finalists: list[Finalist]) -> list[Finalist]:
     return sorted(finalists, key=lambda finalist: finalist.validation)
 
 
-def _tune_and_repeat(entrant: Entrant, seeds: int) -> Finalist:
-    tried: dict[tuple[str, str, int], Fit] = {}
-
+def _tune_and_repeat(entrant: Entrant, seeds: int, tried: _Trials) -> Finalist:
     def attempt(method: str, values: Values, seed: int = FIRST_SEED) -> Fit:
         key = (method, repr(values), seed)
         try:
@@ -129,5 +137,33 @@ def _tune_and_repeat(entrant: Entrant, seeds: int) -> Finalist:
     if not fits or not all(math.isfinite(fit.validation) for fit in fits):
         causes = f"the file, and at {entrant.file}" if entrant.file else "the file"
         raise UserError(f"Training {entrant.title} diverged. Look for extreme values in {causes}.")
-    tuned = {key: choice.values[key] for key in choice.tuned}
-    return Finalist(entrant.name, entrant.title, tuned, fits, entrant.is_own)
+    tuned = {key: choice.values[key] for key in choice.tuned} | dict(fits[0].found)
+    kind = entrant.is_own, entrant.is_network
+    return Finalist(entrant.name, entrant.title, tuned, fits, *kind, choice.values, choice.at_edge)
+
+
+def was_improving(history: Sequence[Values], epochs: int) -> bool:
+    """Whether the budget ended training, with its last tenth still gaining over a percent."""
+    errors = [epoch["validation"] for epoch in history]
+    earlier = errors[: -math.ceil(epochs / 10)]
+    return len(errors) == epochs and (not earlier or min(errors) < 0.99 * min(earlier))
+
+
+def budget_warnings(finalists: list[Finalist]) -> list[str]:
+    """Where the search may have sold short a method that the answer rests on."""
+    named = (ranked(finalists)[0].name, BASELINE, ADAPRL)
+    deciding = [each for each in finalists if each.name in named]
+    warnings = [
+        f"{each.title} was still improving at its last step"
+        + (". Raise --steps." if each.is_network else ".")
+        for each in deciding
+        if 2 * sum(fit.cut_short for fit in each.fits) > len(each.fits)
+    ]
+    edges: dict[str, str] = {}
+    for each in deciding:
+        for key in each.at_edge:
+            edges.setdefault(f"{key}={each.values[key]:g}", each.title)
+    if edges:
+        listed = ", ".join(f"{choice} for {title}" for choice, title in edges.items())
+        warnings.append(f"On the edge of its grid, so a value beyond may do better: {listed}.")
+    return warnings

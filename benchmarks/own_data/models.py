@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from copy import copy
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from adaprl.blend import fit_weighted
 from adaprl.columns import ColumnEncoder
 from adaprl.estimator import AdaPRLRegressor, auto_batch_size
 from adaprl.pdl import PairwiseDifferenceRegressor
@@ -18,12 +22,16 @@ from adaprl.training import check_converged
 from benchmarks.core.method import Stage
 from benchmarks.core.protocol import Values
 from benchmarks.errors import UserError
-from benchmarks.own_data.contest import CONSTANT, Entrant, Fit, Lineup
+from benchmarks.own_data.contest import CONSTANT, Entrant, Fit, Lineup, was_improving
 from benchmarks.tabular.backbone import TableModel
 from benchmarks.tabular.runner import own_table
 
 MOST_EPOCHS = 200
-BOOSTING_ROUNDS = (10, 30, 100, 300)
+LEARNING_RATES = (1e-3, 3e-3, 1e-2)
+BOOSTING_GRID = {"max_leaf_nodes": (4, 12, 36), "min_samples_leaf": (20, 4)}
+MOST_ROUNDS, _IDLE_ROUNDS = 1000, 50
+# Rounds × cells, which bounds boosting's time on a large table.
+_MOST_BOOSTING_WORK = 3e8
 PDL_MOST_TRAINING_ROWS = 600
 PDL_MOST_FEATURES = 100
 
@@ -42,14 +50,21 @@ def entrants(
             model = fit_model(make(method, settings, seed), training, validation)
             check_converged(getattr(model, "history_", []))
             errors = losses(model.predict(validation.X), validation.y, metric)
-            return Fit(model, float(np.average(errors, weights=validation.weight)))
+            error = float(np.average(errors, weights=validation.weight))
+            if isinstance(model, AdaPRLRegressor):
+                return Fit(model, error, cut_short=was_improving(model.history_, model.max_epochs))
+            if method != "boosting":
+                return Fit(model, error)
+            rounds = model[-1].max_iter
+            return Fit(model, error, {"max_iter": rounds}, rounds > 0.99 * _most_rounds(training))
 
         return fit
 
     rows, columns = training.X.shape
-    boosting = fitter(partial(_boosting, metric, rows))
-    rounds = [Stage("boosting", {"max_iter": BOOSTING_ROUNDS})]
-    others = [Entrant("boosting", "Gradient boosting", boosting, rounds)]
+    boosting = fitter(_boosting(training, validation, metric))
+    others = [
+        Entrant("boosting", "Gradient boosting", boosting, [Stage("boosting", BOOSTING_GRID)])
+    ]
     if rows <= PDL_MOST_TRAINING_ROWS and columns <= PDL_MOST_FEATURES:
         others.append(Entrant("pdl", "PDL", fitter(_pdl)))
     elif "pdl" in lineup.named:
@@ -60,7 +75,9 @@ def entrants(
     constant = fitter(lambda *_: DummyRegressor(strategy="mean" if metric == "mse" else "median"))
     others.append(Entrant(CONSTANT, "Constant", constant, seeded=False))
     networks = fitter(partial(network, lineup, _schedule(rows, steps) | {"monitor": metric}))
-    return lineup.entrants(own_table("file", lambda _: training), networks, others)
+    table = own_table("file", lambda _: training)
+    tuned = replace(table.full, schedules={"learning_rate": LEARNING_RATES}, widens=True)
+    return lineup.entrants(replace(table, full=tuned), networks, others)
 
 
 def network(
@@ -70,7 +87,8 @@ def network(
     if name in _BUILT_IN and lineup.backbone is None:
         options: dict[str, Any] = {"alpha": 0.0, "base": method.names[0], **schedule, **settings}
         return AdaPRLRegressor(uncertainty=method.auxiliary, random_state=seed, **options)
-    model = TableModel(alpha=0.0, random_state=seed, **schedule)
+    rate = {key: value for key, value in settings.items() if key == "learning_rate"}
+    model = TableModel(alpha=0.0, random_state=seed, **schedule, **rate)
     return model.using(method, settings, lineup.backbone)
 
 
@@ -88,19 +106,22 @@ def check_can_save(lineup: Lineup) -> None:
         )
 
 
-def for_saving(model: Any) -> Any:
-    return model.plain() if isinstance(model, TableModel) else model
-
-
 def fit_model(model: Any, training: Rows, validation: Rows) -> Any:
-    X, y, weight = training
-    if isinstance(model, AdaPRLRegressor):
-        X_val, y_val, weight_val = validation
-        return model.fit(X, y, weight, X_val=X_val, y_val=y_val, sample_weight_val=weight_val)
-    step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
-    # Boosting stops splitting where the weights sum to little, so they are given a mean of 1.
-    options = {} if weight is None else {f"{step}sample_weight": weight / weight.mean()}
-    return model.fit(X, y, **options)
+    if not isinstance(model, AdaPRLRegressor):
+        return fit_weighted(model, *training)
+    X_val, y_val, weight_val = validation
+    return model.fit(*training, X_val=X_val, y_val=y_val, sample_weight_val=weight_val)
+
+
+def refit(model: Any, rows: Rows) -> Any:
+    """The same model on other rows, for as long as validation let it train the first time."""
+    if not isinstance(model, AdaPRLRegressor):
+        return fit_weighted(clone(model), *rows)
+    epochs = model.best_epoch_
+    again = copy(model).set_params(max_epochs=epochs, patience=epochs, validation_fraction=0.0)
+    # With no rows held out, its own factor would fit σ to the training errors.
+    again.fit(*rows).sigma_factor_ = model.sigma_factor_
+    return again.plain() if isinstance(again, TableModel) else again
 
 
 def losses(prediction: np.ndarray, target: np.ndarray, metric: str) -> np.ndarray:
@@ -114,16 +135,40 @@ def _schedule(rows: int, steps: int) -> dict[str, Any]:
     return {"batch_size": batch_size, "max_epochs": epochs, "patience": max(3, epochs // 6)}
 
 
-def _boosting(metric: str, rows: int, _: str, settings: Values, seed: int) -> Pipeline:
-    trees = HistGradientBoostingRegressor(
-        loss="squared_error" if metric == "mse" else "absolute_error",
-        min_samples_leaf=min(20, max(2, rows // 20)),
-        max_features=0.8,
-        early_stopping=False,
-        random_state=seed,
-        **settings,
-    )
-    return make_pipeline(ColumnEncoder(), trees)
+def _most_rounds(training: Rows) -> int:
+    return min(MOST_ROUNDS, int(_MOST_BOOSTING_WORK / training.X.size))
+
+
+def _boosting(training: Rows, validation: Rows, metric: str) -> Maker:
+    def trees(max_leaf_nodes: int, min_samples_leaf: int, **rest: Any) -> Any:
+        return HistGradientBoostingRegressor(
+            loss="squared_error" if metric == "mse" else "absolute_error",
+            learning_rate=0.05 if _most_rounds(training) == MOST_ROUNDS else 0.1,
+            max_leaf_nodes=max_leaf_nodes,
+            min_samples_leaf=min(min_samples_leaf, max(2, len(training.y) // 20)),
+            max_features=0.5,
+            **rest,
+        )
+
+    @cache
+    def best_rounds(**shape: int) -> int:
+        encoder = ColumnEncoder().fit(training.X)
+        # Its tolerance is in the target's units, so the search uses standard ones.
+        centre, scale = training.y.mean(), training.y.std()
+        X, X_val = (encoder.transform(rows.X) for rows in (training, validation))
+        y, y_val = ((rows.y - centre) / scale for rows in (training, validation))
+        weight = None if training.weight is None else training.weight / training.weight.mean()
+        stopping = {"early_stopping": True, "n_iter_no_change": _IDLE_ROUNDS}
+        search = trees(**shape, **stopping, max_iter=_most_rounds(training), random_state=0)
+        search.fit(X, y, weight, X_val=X_val, y_val=y_val, sample_weight_val=validation.weight)
+        return max(1, int(search.validation_score_.argmax()))
+
+    def make(_: str, shape: Values, seed: int) -> Pipeline:
+        rounds = best_rounds(**shape)
+        model = trees(**shape, max_iter=rounds, early_stopping=False, random_state=seed)
+        return make_pipeline(ColumnEncoder(), model)
+
+    return make
 
 
 def _pdl(_: str, settings: Values, seed: int) -> Pipeline:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import cast
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from benchmarks.common.threads import one_thread
 from benchmarks.errors import UserError
 from benchmarks.own_data.outputs import csv_text
 from benchmarks.own_data.saved import SavedModel
@@ -16,9 +16,18 @@ _CHUNK_ROWS = 50_000
 
 
 def predict_file(
-    model: SavedModel, file: Path, keep: Sequence[str], options: ReadOptions
+    model: SavedModel,
+    file: Path,
+    keep: Sequence[str],
+    options: ReadOptions,
+    level: float | None = None,
 ) -> tuple[str, list[str]]:
     """CSV text with a row for each of the file's, in its order, and notes for the user."""
+    if level is not None:
+        try:
+            model.half_width(level)
+        except ValueError as error:
+            raise UserError(f"--interval: {error}") from error
     table = read_table(file, cast(dict[str, Kind], model.kinds), options=options)
     for name, unit in model.units.items():
         if (found := table.columns[name].unit) and found.casefold() != unit.casefold():
@@ -31,19 +40,14 @@ def predict_file(
     if keep:
         kept = read_cells(file, keep, options).reindex(features.index).fillna("")
 
-    with one_thread():
+    with threadpool_limits(1):
         starts = range(0, len(features), _CHUNK_ROWS)
-        scores = pd.concat([_score(model, features.iloc[at : at + _CHUNK_ROWS]) for at in starts])
+        scores = pd.concat(
+            [model.score(features.iloc[at : at + _CHUNK_ROWS], level) for at in starts]
+        )
     # The scores keep their names, and a kept column of the same name is marked.
     kept.columns = pd.Index(names.distinct([*scores, *kept])[scores.shape[1] :])
     result = pd.concat([kept, scores], axis=1)
     notes = [f"Left out ({reason}): {count:,} rows." for reason, count in table.left_out.items()]
     text = csv_text(list(result.columns), result.itertuples(index=False, name=None))
     return text, table.notes + notes + surprises
-
-
-def _score(model: SavedModel, features: pd.DataFrame) -> pd.DataFrame:
-    if getattr(model.estimator, "uncertainty", False):
-        prediction, sigma = model.estimator.predict(features, return_std=True)
-        return pd.DataFrame({"prediction": prediction, "sigma": sigma}, features.index)
-    return pd.DataFrame({"prediction": model.estimator.predict(features)}, features.index)

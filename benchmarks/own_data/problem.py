@@ -40,10 +40,15 @@ class TableProblem:
     training: Rows
     validation: Rows
     test: Rows
+    everything: Rows  # the three parts, and any rows that their sample left out
     split: splits.Split
     kinds: dict[str, Kind]  # of the features
     units: dict[str, str]  # of those that have one
     account: dict[str, Any]  # how the file was read and divided, for the report
+
+    @property
+    def is_sampled(self) -> bool:
+        return sum(map(len, self.split.parts)) < len(self.everything.y)
 
 
 def read_problem(
@@ -89,7 +94,7 @@ def read_problem(
     }
     kinds = {name: table.kinds[name] for name in features}
     units = {name: table.columns[name].unit for name in features if table.columns[name].unit}
-    return TableProblem(training, validation, test, split, kinds, units, account)
+    return TableProblem(training, validation, test, rows, split, kinds, units, account)
 
 
 def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions | None) -> Table:

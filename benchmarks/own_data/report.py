@@ -77,6 +77,8 @@ def _parts(result: Result) -> list[TextTable | list[str]]:
     if "forecast" in result:
         parts += _own_units(result)
     parts += [[f"Warning: {warning}" for warning in result["warnings"]], result["answer"]]
+    if "saved" in result:
+        parts.append(_saved(result))
     return [part for part in parts if part]
 
 
@@ -135,6 +137,21 @@ def _legend(result: Result) -> list[str]:
             "each series is in units of its standard deviation; below, in its own.",
         ]
     return [*lines, "τ is Kendall's rank correlation, and total is predicted total / actual total."]
+
+
+def _saved(result: Result) -> list[str]:
+    saved, metric = result["saved"], result["metric"]
+    parts = " and ".join(
+        f"{each['share']:.0%} " * (each["share"] < 1)
+        + each["title"]
+        + f" (the mean of {each['seeds']} seeds)" * (each["seeds"] > 1)
+        for each in saved["parts"]
+    )
+    return [
+        f"Saved: {parts}, refitted on all {result['rows']:,} rows.",
+        f"Expect an {metric.upper()} of about {saved['test'][metric]:.4g} from it. That is its test "
+        "error before the refit, and the honest estimate: no row of this file can test it now.",
+    ]
 
 
 def _own_units(result: Result) -> list[TextTable | list[str]]:

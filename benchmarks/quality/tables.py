@@ -1,0 +1,94 @@
+"""`python -m benchmarks.quality.tables DATA_DIR OUT`: is the saved model worth shipping?
+
+On each of the leaderboard's tables, `compare --save` runs with its defaults on up to 10,000 rows.
+Its model and default CatBoost are then scored on other rows. OUT gains a line for each table, and
+tables that it has are not run again.
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common.splits import split_by_group
+from benchmarks.quality.measuring import run_command, stored_lines
+from data_prep import real_tables
+
+MOST_ROWS, LEVEL = 10_000, 0.9
+
+
+def measure(name: str, data_dir: Path) -> dict[str, Any]:
+    X, y = real_tables.load(data_dir, name)
+    table = X.assign(target=y).sample(frac=1, random_state=0)
+    copies = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+    *given, kept_back = split_by_group(copies, 0.2, 0)
+    known = table.iloc[np.sort(np.concatenate(given))[:MOST_ROWS]]
+    unseen = table.iloc[np.sort(kept_back)[:MOST_ROWS]]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        known.to_csv(folder / "known.csv", index=False)
+        unseen.to_csv(folder / "unseen.csv", index=False)
+        words = ["--target", "target", "--save", folder / "model", "--out", folder, "--json"]
+        printed, seconds = run_command("compare", folder / "known.csv", *words)
+        words = ["--interval", LEVEL, "--output", folder / "scores.csv"]
+        run_command("predict", folder / "model", folder / "unseen.csv", *words)
+        scores = pd.read_csv(folder / "scores.csv")
+    actual = unseen["target"].to_numpy()
+    return {
+        "rows": len(known),
+        "unseen": len(unseen),
+        "saved": {part["name"]: part["share"] for part in json.loads(printed)["saved"]["parts"]},
+        "rmse": _rmse(scores["prediction"].to_numpy(), actual),
+        "catboost_rmse": _rmse(_catboost(known, unseen), actual),
+        "coverage": float(((scores["lower"] <= actual) & (actual <= scores["upper"])).mean()),
+        "seconds": seconds,
+    }
+
+
+def _catboost(known: pd.DataFrame, unseen: pd.DataFrame) -> np.ndarray:
+    from catboost import CatBoostRegressor
+
+    texts = list(known.select_dtypes(exclude=["number", "bool"]))
+    X, new = (
+        rows.drop(columns="target").assign(**{x: rows[x].astype(object).map(str) for x in texts})
+        for rows in (known, unseen)
+    )
+    quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+    return CatBoostRegressor(cat_features=texts, **quiet).fit(X, known["target"]).predict(new)
+
+
+def _rmse(prediction: np.ndarray, actual: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(prediction - actual))))
+
+
+def summarise(lines: list[dict[str, Any]]) -> dict[str, Any]:
+    ratios = {each["name"]: each["rmse"] / each["catboost_rmse"] for each in lines}
+    lowest = min(lines, key=lambda each: each["coverage"])
+    return {
+        "tables": len(lines),
+        "median_ratio": round(median(ratios.values()), 3),
+        "over_3_percent_worse": {name: round(x, 3) for name, x in ratios.items() if x > 1.03},
+        "median_coverage": round(median(each["coverage"] for each in lines), 3),
+        "lowest_coverage": {lowest["name"]: round(lowest["coverage"], 3)},
+        "most_seconds": max(each["seconds"] for each in lines),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_dir", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--only", nargs="+", choices=list(real_tables.ENTRIES), metavar="TABLE")
+    asked = parser.parse_args()
+    names = asked.only or list(real_tables.ENTRIES)
+    lines = stored_lines(asked.out, names, lambda name: measure(name, asked.data_dir))
+    print(json.dumps(summarise(lines), indent=1))
+
+
+if __name__ == "__main__":
+    main()
