@@ -15,18 +15,14 @@ def summarise(sizes: np.ndarray) -> list[float]:
     return np.sort(sizes)[ranks - 1].tolist()
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ValueError(f"An interval's level lies between 0 and 1, such as 0.9; got {level:g}.")
-
-
 def rank(count: int, level: float) -> int:
     """From 1: a new error is within the one of this rank with probability `level` or more."""
     return math.ceil(round((count + 1) * level, 9))
 
 
 def half_width(rising: Sequence[float], level: float) -> float:
-    check_level(level)
+    if not 0 < level < 1:
+        raise ValueError(f"An interval's level lies between 0 and 1, such as 0.9; got {level:g}.")
     count = len(rising)
     if rank(count, level) > count:
         raise ValueError(

@@ -49,11 +49,9 @@ class SavedModel:
 
     @property
     def encoder(self) -> ColumnEncoder | None:
-        """A blend's members have all learnt the same one."""
-        for member in getattr(self.estimator, "members_", [self.estimator]):
-            if not isinstance(member, DummyRegressor):
-                return member[0] if isinstance(member, Pipeline) else member.encoder_
-        return None
+        """Of a blend, its first member's that has one."""
+        members = getattr(self.estimator, "members_", [self.estimator])
+        return next((each for each in map(_encoder_of, members) if each is not None), None)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """One value per row. The frame needs the model's features, in any order."""
@@ -119,6 +117,10 @@ class SavedModel:
             if known["kind"] == "number" and known["deviation"]:
                 notes += _out_of_range(features[name].astype(float), known)
         return features, notes
+
+
+def _encoder_of(estimator: Any) -> ColumnEncoder | None:
+    return estimator[0] if isinstance(estimator, Pipeline) else getattr(estimator, "encoder_", None)
 
 
 def _out_of_range(column: pd.Series, known: Mapping[str, Any]) -> list[str]:
@@ -196,6 +198,8 @@ def _take_apart(estimator: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
 
         return saved_networks.take_apart(estimator)
     states, files = zip(*map(_take_member_apart, estimator.members_), strict=True)
+    for state, encoder in zip(states, map(_encoder_of, estimator.members_), strict=True):
+        state["encoder"] = encoder and encoder.columns_
     own = {"shares": list(estimator.shares), "non_negative": estimator.non_negative}
     return {"type": "blend", "members": states} | own, {
         f"{number}/{name}": each[name] for number, each in enumerate(files) for name in each
@@ -222,21 +226,20 @@ def _read(archive: zipfile.ZipFile, path: Path) -> SavedModel:
             f"{VERSION}. Upgrade adaprl to open it."
         )
     kinds, units = dict(description["features"]), dict(description.get("units", {}))
-    encoder = ColumnEncoder()
-    encoder.columns_ = description["encoder"]
-    estimator = _restore(description["estimator"], encoder, list(kinds), archive.read)
+    state = description["estimator"] | {"encoder": description["encoder"]}
+    estimator = _restore(state, list(kinds), archive.read)
     errors = list(map(float, description.get("errors", ())))
     return SavedModel(estimator, description["target"], kinds, units, errors)
 
 
-def _restore(
-    state: dict[str, Any], encoder: ColumnEncoder, columns: list[str], read: Callable[[str], bytes]
-) -> Any:
+def _restore(state: dict[str, Any], columns: list[str], read: Callable[[str], bytes]) -> Any:
+    encoder = ColumnEncoder()
+    encoder.columns_ = state["encoder"]
     if state["type"] == "blend":
 
         def member(number: int) -> Any:
             own = state["members"][number]
-            return _restore(own, encoder, columns, lambda name: read(f"{number}/{name}"))
+            return _restore(own, columns, lambda name: read(f"{number}/{name}"))
 
         members = list(map(member, range(len(state["shares"]))))
         return Blend.of_fitted(members, state["shares"], state["non_negative"])

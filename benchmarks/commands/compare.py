@@ -24,6 +24,12 @@ def _column(description: str) -> Any:
     return typer.Option(metavar="COLUMN", help=description)
 
 
+def _level(level: float | None) -> float | None:
+    if level is not None and not 0 < level < 1:
+        raise typer.BadParameter(f"a level lies between 0 and 1, such as 0.9; got {level:g}.")
+    return level
+
+
 DEFAULT_OUT = Path("out")
 Drop = Annotated[list[str] | None, _column("Leave this column out; repeatable.")]
 Metric = Annotated[MetricName, typer.Option(case_sensitive=False, help="The error to judge by.")]
@@ -34,7 +40,8 @@ Methods = Annotated[
     typer.Option("--method", metavar="METHOD", help="Try these alone, beside L2 and AdaPRL."),
 ]
 Interval = Annotated[
-    float | None, typer.Option(metavar="LEVEL", help="Add bounds at this level, such as 0.9.")
+    float | None,
+    typer.Option(metavar="LEVEL", callback=_level, help="Add bounds at this level, such as 0.9."),
 ]
 Out = Annotated[Path, typer.Option(file_okay=False, help="The folder for the reports.")]
 

@@ -1,5 +1,6 @@
 """`adaprl forecast`: try the losses on a series, and write its next steps."""
 
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
@@ -13,6 +14,12 @@ if TYPE_CHECKING:
 MOST_STEPS = 720
 
 
+class MetricName(StrEnum):
+    mse = "mse"
+    mae = "mae"
+    mase = "mase"
+
+
 @file_options.reads_a_file
 def forecast(
     file: file_options.File,
@@ -23,16 +30,37 @@ def forecast(
             metavar="COLUMN", help="The column with the times; repeat it to join several."
         ),
     ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="COLUMN", help="Tells stacked series apart; repeatable."),
+    ] = None,
+    targets: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--target", metavar="COLUMN", help="Forecast this, not every number; repeatable."
+        ),
+    ] = None,
+    interval: compare.Interval = None,
+    step: Annotated[
+        str | None,
+        typer.Option("--step", metavar="STEP", help="Such as month or 15min, if it is not found."),
+    ] = None,
     lookback: Annotated[
         int | None,
         typer.Option(
             min=2, max=MOST_STEPS, help="Steps that a forecast reads; by default up to 96."
         ),
     ] = None,
-    metric: compare.Metric = compare.MetricName.mse,
+    metric: Annotated[
+        MetricName | None,
+        typer.Option(case_sensitive=False, help="The error to judge by: mse, or mase with --id."),
+    ] = None,
     drop: compare.Drop = None,
     seeds: compare.Seeds = 3,
-    steps: compare.Steps = 300,
+    steps: Annotated[
+        int | None,
+        typer.Option(min=1, help="A network's training steps: about 300, or 1,500 with --id."),
+    ] = None,
     out: compare.Out = compare.DEFAULT_OUT,
     as_json: options.Json = False,
     methods: compare.Methods = None,
@@ -45,31 +73,35 @@ def forecast(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Find out whether AdaPRL helps on your series, and forecast every column of numbers."""
+    """Find out whether AdaPRL helps on your series, and forecast their next steps."""
     from adaprl.files import write_whole
     from benchmarks.own_data import report
     from benchmarks.own_data.contest import Lineup
     from benchmarks.own_data.forecast import compare_series
+    from benchmarks.own_data.forecast_plot import forecast_png
     from benchmarks.own_data.outputs import check_destinations
     from benchmarks.own_data.plugin_data import as_file
-    from benchmarks.own_data.series import read_problem
+    from benchmarks.own_data.series import Layout, read_problem
     from data_prep.user_files import Repeats
 
     names = ("forecast.csv", "forecast.md", "forecast-methods.csv", "forecast-series.csv")
-    written = [out / name for name in names]
+    written = [out / name for name in (*names, "forecast.png")]
     check_destinations(written, [file])
     merge = cast(Repeats | None, repeats and repeats.lower())  # the reader checks it
     lineup = Lineup.read(methods or [], plugins or [], backbone)
     with as_file(file, date[0] if date else None, "date", lineup.catalog) as (path, first):
         parts = list(dict.fromkeys(date or [first]))
-        problem = read_problem(path, parts, horizon, lookback, drop or (), merge, reading)
-    result = compare_series(problem, metric.value, seeds, steps, lineup, say)
+        layout = Layout(parts, ids or (), targets or (), drop or (), merge, step, reading)
+        problem = read_problem(path, layout, horizon, lookback)
+    judged = metric or (MetricName.mase if ids else MetricName.mse)
+    result = compare_series(problem, judged.value, seeds, steps, interval, lineup, say)
     contents = (
         report.forecast_csv(result, first),
         report.as_markdown(result, f"Forecast of {file.name}"),
         report.methods_csv(result),
         report.series_csv(result),
     )
-    for path, content in zip(written, contents, strict=True):
-        write_whole(path, content.encode())
+    files = [*(text.encode() for text in contents), forecast_png(result, problem)]
+    for path, content in zip(written, files, strict=True):
+        write_whole(path, content)
     compare.show(result, written, as_json)

@@ -5,6 +5,7 @@ from typing import Any
 from benchmarks.own_data.contest import ADAPRL, BASELINE, CONSTANT, Finalist, ranked
 from benchmarks.stats.bootstrap import CONFIDENCE, PairedBootstrap
 
+_LARGE = 0.05
 _MEANINGS = {
     "better": "more than noise",
     "worse": "more than noise, so the test rows disagree with the choice",
@@ -50,9 +51,12 @@ def judge(
         rival = titles[name] + (" (the runner-up)" if name == runner_up.name else "")
         meaning = _MEANINGS[lead["verdict"]] if lead["relative_interval"] else "it may be noise"
         answer.append(f"Against {rival}, that is {_phrase(lead)}: {meaning}.")
-    if best.name != CONSTANT and leads[CONSTANT]["relative_interval"] is None:
+    over_constant = leads.get(CONSTANT, {"verdict": "worse"})
+    if over_constant["verdict"] == "unclear" and (
+        over_constant["relative_interval"] is None or over_constant["relative_change"] < -_LARGE
+    ):
         answer.append("The test is too short to tell how much better than a constant that is.")
-    elif best.name == CONSTANT or leads[CONSTANT]["verdict"] != "better":
+    elif over_constant["verdict"] != "better":
         answer.append("No model is shown to predict better than a constant.")
     own = [(each.name, other) for each in finalists if each.is_own for other in (BASELINE, ADAPRL)]
     for name, other in [(ADAPRL, BASELINE), *own]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from adaprl.training import DivergedError
@@ -26,7 +27,9 @@ Progress = Callable[[str], None]
 class Fit(NamedTuple):
     model: Any
     validation: float
-    found: Values = {}  # settings that the fit chose itself, on the validation rows
+    found: Values = MappingProxyType(
+        {}
+    )  # settings that the fit chose itself, on the validation rows
     cut_short: bool = False  # it was still improving when its budget ended
 
 

@@ -12,6 +12,9 @@ from benchmarks.own_data.outputs import csv_text
 
 Result = dict[str, Any]
 _HEADINGS = {"mse": "test MSE", "mae": "test MAE", "kendall_tau": "τ", "total_ratio": "total"}
+_HEADINGS["mase"] = "test MASE"
+_SUFFIXES = {"values": "", "sigma": "_sigma", "lower": "_lower", "upper": "_upper"}
+_MOST_SERIES_SHOWN = 20
 
 
 class TextTable(NamedTuple):
@@ -29,9 +32,11 @@ def as_markdown(result: Result, title: str) -> str:
 
 
 def methods_csv(result: Result) -> str:
+    """MASE comes last, where it moves no column that programs may count on."""
     metric, scores = result["metric"], _score_keys(result)
+    scores, last = [key for key in scores if key != "mase"], ["mase"] * ("mase" in scores)
     header = ["method", "settings", f"validation_{metric}", *(f"test_{key}" for key in scores)]
-    header += ["change_against_l2", "change_low", "change_high"]
+    header += ["change_against_l2", "change_low", "change_high", *(f"test_{key}" for key in last)]
     rows = [
         [
             method["title"],
@@ -40,6 +45,7 @@ def methods_csv(result: Result) -> str:
             *(method["test"][key] for key in scores),
             method["against_l2"]["relative_change"],
             *(method["against_l2"]["relative_interval"] or (None, None)),
+            *(method["test"][key] for key in last),
         ]
         for method in result["methods"]
     ]
@@ -47,21 +53,30 @@ def methods_csv(result: Result) -> str:
 
 
 def series_csv(result: Result) -> str:
+    keys = ("rmse", "mae", "total_ratio", "mase")
     rows = [
-        [name, method["title"], errors["rmse"], errors["mae"], errors["total_ratio"]]
+        [name, method["title"], *(errors[key] for key in keys)]
         for method in result["methods"]
         for name, errors in method["test"]["series"].items()
     ]
-    return csv_text(["series", "method", "test_rmse", "test_mae", "test_total_ratio"], rows)
+    return csv_text(["series", "method", *(f"test_{key}" for key in keys)], rows)
+
+
+def forecasts(result: Result) -> list[Result]:
+    """One for each id; a wide file has one in all."""
+    return result["forecast"].get("series", [result["forecast"]])
 
 
 def forecast_csv(result: Result, date: str) -> str:
-    forecast = result["forecast"]
-    header, columns = [date], [forecast["times"]]
-    for name, values in forecast["values"].items():
-        header += [name, f"{name}_sigma"]
-        columns += [values, forecast["sigma"][name]]
-    return csv_text(header, zip(*columns, strict=True))
+    first = forecasts(result)[0]
+    columns = [(name, key) for name in first["values"] for key in _SUFFIXES if key in first]
+    rows = (
+        [*each.get("id", {}).values(), *row]
+        for each in forecasts(result)
+        for row in zip(each["times"], *(each[key][name] for name, key in columns), strict=True)
+    )
+    header = [*first.get("id", ()), date, *(name + _SUFFIXES[key] for name, key in columns)]
+    return csv_text(header, rows)
 
 
 def _render(part: TextTable | list[str], escape: Any, style: str, bullet: str) -> str:
@@ -134,7 +149,8 @@ def _legend(result: Result) -> list[str]:
         return [
             *lines,
             f"Each forecast reads {result['lookback']} steps and gives {result['horizon']}. Above, "
-            "each series is in units of its standard deviation; below, in its own.",
+            "MSE and MAE have each series in units of its standard deviation, and MASE in units of "
+            "its change over a season. Below, it is in its own.",
         ]
     return [*lines, "τ is Kendall's rank correlation, and total is predicted total / actual total."]
 
@@ -149,8 +165,8 @@ def _saved(result: Result) -> list[str]:
     )
     return [
         f"Saved: {parts}, refitted on all {result['rows']:,} rows.",
-        f"Expect an {metric.upper()} of about {saved['test'][metric]:.4g} from it. That is its test "
-        "error before the refit, and the honest estimate: no row of this file can test it now.",
+        f"Expect an {metric.upper()} of about {saved['test'][metric]:.4g} from it. That is its "
+        "test error before the refit, and the honest estimate: no row here can test it now.",
     ]
 
 
@@ -161,16 +177,22 @@ def _own_units(result: Result) -> list[TextTable | list[str]]:
     columns = [(method, key) for method in shown for key in ("rmse", "mae")]
     rows = [
         [name, *(_number(method["test"]["series"][name][key]) for method, key in columns)]
-        for name in result["forecast"]["values"]
+        for name in list(shown[0]["test"]["series"])[:_MOST_SERIES_SHOWN]
     ]
     header = ["series", *(f"{method['title']} {key.upper()}" for method, key in columns)]
-    within, times = result["uncertainty"], result["forecast"]["times"]
-    summary = (
-        f"The forecast for {times[0]} to {times[-1]} is by {shown[0]['title']}. Of the test "
-        f"values, {within['within_1_sigma']:.0%} lay within its ±1σ and "
-        f"{within['within_2_sigma']:.0%} within ±2σ (68% and 95% for normal errors)."
-    )
-    return [TextTable(header, rows), [summary]]
+    within = result["uncertainty"]
+    times = sorted(time for each in forecasts(result) for time in each["times"])
+    lines = [
+        f"The forecast for {times[0]} to {times[-1]} is by {shown[0]['title']}, refitted on all "
+        "the data.",
+        f"Of the test values, {within['within_1_sigma']:.0%} lay within its ±1σ and "
+        f"{within['within_2_sigma']:.0%} within ±2σ (68% and 95% for normal errors).",
+    ]
+    if "level" in within:
+        lines.append(f"Its {100 * within['level']:g}% bounds held {within['within_interval']:.0%}.")
+    if len(shown[0]["test"]["series"]) > len(rows):
+        lines.insert(0, f"Those are the first {len(rows)} series; forecast-series.csv has all.")
+    return [TextTable(header, rows), lines]
 
 
 def _score_keys(result: Result) -> list[str]:

@@ -1,217 +1,244 @@
-"""Make a user's series regular, and cut it into the harness's windows."""
+"""Read a user's series, wide or long, and check that they can be forecast."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
-from torch import Tensor
 
-from adaprl.samples import Batch, TensorSamples
+from adaprl.labels import unify
 from benchmarks.errors import UserError
-from benchmarks.own_data.splits import ENDS, PARTS
-from benchmarks.timeseries import data
-from data_prep.user_files import Kind, ReadOptions, Repeats, TimeSeries, read_table, to_series
+from benchmarks.own_data.history import History, on_grid, slots
+from benchmarks.own_data.splits import PARTS
+from data_prep.user_files import (
+    Kind,
+    ReadOptions,
+    Repeats,
+    Table,
+    TimeSeries,
+    names,
+    read_table,
+    steps,
+    to_panel,
+)
 
-FEWEST_STEPS = 40
+FEWEST_STEPS = 40  # of a wide file
 MOST_CHANNELS = 100
 MOST_VALUES_AHEAD = 10_000  # horizon × channels
+MOST_VALUES_WRITTEN = 1_000_000  # the same × series
 MOST_FILLED = 0.25
 LARGEST_VALUE = 1e100
 DEFAULT_LOOKBACK = 96
-MOST_WINDOWS = (3200, 800, 3200)  # for training, validation and test
 
 
 @dataclass(frozen=True)
-class Windows:
-    """Some of a stretch's windows. They overlap, so they are copied only batch by batch."""
+class Layout:
+    """What the user said of the file's columns and times."""
 
-    every: TensorSamples
-    starts: Tensor
-
-    def __len__(self) -> int:
-        return len(self.starts)
-
-    def batch(self, rows: Tensor) -> Batch:
-        return self.every.batch(self.starts[rows])
+    date: Sequence[str]
+    ids: Sequence[str] = ()
+    targets: Sequence[str] = ()  # none for every column of numbers
+    drop: Collection[str] = ()
+    repeats: Repeats | None = None
+    step: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
 
 
 @dataclass(frozen=True)
 class SeriesProblem:
-    training: Windows
-    validation: Windows
-    test: Windows
-    frame: pd.DataFrame  # regular, and with its gaps filled
-    latest: tuple[Tensor, Tensor]  # the inputs of the window that ends with the series
-    step: pd.offsets.BaseOffset
-    future: pd.DatetimeIndex
+    histories: list[History]  # every one, by id
+    learnt: list[History]  # those that take part; the others get a simple forecast
+    ids: Sequence[str]
     channels: list[str]
-    mean: np.ndarray
-    deviation: np.ndarray
-    starts_flat: np.ndarray  # for each series: whether it is constant in the training part
     lookback: int
+    horizon: int
     account: dict[str, Any]  # how the file was read and divided, for the report
+
+    def names(self, history: History) -> list[str]:
+        """One for each of its channels."""
+        if self.ids and len(self.channels) == 1:
+            return [" / ".join(history.key)]
+        return [" / ".join([*history.key, channel]) for channel in self.channels]
 
 
 def read_problem(
-    file: Path,
-    date: str | Sequence[str],
-    horizon: int,
-    lookback: int | None = None,
-    drop: Collection[str] = (),
-    repeats: Repeats | None = None,
-    options: ReadOptions | None = None,
+    file: Path, layout: Layout, horizon: int, lookback: int | None = None
 ) -> SeriesProblem:
-    parts = [date] if isinstance(date, str) else date
-    wanted: dict[str, Kind] = {parts[0]: "date"}
-    table = read_table(file, wanted, others=True, drop=drop, options=options, time_parts=parts)
-    series = to_series(table, parts[0], repeats)
-    notes = list(series.notes)
-    _check_size(series, horizon)
-    frame = _on_grid(series, notes)
-    ends = (*(int(end * len(frame)) for end in ENDS), len(frame))
-    lookback = lookback or min(DEFAULT_LOOKBACK, ends[0] // 3)
-    _check_length(ends, lookback, horizon)
-
-    varies = frame.nunique() > 1
-    if not varies.any():
-        raise UserError("Every series is constant, which leaves nothing to forecast.")
-    columns = [
-        {"name": name, "kind": table.kinds[name]}
-        | {"use": "series" if varies[name] else "unused: constant"}
-        | {"missing": int(frame[name].isna().sum()), "distinct": frame[name].nunique()}
-        for name in frame
-    ]
-    frame = frame.loc[:, varies]
-    filled = _filled(frame, ends, notes)
-    windows = _windows(filled, frame.notna().to_numpy(), ends, lookback, horizon)
-    if any(len(part) < len(part.every) for part in windows):
-        notes.append(
-            f"To bound the time, a random {sum(map(len, windows)):,} of the "
-            f"{sum(len(part.every) for part in windows):,} windows were used."
-        )
-
-    mean, deviation = data.training_scale(filled, ends[0])
-    recent = filled.iloc[-lookback:]
-    values = torch.tensor((recent.to_numpy() - mean) / deviation, dtype=torch.float32)
-    latest = values.T[None], data.calendar(recent.index).T[None]
-    sizes = dict(zip(PARTS, np.diff([0, *ends]).tolist(), strict=True))
-    account = {
-        "rows": len(series.frame),
-        "left_out": series.left_out,
-        "columns": columns,
-        "dropped": list(drop),
-        "horizon": horizon,
-        "lookback": lookback,
-        "split": sizes | {"how": f"in time order, testing from {frame.index[ends[1]]} on"},
-        "notes": notes,
-    }
-    training, validation, test = windows
-    return SeriesProblem(
-        training,
-        validation,
-        test,
-        filled,
-        latest,
-        step=series.step,
-        future=replace(series, frame=frame).next_times(horizon),
-        channels=list(frame),
-        mean=mean,
-        deviation=deviation,
-        starts_flat=filled.iloc[: ends[0]].nunique().to_numpy() == 1,
-        lookback=lookback,
-        account=account,
-    )
-
-
-def _check_size(series: TimeSeries, horizon: int) -> None:
-    channels = series.frame.shape[1]
-    if channels > MOST_CHANNELS:
-        raise UserError(
-            f"The file has {channels:,} series, and the limit is {MOST_CHANNELS}. Save a part of "
-            "it, or use --drop."
-        )
-    if channels * horizon > MOST_VALUES_AHEAD:
-        raise UserError(
-            f"{channels} series × {horizon} steps is past the limit of {MOST_VALUES_AHEAD:,} "
-            "values ahead. Shorten --horizon, or use --drop."
-        )
-    if len(too_large := series.frame.columns[series.frame.abs().max() > LARGEST_VALUE]):
-        raise UserError(f"Column {too_large[0]!r} goes past {LARGEST_VALUE:g}. Change its units.")
-
-
-def _check_length(ends: tuple[int, ...], lookback: int, horizon: int) -> None:
-    steps, longest = ends[-1], min(np.diff(ends))
-    if steps < FEWEST_STEPS:
-        raise UserError(f"Too few rows: a comparison needs {FEWEST_STEPS} steps, not {steps}.")
-    if horizon > longest:
-        raise UserError(
-            f"Too few rows for --horizon {horizon}: validation and test each get a fifth of the "
-            f"{steps:,} steps, so the horizon can be at most {longest}."
-        )
-    if lookback + horizon >= ends[0]:
-        raise UserError(
-            f"Too few rows for --lookback {lookback}: with {ends[0]:,} steps for training, it can "
-            f"be at most {ends[0] - horizon - 1}."
-        )
-
-
-def _on_grid(series: TimeSeries, notes: list[str]) -> pd.DataFrame:
-    """One row for each step up to the last time, with NaN where the file has none."""
-    frame = series.frame
-    if not series.gaps and not series.off_grid:
-        return frame
-    steps = len(frame) - series.off_grid + series.gaps
-    if series.gaps > MOST_FILLED * steps or series.off_grid > MOST_FILLED * len(frame):
-        raise UserError(
-            f"The times are too irregular: at their usual step, {series.gaps:,} have no row and "
-            f"{series.off_grid:,} fall between steps, and the limit for each is {MOST_FILLED:.0%}. "
-            "Sum or average the rows over a longer step, such as a day."
-        )
-    if series.off_grid:
+    step = steps.parse_step(layout.step) if layout.step else None
+    table = _read(file, layout)
+    panel = to_panel(table, layout.date[0], layout.ids, layout.repeats, step)
+    first = next(iter(panel.values()))
+    notes = list(first.notes)
+    _check_size(list(panel.values()), horizon)
+    if any(each.off_grid for each in panel.values()):
         notes.append("Each step takes the nearest row within half a step; other rows are unused.")
-    times, reach = frame.index, len(frame) + series.gaps
-    # A time that is exactly one step after another is on the grid; the last one may not be.
-    follows = times[times.isin(times + series.step)]
-    anchor = follows[len(follows) // 2] if len(follows) else times[-1]
-    before = pd.date_range(end=anchor, periods=reach, freq=series.step)
-    grid = before.union(pd.date_range(anchor, periods=reach, freq=series.step))
-    half_step = (grid[1:] - grid[:-1]).min() / 2
-    grid = grid[(grid > times[0] - half_step) & (grid < times[-1] + half_step)]
-    return frame.reindex(grid, method="nearest", tolerance=half_step)
-
-
-def _filled(frame: pd.DataFrame, ends: tuple[int, ...], notes: list[str]) -> pd.DataFrame:
-    missing = frame.isna()
-    for name in frame:
-        stretches = np.split(missing[name].to_numpy(), ends[:-1])
-        if missing[name].mean() > MOST_FILLED or any(part.all() for part in stretches):
-            raise UserError(
-                f"Column {name!r} has no value at {missing[name].mean():.0%} of the steps. The "
-                f"limit is {MOST_FILLED:.0%}, with some values in each of the last two fifths. "
-                "Leave it out with --drop."
-            )
-    if count := int(missing.to_numpy().sum()):
+    if layout.ids:
+        channels = list(first.frame)
+        histories, learnt = _long(panel, horizon, notes)
+        lookback = _panel_lookback(learnt, horizon, lookback)
+        how = "in time order within each series"
+    else:
+        channels, history = _wide(first, horizon)
+        histories = learnt = [history]
+        lookback = _wide_lookback(history, horizon, lookback)
+        how = f"in time order, testing from {history.times[history.ends[1]]} on"
+    if count := sum(int((~each.observed).sum()) for each in learnt):
         notes.append(
             f"{count:,} missing values were filled with the last value before them (at the start, "
             "the first). No error is scored on them."
         )
-    # Interpolation would let an input see the values that it is to forecast.
-    return frame.ffill().bfill()
+
+    uses = dict.fromkeys(layout.ids, "id") | dict.fromkeys(first.frame, "unused: constant")
+    columns = [
+        {"name": name, "kind": table.kinds[name], "use": "series" if name in channels else use}
+        | {"missing": int(table.frame[name].isna().sum()), "distinct": table.frame[name].nunique()}
+        for name, use in uses.items()
+    ]
+    sizes = np.diff([(0, *each.ends) for each in learnt]).sum(axis=0).tolist()
+    account = {
+        "rows": sum(len(each.frame) for each in panel.values()),
+        "left_out": first.left_out,
+        "columns": columns,
+        "dropped": list(layout.drop),
+        "horizon": horizon,
+        "lookback": lookback,
+        "split": dict(zip(PARTS, sizes, strict=True)) | {"how": how},
+        "notes": notes,
+    }
+    return SeriesProblem(histories, learnt, layout.ids, channels, lookback, horizon, account)
 
 
-def _windows(
-    filled: pd.DataFrame, observed: np.ndarray, ends: tuple[int, ...], lookback: int, horizon: int
-) -> list[Windows]:
-    weights = torch.tensor(observed, dtype=torch.float32)
-    generator, parts = np.random.default_rng(0), []
-    stretches = data.windows(filled, ends, lookback, horizon)
-    for every, end, most in zip(stretches, ends, MOST_WINDOWS, strict=True):
-        ahead = weights[end - len(every) - horizon + 1 : end].unfold(0, horizon, 1).transpose(1, 2)
-        # At random, since a stride could keep meeting the same hour of the day.
-        starts = torch.tensor(np.sort(generator.permutation(len(every))[:most]))
-        parts.append(Windows(TensorSamples(every.inputs, every.target, ahead), starts))
-    return parts
+def _read(file: Path, layout: Layout) -> Table:
+    named = [*layout.date, *layout.ids, *layout.targets]
+    if repeated := [name for name in named if named.count(name) > 1]:
+        raise UserError(f"Two options name the column {repeated[0]!r}. It can have only one role.")
+    wanted: dict[str, Kind] = {layout.date[0]: "date"}
+    wanted |= dict.fromkeys(layout.ids, "text")
+    wanted |= dict.fromkeys(layout.targets, "number")
+    reading = {"drop": layout.drop, "options": layout.options, "time_parts": layout.date}
+    table = read_table(file, wanted, others=not layout.targets, **reading)  # type: ignore[arg-type]
+    for name in layout.ids:
+        # `North` and `north` are one series, unless they have rows for the same times.
+        labels, notes = unify(table.frame[name])
+        frame, key = table.frame.assign(**{name: labels}), [*layout.ids, layout.date[0]]
+        if notes and frame.duplicated(key).sum() == table.frame.duplicated(key).sum():
+            table = replace(table, frame=frame, notes=table.notes + notes)
+    return table
+
+
+def _check_size(panel: list[TimeSeries], horizon: int) -> None:
+    channels = panel[0].frame.shape[1]
+    if channels > MOST_CHANNELS:
+        raise UserError(
+            f"The file has {channels:,} series side by side, and the limit is {MOST_CHANNELS}. "
+            "Name some with --target, or stack them and use --id."
+        )
+    limits = ((channels, MOST_VALUES_AHEAD), (channels * len(panel), MOST_VALUES_WRITTEN))
+    for count, most in limits:
+        if count * horizon > most:
+            raise UserError(
+                f"{count:,} series × {horizon} steps is past the limit of {most:,} values ahead. "
+                "Shorten --horizon, or use --drop."
+            )
+    for frame in (each.frame for each in panel):
+        if len(too_large := frame.columns[(np.abs(frame.to_numpy()) > LARGEST_VALUE).any(axis=0)]):
+            raise UserError(
+                f"Column {too_large[0]!r} goes past {LARGEST_VALUE:g}. Change its units."
+            )
+
+
+def _irregularity(series: TimeSeries) -> str | None:
+    slot = slots(series)
+    used = len(np.unique(slot))
+    empty, unused = int(slot[-1]) + 1 - used, len(slot) - used
+    if empty > MOST_FILLED * (used + empty) or unused > MOST_FILLED * len(slot):
+        return f"{empty:,} steps have no row and {unused:,} rows share a step with another"
+    return None
+
+
+def _wide(series: TimeSeries, horizon: int) -> tuple[list[str], History]:
+    if cause := _irregularity(series):
+        raise UserError(
+            f"The times are too irregular: {cause}, and the limit for each is {MOST_FILLED:.0%}. "
+            "State the step with --step, or sum the rows over a longer one, such as a day."
+        )
+    varying = series.frame.loc[:, series.frame.nunique() > 1]
+    if varying.columns.empty:
+        raise UserError("Every series is constant, which leaves nothing to forecast.")
+    history = on_grid((), replace(series, frame=varying), horizon, 2 * len(varying))
+    if len(history) < FEWEST_STEPS:
+        raise UserError(
+            f"Too few rows: a comparison needs {FEWEST_STEPS} steps, not {len(history)}."
+        )
+    for name, sparse, observed in zip(varying, _sparse(history), history.observed.T, strict=True):
+        if sparse:
+            raise UserError(
+                f"Column {name!r} has no value at {1 - observed.mean():.0%} of the steps. The "
+                f"limit is {MOST_FILLED:.0%}, with some values in each of the last two fifths. "
+                "Leave it out with --drop."
+            )
+    return list(varying), history
+
+
+def _sparse(history: History) -> np.ndarray:
+    """Which channels have too few values to be scored."""
+    empty = [~part.any(axis=0) for part in np.split(history.observed, history.ends[:2])]
+    return (history.observed.mean(axis=0) < 1 - MOST_FILLED) | np.any(empty, axis=0)
+
+
+def _wide_lookback(history: History, horizon: int, lookback: int | None) -> int:
+    training, longest = history.ends[0], min(np.diff(history.ends))
+    lookback = lookback or min(DEFAULT_LOOKBACK, training // 3)
+    if horizon > longest:
+        raise UserError(
+            f"Too few rows for --horizon {horizon}: validation and test each get a fifth of the "
+            f"{len(history):,} steps, so the horizon can be at most {longest}."
+        )
+    if lookback + horizon >= training:
+        raise UserError(
+            f"Too few rows for --lookback {lookback}: with {training:,} steps for training, it can "
+            f"be at most {training - horizon - 1}."
+        )
+    return lookback
+
+
+def _long(
+    panel: dict[tuple[str, ...], TimeSeries], horizon: int, notes: list[str]
+) -> tuple[list[History], list[History]]:
+    histories, learnt, simple = [], [], defaultdict(list)
+    for key, series in panel.items():
+        start = int(series.frame.notna().to_numpy().any(axis=1).argmax())  # its launch
+        series = replace(series, frame=series.frame[start:], positions=series.positions[start:])
+        histories.append(history := on_grid(key, series, horizon, 2 * len(series.frame)))
+        fewest = max(8, min(2 * history.season, 24))
+        if len(history) < fewest:
+            simple[f"shorter than {fewest} steps"].append(" / ".join(key))
+        elif _irregularity(series) or _sparse(history).any():
+            simple[f"irregular, or over {MOST_FILLED:.0%} missing"].append(" / ".join(key))
+        elif not np.ptp(history.values, axis=0).any():
+            simple["constant"].append(" / ".join(key))
+        else:
+            learnt.append(history)
+    if not learnt:
+        causes = "; ".join(f"{cause}: {len(keys):,}" for cause, keys in simple.items())
+        raise UserError(f"No series can be learnt from ({causes}). Are --id and --step right?")
+    notes += [
+        f"{len(keys):,} of the {len(panel):,} series are {cause}, and just repeat their last "
+        f"season or value, with rough bounds: {names.listing(keys)}."
+        for cause, keys in simple.items()
+    ]
+    if len({each.future[0] for each in histories}) > 1:
+        notes.append("The series end at different times, and each forecast follows its own.")
+    return histories, learnt
+
+
+def _panel_lookback(learnt: list[History], horizon: int, lookback: int | None) -> int:
+    training = max(each.ends[0] for each in learnt)
+    if horizon >= training:
+        raise UserError(
+            f"Too few rows for --horizon {horizon}: the longest series has {training:,} steps for "
+            f"training, so the horizon can be at most {training - 1}."
+        )
+    return lookback or min(DEFAULT_LOOKBACK, training, max(3 * learnt[0].season, 2 * horizon, 8))

@@ -1,6 +1,7 @@
-"""Turn a table into a series sorted by time, and report how regular it is."""
+"""Turn a table into series sorted by time, and report how regular they are."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import timezone
 from typing import get_args
 
@@ -8,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from data_prep.errors import DataError
-from data_prep.user_files import names
+from data_prep.user_files import names, steps
 from data_prep.user_files.dates import utc_note
 from data_prep.user_files.options import Repeats
 from data_prep.user_files.table import Table
 
 _LONGEST_GAP_IN_YEARS, _LATEST_START = 20, 2040
-_DAYS_TO_SHOW_A_WEEK = 21
+MOST_SERIES = 10_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class TimeSeries:
         gaps: The number of times on the grid of `step` that have no row.
         off_grid: The number of rows whose time is not on that grid.
         left_out, notes: The table's, with those of this step added.
+        positions: Each row's time as a number of steps, which is whole on the grid.
         zone: The offset from UTC in which the times are, if the file has zones and times of day.
     """
 
@@ -37,6 +39,7 @@ class TimeSeries:
     left_out: dict[str, int]
     notes: list[str]
     zone: timezone | None = None
+    positions: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def next_times(self, count: int) -> pd.DatetimeIndex:
         times = pd.date_range(self.frame.index[-1] + self.step, periods=count, freq=self.step)
@@ -48,6 +51,17 @@ def to_series(table: Table, time_column: str, repeats: Repeats | None = None) ->
 
     Read the table with `read_table(path, {time_column: "date"}, others=True)`.
     """
+    return to_panel(table, time_column, (), repeats)[()]
+
+
+def to_panel(
+    table: Table,
+    time_column: str,
+    ids: Sequence[str],
+    repeats: Repeats | None = None,
+    step: steps.Step | None = None,
+) -> dict[tuple[str, ...], TimeSeries]:
+    """A series for each value of the text columns `ids`. They share their step and their notes."""
     if repeats not in (None, *get_args(Repeats)):
         raise DataError(f"--repeats takes mean, sum, first or last, not {repeats!r}.")
     read = list(table.kinds)
@@ -58,33 +72,58 @@ def to_series(table: Table, time_column: str, repeats: Repeats | None = None) ->
             f"{names.listing(table.header)}."
         )
     table = table.leave_out(table.frame[time_column].isna(), "no time")
+    table = table.leave_out(table.frame[list(ids)].isna().any(axis=1), "no id")
     channels = [name for name, kind in table.kinds.items() if kind in ("number", "boolean")]
     if not channels:
         raise DataError(f"No column holds numbers. The columns found: {names.listing(read)}.")
 
     times, zone = _local_times(table, time_column)
+    codes, keys = _number_series(table.frame[list(ids)])
     # Dates that were filled in ahead of the values are not data.
-    ahead = times > times[table.frame[channels].notna().any(axis=1)].max()
-    table, times = table.leave_out(ahead, "no values yet"), times[~ahead]
+    with_values = times.where(table.frame[channels].notna().any(axis=1))
+    ahead = ~(times <= with_values.groupby(codes).transform("max")).to_numpy()
+    table, times, codes = table.leave_out(ahead, "no values yet"), times[~ahead], codes[~ahead]
     notes = [note for note in table.notes if note != utc_note(time_column)]
-    if unused := [name for name in read if name != time_column and name not in channels]:
+    if unused := [name for name in read if name not in (time_column, *channels, *ids)]:
         notes.append(f"Left out, since they hold no numbers: {names.listing(unused)}.")
-    frame = table.frame[channels].astype("float64").set_axis(pd.DatetimeIndex(times))
-    if times.duplicated().any():
+    index = pd.MultiIndex.from_arrays([codes, pd.DatetimeIndex(times)])
+    frame = table.frame[channels].astype("float64").set_axis(index)
+    if index.has_duplicates:
         if repeats is None:
-            raise _repeated_time(table, times)
-        by_time = frame.groupby(level=0)
+            raise _repeated_time(table, times, index)
+        by_time = frame.groupby(level=[0, 1])
         frame = by_time.sum(min_count=1) if repeats == "sum" else by_time.agg(repeats)
         notes.append(f"Merged {len(times):,} rows into {len(frame):,} times ({repeats}).")
-    frame = frame.sort_index()
-    if len(frame) < 2:
+    frames = {keys[code]: x.droplevel(0) for code, x in frame.sort_index().groupby(level=0)}
+    longest = max((each.index for each in frames.values()), key=len, default=())
+    if len(longest) < 2:
         raise DataError(
-            f"A series needs at least two times, and column {time_column!r} has {len(frame)}. "
-            f"The columns found: {names.listing(table.header)}."
+            f"A series needs at least two times, and column {time_column!r} has {len(longest)}"
+            f"{' for each id' * bool(ids)}. The columns found: {names.listing(table.header)}."
         )
-    step, positions = _find_step(frame.index)
-    gaps, off_grid = _report_irregularities(frame.index, step, positions, notes)
-    return TimeSeries(frame, step, gaps, off_grid, table.left_out, notes, zone)
+    step = step or steps.find_step(longest, set(times.dt.day_of_week.unique()))
+    panel = {}
+    for key, own in frames.items():
+        positions = steps.count_steps(own.index, step)
+        whole = np.unique(positions[positions % 1 == 0])
+        counts = int((np.diff(whole) - 1).sum()), len(own) - len(whole)
+        usual = steps.on_usual_day(step, own.index)
+        panel[key] = TimeSeries(own, usual, *counts, table.left_out, notes, zone, positions)
+    notes += _irregularities(panel, steps.spell_step(step))
+    return panel
+
+
+def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """Each row's series, and the series' ids in sorted order."""
+    if ids.columns.empty:
+        return np.zeros(len(ids), int), [()]
+    codes, keys = pd.MultiIndex.from_frame(ids).factorize(sort=True)
+    if len(keys) > MOST_SERIES:
+        raise DataError(
+            f"--id gives {len(keys):,} series, and the limit is {MOST_SERIES:,}. Save a part of "
+            "the file."
+        )
+    return codes, list(keys)
 
 
 def _local_times(table: Table, name: str) -> tuple[pd.Series, timezone | None]:
@@ -111,72 +150,35 @@ def _in_one_run(times: pd.Series) -> pd.Series:
     return times.mask(earlier, times - pd.DateOffset(years=100))
 
 
-def _repeated_time(table: Table, times: pd.Series) -> DataError:
-    second = times.duplicated().idxmax()
-    first = (times == times.loc[second]).idxmax()
+def _repeated_time(table: Table, times: pd.Series, index: pd.MultiIndex) -> DataError:
+    second = times.index[index.duplicated().argmax()]
+    first = times.index[index.isin([index[index.duplicated()][0]]).argmax()]
     return DataError(
         f"Column {times.name!r} repeats {times.loc[second]}, on {table.where(first)} and "
         f"{table.where(second)}. If another column has the rest of the time, name both, as in "
-        "--date date --date hour. If the file stacks several series, give each a column of its "
-        "own. Otherwise merge such rows with --repeats mean, sum, first or last."
+        "--date date --date hour. If the file stacks several series, name the columns that tell "
+        "them apart with --id. Otherwise merge such rows with --repeats mean, sum, first or last."
     )
 
 
-def _find_step(times: pd.DatetimeIndex) -> tuple[pd.offsets.BaseOffset, np.ndarray]:
-    """Return the usual step, and each time as a count of steps (NaN if it is off that grid)."""
-    one_clock_time = (times - times.normalize()).nunique() == 1
-    month_ends = times.is_month_end.all()
-    if one_clock_time and (month_ends or times.day.nunique() == 1):
-        months, positions = _count_steps((12 * times.year + times.month).to_numpy())
-        if month_ends:
-            return pd.offsets.MonthEnd(months), positions
-        return pd.DateOffset(months=months), positions
-    microseconds, positions = _count_steps(times.as_unit("us").to_numpy().astype(np.int64))
-    step = pd.Timedelta(microseconds=microseconds)
-    if one_clock_time and step.days < 7 and (week := _working_week(times, step)):
-        days = times.to_numpy().astype("datetime64[D]")
-        counts = np.busday_count(days[0], days, week).astype(float)
-        usual = week == "1111100"
-        return pd.offsets.BDay() if usual else pd.offsets.CDay(weekmask=week), counts
-    if step % pd.Timedelta(days=1) == pd.Timedelta(0):
-        return pd.offsets.Day(step.days), positions
-    return pd.tseries.frequencies.to_offset(step), positions
+def _irregularities(panel: dict[tuple[str, ...], TimeSeries], usual: str) -> list[str]:
+    def first(key: tuple[str, ...], times: pd.DatetimeIndex) -> str:
+        return f"{times[0]}" + f", in {names.listing(key)}" * bool(key)
 
-
-def _working_week(times: pd.DatetimeIndex, step: pd.Timedelta) -> str | None:
-    """The weekdays that occur, as NumPy's mask, unless all do."""
-    span, occur = (times[-1] - times[0]).days, set(times.day_of_week)
-    if span >= _DAYS_TO_SHOW_A_WEEK:
-        return "".join(str(int(day in occur)) for day in range(7)) if len(occur) < 7 else None
-    return "1111100" if step.days == 1 and span >= 7 and max(occur) < 5 else None
-
-
-def _count_steps(ticks: np.ndarray) -> tuple[int, np.ndarray]:
-    step = _most_common(np.diff(ticks))
-    counts, phases = np.divmod(ticks - ticks[0], step)
-    return step, np.where(phases == _most_common(phases), counts, np.nan)
-
-
-def _most_common(values: np.ndarray) -> int:
-    distinct, counts = np.unique(values, return_counts=True)
-    return int(distinct[counts.argmax()])
-
-
-def _report_irregularities(
-    times: pd.DatetimeIndex, step: pd.offsets.BaseOffset, positions: np.ndarray, notes: list[str]
-) -> tuple[int, int]:
-    on_grid = ~np.isnan(positions)
-    skipped = np.diff(positions[on_grid]) - 1
-    gaps, off_grid = int(skipped.sum()), int((~on_grid).sum())
-    usual = f"{step.kwds['months']} months" if "months" in step.kwds else step.freqstr
-    if gaps:
+    notes = []
+    if gapped := {key: each for key, each in panel.items() if each.gaps}:
+        key, series = next(iter(gapped.items()))
+        on_grid = series.positions % 1 == 0
+        before = series.frame.index[on_grid][:-1][np.diff(series.positions[on_grid]) > 1]
         notes.append(
-            f"Gaps: at the usual step ({usual}), {gaps:,} times have no row. The first gap "
-            f"follows {times[on_grid][(skipped > 0).argmax()]}."
+            f"Gaps: at the usual step ({usual}), {sum(x.gaps for x in gapped.values()):,} times "
+            f"have no row. The first gap follows {first(key, before)}."
         )
-    if off_grid:
+    if off := {key: each for key, each in panel.items() if each.off_grid}:
+        key, series = next(iter(off.items()))
+        strays = (series.positions % 1 != 0) | pd.Index(series.positions).duplicated()
         notes.append(
-            f"Irregular steps: {off_grid:,} times are off the usual step ({usual}). The first is "
-            f"{times[~on_grid][0]}."
+            f"Irregular steps: {sum(x.off_grid for x in off.values()):,} times are off the usual "
+            f"step ({usual}). The first is {first(key, series.frame.index[strays])}."
         )
-    return gaps, off_grid
+    return notes

@@ -157,7 +157,7 @@ def test_a_network_trained_on_any_headless_method_is_saved_as_it_predicts(method
     X = pd.DataFrame({"x": np.linspace(0, 1, 60)})
     values = {"beta": 0.5, "mine.weight": 1.0}
     model = models.network(lineup, {"max_epochs": 2}, method, values, 0).fit(X, X.x)
-    save_model(SavedModel(models.for_saving(model), "y", {"x": "number"}), tmp_path / "m")
+    save_model(SavedModel(model.plain(), "y", {"x": "number"}), tmp_path / "m")
     np.testing.assert_array_equal(adaprl.load(tmp_path / "m").predict(X), model.predict(X))
     assert constructor(model).endswith(f"# but trained on {method}")
 

@@ -26,11 +26,11 @@ CHEAP = ("--seeds", 2, "--steps", 12)
 
 @pytest.fixture(autouse=True)
 def _few_trees(monkeypatch):
-    monkeypatch.setattr(models, "BOOSTING_ROUNDS", (20,))
+    monkeypatch.setattr(models, "MOST_ROUNDS", 20)
     monkeypatch.setattr(models, "PDL_MOST_TRAINING_ROWS", 40)
 
 
-def test_compare_reports_the_saved_models_weighted_errors(adaprl, sales, write, tmp_path):
+def test_compare_reports_weighted_errors(adaprl, sales, write, tmp_path):
     frame = sales(62).assign(w=np.arange(62) % 3 + 1.0, id=[f"row {n}" for n in range(62)])
     frame.loc[0, "revenue"], frame.loc[1, "w"] = np.nan, 0
     file, model = write(frame), tmp_path / "best.model"
@@ -48,11 +48,14 @@ def test_compare_reports_the_saved_models_weighted_errors(adaprl, sales, write, 
     assert result["best_against"]["constant"]["verdict"] == "better"
 
     parts = read_problem(file, Roles("revenue", weight="w"), ["day"])
-    X, y, weight = parts.test
-    error = np.average((load_model(model).estimator.predict(X) - y) ** 2, weights=weight)
-    assert methods[result["best"]]["test_by_seed"][0] == pytest.approx(error)
+    _, y, weight = parts.test
+    shares = {each["name"]: each["share"] for each in result["saved"]["parts"]}
+    assert shares[result["best"]] == max(shares.values())
+    assert sum(load_model(model).estimator.shares) == pytest.approx(1)
     mean = np.average(parts.training.y, weights=parts.training.weight)
     ratio = mean * weight.sum() / (y @ weight)
+    error = np.average((mean - y) ** 2, weights=weight)
+    assert methods["constant"]["test"]["mse"] == pytest.approx(error)
     assert methods["constant"]["test"]["total_ratio"] == pytest.approx(ratio)
     with (tmp_path / "compare.csv").open(encoding="utf-8") as report:
         errors = [float(row["test_mse"]) for row in csv.DictReader(report)]

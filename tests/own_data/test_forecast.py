@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from benchmarks.errors import UserError
-from benchmarks.own_data.forecasters import season
-from benchmarks.own_data.series import read_problem
+from benchmarks.own_data.forecasters import Forecasters
+from benchmarks.own_data.history import season
+from benchmarks.own_data.series import Layout, read_problem
 from data_prep.errors import DataError
 
 
@@ -40,15 +41,20 @@ def test_forecast_continues_each_series_in_its_own_units(adaprl, write, tmp_path
     naive = next(each for each in result["methods"] if each["name"] == "last-value")["test"]
     assert naive["series"]["=1+1"]["mae"] == pytest.approx(np.abs(errors).mean(), rel=1e-5)
     assert naive["series"]["=1+1"]["rmse"] ** 2 == pytest.approx(np.mean(errors**2), rel=1e-5)
+    season_change = np.abs(values[7:240] - values[:233]).mean()
+    expected = np.abs(errors).mean() / season_change
+    assert naive["series"]["=1+1"]["mase"] == pytest.approx(expected, rel=1e-5)
+    assert (tmp_path / "forecast.png").read_bytes().startswith(b"\x89PNG")
     assert set(pd.read_csv(tmp_path / "forecast-series.csv").series) == {"'=1+1", "rate"}
 
 
 def test_gaps_are_filled_from_the_past_and_never_scored(write):
     frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=100), "x": np.arange(100.0)})
     frame.loc[83, "x"] = np.nan
-    problem = read_problem(write(frame.drop(81)), "day", horizon=5)
-    first = problem.test.batch(torch.tensor([0]))
-    restored = first.target[0, :, 0].numpy() * problem.deviation + problem.mean
+    problem = read_problem(write(frame.drop(81)), Layout(["day"]), horizon=5)
+    test = Forecasters(problem, "mse", None).test
+    first = test.whole()
+    restored = test.in_own_units(first.target.numpy())[0, :, 0]
     np.testing.assert_allclose(restored, [80, 80, 82, 82, 84], atol=1e-4)
     assert first.weight[0, :, 0].tolist() == [1, 0, 1, 0, 1]
     assert any("2 missing values" in note for note in problem.account["notes"])
@@ -58,9 +64,9 @@ def test_times_a_little_off_the_step_are_moved_onto_it(write):
     hours = pd.date_range("2024-01-01", periods=105, freq="h")
     late = pd.to_timedelta(3 * (np.arange(100) % 11 == 0), "min")
     frame = pd.DataFrame({"time": hours[:100] + late, "x": np.arange(100.0)})
-    problem = read_problem(write(frame), "time", horizon=5)
-    assert problem.future.tolist() == hours[100:].tolist()
-    assert problem.mean == pytest.approx([29.5])
+    problem = read_problem(write(frame), Layout(["time"]), horizon=5)
+    assert problem.learnt[0].future.tolist() == hours[100:].tolist()
+    assert problem.learnt[0].mean == pytest.approx([29.5])
 
 
 def test_later_rows_do_not_reach_training(write):
@@ -68,8 +74,8 @@ def test_later_rows_do_not_reach_training(write):
     batches = []
     for shift in (0, 1000):
         frame.loc[240:, "rate"] += shift
-        training = read_problem(write(frame), "day", horizon=7).training
-        batches.append(training.batch(torch.arange(len(training))))
+        problem = read_problem(write(frame), Layout(["day"]), horizon=7)
+        batches.append(Forecasters(problem, "mase", None).training.whole())
     torch.testing.assert_close(*batches, rtol=0, atol=0)
 
 

@@ -133,8 +133,8 @@ def test_damaged_and_foreign_files_get_a_message(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(UserError, match=r"version 2.*Upgrade"):
-        load_model(rewrite(MODEL, tmp_path / "m", {"version": 2}))
+    with pytest.raises(UserError, match=r"version 3.*Upgrade"):
+        load_model(rewrite(MODEL, tmp_path / "m", {"version": 3}))
 
 
 def test_trees_are_refused_if_unlisted_or_out_of_range(sales, tmp_path):

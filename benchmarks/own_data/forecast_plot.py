@@ -1,0 +1,52 @@
+"""A picture of each series' recent history, its forecast and its band."""
+
+import io
+import warnings
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from matplotlib.dates import ConciseDateFormatter
+
+from benchmarks.core.escaping import terminal
+from benchmarks.own_data.report import forecasts
+from benchmarks.own_data.series import SeriesProblem
+from benchmarks.report import plotting
+
+MOST_PANELS = 12
+_COLUMNS = ("values", "sigma", "lower", "upper")
+
+
+def forecast_png(result: dict[str, Any], problem: SeriesProblem) -> bytes:
+    every = (
+        (history, entry, at, name)
+        for history, entry in zip(problem.histories, forecasts(result), strict=True)
+        for at, name in enumerate(problem.names(history))
+    )
+    shown = list(islice(every, MOST_PANELS))
+    figure, axes = plotting.panels([""] * len(shown), size=(6.0, 2.6))
+    level, shade = result["uncertainty"].get("level"), plotting.colour("l2+adaprl")
+    for axis, (history, entry, at, name) in zip(axes, shown, strict=True):
+        own = {key: each[problem.channels[at]] for key, each in entry.items() if key in _COLUMNS}
+        values, sigma = (np.array(own[key], float) for key in ("values", "sigma"))
+        band = [np.array(own[x], float) for x in ("lower", "upper")] if level else []
+        recent = slice(-max(4 * problem.horizon, 3 * history.season), None)
+        past = np.where(history.observed, history.values, np.nan)[recent, at]
+        future = history.future.tz_localize(None)
+        axis.plot(
+            history.times[recent], past, ".-", ms=2, color=plotting.INK, lw=1, label="History"
+        )
+        axis.plot(future, values, ".-", ms=3, color=shade, label="Forecast")
+        label = f"{100 * level:g}% interval" if level else "±1σ"
+        band = band or [values - sigma, values + sigma]
+        axis.fill_between(future, *band, color=shade, alpha=0.2, linewidth=0, label=label)
+        axis.xaxis.set_major_formatter(ConciseDateFormatter(axis.xaxis.get_major_locator()))
+        axis.set_title(terminal(name)[:60], fontsize=10, parse_math=False)
+    if (count := len(problem.histories) * len(problem.channels)) > len(shown):
+        figure.suptitle(f"The first {len(shown)} of {count:,} series")
+    plotting.legend(figure)
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
+        figure.savefig(content, format="png", dpi=110)
+    return content.getvalue()
