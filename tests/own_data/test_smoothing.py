@@ -45,7 +45,7 @@ def test_a_forecast_follows_the_season_and_reads_nothing_after_its_origin(method
         for each in (values, changed)
     )
     np.testing.assert_array_equal(found, blind)
-    np.testing.assert_allclose(found, values[origin:], rtol=0.12)
+    assert np.abs(found / values[origin:] - 1).mean() < 0.1  # without the season, 0.2
 
 
 @pytest.mark.parametrize("method", ["ets", "theta"])
