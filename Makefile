@@ -15,11 +15,13 @@ OPTIONS = $(PLACES) $(WORKERS) $(addprefix --only ,$(ONLY)) $(ARGS)
 TABLES := $(addprefix reproduce-table,1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
 ABLATIONS := $(addprefix ablation-,sparsity alpha noise corruption data-fraction)
 
-.PHONY: help install demo test lint smoke report wheel-check leaderboard reproduce-all $(TABLES) $(ABLATIONS)
+.PHONY: help install demo test lint smoke report wheel-check lowest-check gpu-check leaderboard reproduce-all $(TABLES) $(ABLATIONS)
 
 help:
 	@echo "demo                   train L2, PRL and AdaPRL on real data, and print the table"
 	@echo "test, lint, smoke      the checks; smoke trains every study on tiny subsets"
+	@echo "gpu-check              check and time the loss and each domain on a GPU, or DEVICE=cpu"
+	@echo "lowest-check           test the lowest versions that pyproject.toml allows"
 	@echo "reproduce-table1 … reproduce-table15, reproduce-all"
 	@echo "ablation-sparsity, -alpha, -noise, -corruption, -data-fraction"
 	@echo "leaderboard            rank the losses over thirty tables and eight sets of series"
@@ -29,7 +31,7 @@ help:
 install: $(READY)
 
 $(READY): pyproject.toml requirements.lock
-	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
+	@sh tools/environment.sh "$(PYTHON)" "$(VENV)"
 	"$(BIN)/python" -m pip install $(LOCK) --editable ".[dev]"
 	touch "$@"
 
@@ -54,6 +56,12 @@ smoke: $(READY)
 
 wheel-check: $(READY)
 	bash tests/installed/check.sh "$(BIN)/python"
+
+lowest-check:
+	bash tests/installed/lowest.sh "$(PYTHON)"
+
+gpu-check: $(READY)
+	"$(BIN)/adaprl" gpu-check $(call given,--device,$(DEVICE)) $(ARGS)
 
 # Without runs of the user's own, the published records are the ones to report.
 REPORTED = $(or $(OUT),$(if $(filter cpu,$(PROFILE)),$(if $(wildcard out/runs),,results)))

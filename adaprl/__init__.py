@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adaprl.estimator import AdaPRLRegressor
+    from adaprl.gains import paired_gain
     from adaprl.loss import AdaPRLLoss, pairwise_loss
     from adaprl.saved import load
     from adaprl.uncertainty import GaussianHead, VarianceHead, gaussian_nll
@@ -17,11 +18,13 @@ __all__ = [
     "VarianceHead",
     "gaussian_nll",
     "load",
+    "paired_gain",
     "pairwise_loss",
 ]
 # The loss should not wait for scikit-learn, nor saved trees for torch.
 _ON_FIRST_USE = {
     "estimator": ["AdaPRLRegressor"],
+    "gains": ["paired_gain"],
     "loss": ["AdaPRLLoss", "pairwise_loss"],
     "saved": ["load"],
     "uncertainty": ["GaussianHead", "VarianceHead", "gaussian_nll"],

@@ -1,10 +1,9 @@
 """The public loss: checks the arguments, lays them out as (rows, targets), and picks a kernel."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
+from adaprl import gradients
 from adaprl.checks import (
     check_choice,
     check_integers,
@@ -111,11 +110,11 @@ def pairwise_loss(
     squared = kind == "rmse"
     if pairs is not None:
         loss, gradient = portable.over_listed_pairs(*values, pairs, squared, float(threshold))
-    elif backend == "auto" and prediction.device.type == "cpu":
+    elif backend == "auto" and prediction.is_cpu and not gradients.is_transformed():
         loss, gradient = compiled.over_all_pairs(*values, groups, squared, float(threshold))
     else:
         loss, gradient = portable.over_all_pairs(*values, groups, squared, float(threshold))
-    return _KnownGradient.apply(prediction, target, loss, gradient, squared)
+    return gradients.attach(prediction, target, loss, gradient, squared)
 
 
 class AdaPRLLoss(nn.Module):
@@ -165,6 +164,11 @@ class AdaPRLLoss(nn.Module):
         groups: Tensor | None = None,
         pairs: Tensor | None = None,
     ) -> Tensor:
+        is_plain = mask is None and weight is None and groups is None and pairs is None
+        if is_plain and self._fits_one_kernel(prediction, target, variance):
+            targets = 1 if self.across_targets or prediction.dim() == 1 else prediction.shape[-1]
+            options = targets, self.kind == "rmse", float(self.threshold), float(self.alpha)
+            return gradients.WithL2.apply(prediction, target, variance, options)
         check_tensor("target", target)
         check_like_prediction(prediction, target=target, variance=variance, mask=mask)
         pointwise = self._pointwise(prediction, target, mask, weight)
@@ -185,6 +189,30 @@ class AdaPRLLoss(nn.Module):
             across_ranks=self.across_ranks,
         )
 
+    def _fits_one_kernel(self, prediction: Tensor, target: Tensor, variance: Tensor | None) -> bool:
+        """The everyday call. Any other, a wrong one included, takes the general path."""
+        if torch.compiler.is_compiling() or type(prediction) is not Tensor:
+            return False
+        shape, dtype = prediction.shape, prediction.dtype
+        for each in (target,) if variance is None else (target, variance):
+            if type(each) is not Tensor or each.shape != shape or each.dtype is not dtype:
+                return False
+            if not each.is_cpu:
+                return False
+        return (
+            self.base == "l2"
+            and isinstance(self.alpha, (float, int))
+            and self.alpha > 0
+            and self.kind in KINDS
+            and self.threshold >= 0
+            and not (self.sparsity or self.across_ranks or target.requires_grad)
+            and (dtype is torch.float32 or dtype is torch.float64)
+            and prediction.is_cpu
+            and 1 <= len(shape) <= 3
+            and 0 not in shape
+            and not gradients.is_transformed()
+        )
+
     def _pointwise(
         self, prediction: Tensor, target: Tensor, mask: Tensor | None, weight: Tensor | None
     ) -> Tensor:
@@ -202,29 +230,6 @@ class AdaPRLLoss(nn.Module):
 
     def extra_repr(self) -> str:
         return f"alpha={self.alpha}, base={self.base!r}, kind={self.kind!r}"
-
-
-class _KnownGradient(torch.autograd.Function):
-    """Attaches a loss to the graph, given its gradient with respect to the residuals."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, prediction: Tensor, target: Tensor, loss: Tensor, gradient: Tensor, curved: bool
-    ) -> Tensor:
-        ctx.save_for_backward(gradient)
-        ctx.curved = curved
-        return loss.clone()
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        # A stored gradient has no derivative of its own, which is right for the MAE type only.
-        if ctx.curved and torch.is_grad_enabled():
-            raise RuntimeError(
-                'kind="rmse" has no second derivative (create_graph=True); '
-                'use kind="mae" or adaprl.reference.dense_pairwise_loss'
-            )
-        gradient = upstream * ctx.saved_tensors[0]
-        return gradient, -gradient if ctx.needs_input_grad[1] else None, None, None, None
 
 
 def _check_options(kind: str, threshold: float, sparsity: float) -> None:
@@ -250,7 +255,12 @@ def _check_pairs(pairs: Tensor, rows: int) -> None:
         raise ValueError(f"pairs must be shaped (P, 2); got {tuple(pairs.shape)}")
     # Reading the values would stall a GPU and split a compiled graph; there, torch checks them.
     readable = pairs.device.type == "cpu" and not torch.compiler.is_compiling()
-    if readable and len(pairs) and not 0 <= int(pairs.min()) <= int(pairs.max()) < rows:
+    if (
+        readable
+        and not gradients.is_transformed()
+        and len(pairs)
+        and not 0 <= int(pairs.min()) <= int(pairs.max()) < rows
+    ):
         raise ValueError(
             f"pairs must index the {rows} rows; got indices from {pairs.min()} to {pairs.max()}"
         )

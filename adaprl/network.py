@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from adaprl.uncertainty import GaussianHead, VarianceHead
+from adaprl.uncertainty import GaussianHead, LastLayer, VarianceHead
 
 
 class Output(NamedTuple):
@@ -61,7 +61,7 @@ class Regressor(nn.Module):
     ) -> None:
         super().__init__()
         self.trunk = trunk
-        self.head = GaussianHead(width, targets) if gaussian else nn.Linear(width, targets or 1)
+        self.head = GaussianHead(width, targets) if gaussian else LastLayer(width, targets or 1)
         self.width, self.targets, self.offset, self.scale = width, targets, offset, scale
 
     def forward(self, *inputs: Tensor) -> Output:
@@ -84,7 +84,7 @@ class Regressor(nn.Module):
         return variance * self.scale**2
 
     def widen(self, outputs: int) -> None:
-        self.head = nn.Linear(self.width, (self.targets or 1) * outputs)
+        self.head = LastLayer(self.width, (self.targets or 1) * outputs)
 
     def last_layer(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         features = self.trunk(*inputs)

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from adaprl.checks import check_choice, check_like_prediction, check_positive, check_tensor
+from adaprl.kernels.portable import label_dtype
 
 BASES = ("l2", "l1", "huber")
 
@@ -13,6 +14,14 @@ def widen(values: Tensor, mask: Tensor | None = None) -> Tensor:
     """At least float32, since squares overflow half precision; masked values become 0."""
     values = values.to(torch.promote_types(values.dtype, torch.float32))
     return values if mask is None else values.where(mask, 0.0)
+
+
+def residual(prediction: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:
+    """Widened. Whole-number targets are not rounded to float32 before they are subtracted."""
+    if target.is_floating_point():
+        return widen(prediction, mask) - widen(target, mask)
+    prediction = widen(prediction, mask)
+    return (prediction - widen(target.to(label_dtype(target)), mask)).to(prediction.dtype)
 
 
 def spread_weight(weight: Tensor, like: Tensor) -> Tensor:
@@ -49,7 +58,7 @@ def pointwise_loss(
     """The (weighted) mean of the squared, absolute or Huber error, as a scalar tensor."""
     check_like_prediction(prediction, target=target, mask=mask)
     check_choice("base", base, BASES)
-    error = widen(prediction, mask) - widen(target, mask)
+    error = residual(prediction, target, mask)
     if base == "huber":
         check_positive("huber_delta", huber_delta)
         values = functional.huber_loss(

@@ -1,10 +1,14 @@
 """Separate random streams from one seed, so that one network's draws never shift another's."""
 
 import hashlib
+import threading
 from typing import Any
 
 import torch
 from torch import Tensor
+
+# torch has one global generator for all threads, so their streams take turns.
+_TURN = threading.RLock()
 
 
 def derive_seed(seed: int, purpose: str) -> int:
@@ -25,10 +29,14 @@ class Stream:
         self.states = [torch.Generator(each).manual_seed(own).get_state() for each in devices]
 
     def __enter__(self) -> None:
+        _TURN.acquire()
         self._swap()
 
     def __exit__(self, *_: Any) -> None:
-        self._swap()
+        try:
+            self._swap()
+        finally:
+            _TURN.release()
 
     def _swap(self) -> None:
         outer: list[Tensor] = [torch.get_rng_state()]

@@ -11,6 +11,7 @@ from torch import nn
 from adaprl.columns import ColumnEncoder
 from adaprl.estimator import AdaPRLRegressor
 from adaprl.network import OnFeatures
+from adaprl.randomness import Stream
 
 _NETWORKS = {"network.safetensors": "network_", "auxiliary.safetensors": "auxiliary_"}
 
@@ -46,7 +47,7 @@ def restore(
     model.best_epoch_, model.history_ = state["best_epoch"], state["history"]
     for name, attribute in list(_NETWORKS.items())[: 2 if model.uncertainty else 1]:
         is_head = attribute == "auxiliary_" and model.auxiliary == "head"
-        with torch.random.fork_rng(devices=[]):
+        with Stream(0, "unused", torch.device("cpu")):
             network: Any = model.build_network(gaussian=attribute == "auxiliary_")
             network = network.variance_head() if is_head else network
         network.load_state_dict(safetensors.torch.load(read(name)))

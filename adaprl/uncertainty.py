@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adaprl.checks import check_like_prediction, check_range
-from adaprl.pointwise import weighted_mean, widen
+from adaprl.pointwise import residual, weighted_mean, widen
 
 VARIANCE_FLOOR = 1e-6
 _SOFTPLUS_OF_ONE = math.log(math.e - 1)
@@ -18,11 +18,22 @@ def to_variance(raw: Tensor, floor: float = VARIANCE_FLOOR) -> Tensor:
     return functional.softplus(widen(raw) + _SOFTPLUS_OF_ONE) + floor
 
 
+class LastLayer(nn.Linear):
+    """A linear layer that autocast leaves alone: bfloat16 would move ages above 64 in halves."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        device = features.device.type
+        if device == "meta" or not torch.is_autocast_enabled(device):
+            return super().forward(features)
+        with torch.autocast(device, enabled=False):
+            return super().forward(features.to(self.weight.dtype))
+
+
 class GaussianHead(nn.Module):
     """A last layer that returns ``(mean, variance)``.
 
     Both are shaped (B,), or (B, targets) where ``targets`` is given. The variance is at least
-    ``floor``, and at least float32 under autocast.
+    ``floor``, and both stay in float32 under autocast.
     """
 
     def __init__(
@@ -31,8 +42,8 @@ class GaussianHead(nn.Module):
         super().__init__()
         self.targets = targets
         self.floor = floor
-        self.mean = nn.Linear(in_features, targets or 1)
-        self.spread = nn.Linear(in_features, targets or 1)
+        self.mean = LastLayer(in_features, targets or 1)
+        self.spread = LastLayer(in_features, targets or 1)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         mean, variance = self.mean(features), to_variance(self.spread(features), self.floor)
@@ -52,7 +63,7 @@ class VarianceHead(nn.Module):
         super().__init__()
         self.targets = targets
         self.layers = nn.Sequential(
-            nn.Linear(in_features, hidden), nn.ReLU(), nn.Linear(hidden, targets or 1)
+            nn.Linear(in_features, hidden), nn.ReLU(), LastLayer(hidden, targets or 1)
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -77,7 +88,7 @@ def gaussian_nll(
     check_like_prediction(mean, target=target, variance=variance, mask=mask)
     check_range("beta", beta)
     variance = widen(variance) if mask is None else widen(variance).where(mask, 1.0)
-    error = widen(mean, mask) - widen(target, mask)
+    error = residual(mean, target, mask)
     values = (error.square() / variance + torch.log(variance)) / 2
     if beta:
         values = values * variance.detach() ** beta

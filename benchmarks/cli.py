@@ -24,6 +24,7 @@ app.command()(compare.predict)
 app.command()(forecast.forecast)
 app.command()(abtest.abtest)
 app.command()(speed.speed)
+app.command()(speed.gpu_check)
 app.add_typer(data.app, name="data")
 
 

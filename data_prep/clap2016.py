@@ -9,6 +9,8 @@ from data_prep.source import OPEN_DOWNLOAD, Download, Source, find
 from data_prep.tables import numbers, read_table
 
 _URL = "https://data.chalearnlap.cvc.uab.cat/AppaRealAge/appa-real-release.zip"
+# Public projects report this for the archive; we could not fetch it to compare.
+_REPORTED_SHA256 = "e1c25af4cd36269f69505ad9419fef639bdc92c8fff90280ebad67805553a307"
 _PARTS = ("train", "valid", "test")
 _LABELS = tuple(f"gt_avg_{part}.csv" for part in _PARTS)
 # Each photograph 000000.jpg comes with its crop 000000.jpg_face.jpg.
@@ -70,6 +72,8 @@ SOURCE = Source(
             "2701c6ec291b242e6b4f8a0a56087a43",
             algorithm="md5",
             members=_LABELS + _CROPS,
+            other_sha256=(_REPORTED_SHA256,),
         ),
     ),
+    download_mb=885,
 )

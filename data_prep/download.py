@@ -1,4 +1,7 @@
-"""Puts a source's files in place: all of them, checked, or none."""
+"""Puts a source's files in place: all of them, checked, or none.
+
+What a failed fetch did receive waits in a hidden folder for the next one.
+"""
 
 import contextlib
 import shutil
@@ -6,17 +9,14 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-import pooch
-import requests
 from filelock import FileLock, Timeout
 
 from data_prep.errors import DataError
-from data_prep.retries import http_status, retry
 from data_prep.source import DamagedFileError, Download, Source, file_hash
-
-_TIMEOUT_SECONDS = 30
+from data_prep.transfer import transfer
 
 
 def is_complete(source: Source, data_dir: Path) -> bool:
@@ -31,9 +31,13 @@ def install(source: Source, data_dir: Path, accept_sha256: Collection[str] = ())
             if is_complete(source, data_dir):  # another process got there first
                 return
             ready = staging / "ready"
-            _stage(source, data_dir, staging / "raw", ready / source.folder, accept_sha256)
-            if source.is_present(ready):
-                source.count(ready)
+            _stage(source, data_dir, staging, ready / source.folder, accept_sha256)
+            try:
+                if source.is_present(ready):
+                    source.count(ready)
+            except DataError:
+                shutil.rmtree(staging)
+                raise
             _move_in(ready / source.folder, data_dir / source.folder)
     except DamagedFileError as error:
         raise _failure(source, data_dir, f"The download is unusable ({error.cause}).") from error
@@ -52,19 +56,25 @@ def _failure(source: Source, data_dir: Path, cause: str) -> DataError:
 
 @contextlib.contextmanager
 def _staging(data_dir: Path, folder: str) -> Iterator[Path]:
-    """An empty scratch folder, held by one process at a time."""
+    """A scratch folder, held by one process at a time. Only its `raw` outlasts a failure."""
     lock, staging = FileLock(data_dir / f".{folder}.lock"), data_dir / f".{folder}.partial"
     try:
         lock.acquire(blocking=False)
     except Timeout:
         print(f"Waiting for another download into {data_dir / folder}.", file=sys.stderr)
         lock.acquire()
+
+    def discard_all_but_raw() -> None:
+        for name in ("ready", "work"):
+            shutil.rmtree(staging / name, ignore_errors=True)
+
     try:
-        shutil.rmtree(staging, ignore_errors=True)  # left by a process that was killed
-        (staging / "raw").mkdir(parents=True)
+        discard_all_but_raw()  # left by a process that was killed
+        (staging / "work").mkdir(parents=True)
         yield staging
-    finally:
         shutil.rmtree(staging, ignore_errors=True)
+    finally:
+        discard_all_but_raw()
         lock.release()
 
 
@@ -73,37 +83,42 @@ def _pending(source: Source, data_dir: Path) -> list[Download]:
     return [file for file in source.downloads if Path(file.name).name not in present]
 
 
-def _stage(source: Source, data_dir: Path, raw: Path, ready: Path, accept: Collection[str]) -> None:
+def _stage(
+    source: Source, data_dir: Path, staging: Path, ready: Path, accept: Collection[str]
+) -> None:
+    work = staging / "work"
     if source.on_kaggle:
-        source.on_kaggle.download(raw)
-        names = [path.relative_to(raw).as_posix() for path in sorted(raw.rglob("*"))]
+        names = [path.as_posix() for path in source.on_kaggle.download(work)]
         for target, name in _select(names, source.on_kaggle.members, source.on_kaggle.url).items():
-            (raw / name).replace(_with_parents(ready / target))
+            # A notebook's files lie in a read-only cache.
+            is_ours = Path(name).is_relative_to(work)
+            (shutil.move if is_ours else shutil.copyfile)(name, _with_parents(ready / target))
     for file in _pending(source, data_dir):
-        path = _with_parents(raw / file.name)
-        _request(file.url, path)
-        _check(source, file, path, accept)
-        if file.members:
-            _unpack(file, path, ready)
+        path, causes = _with_parents(staging / "raw" / file.name), []
+        for url in (file.url, *file.mirrors):
+            try:
+                if not path.exists():
+                    transfer(url, path)
+                _take(source, replace(file, url=url), path, work, ready, accept)
+                break
+            except DataError as error:
+                path.unlink(missing_ok=True)
+                causes.append(str(error))
         else:
-            path.replace(_with_parents(ready / file.name))
+            raise DataError("\n".join(causes))
 
 
-def _request(url: str, path: Path) -> None:
-    print(f"Downloading {url}", file=sys.stderr)
-    downloader = pooch.HTTPDownloader(
-        progressbar=True, chunk_size=1 << 16, timeout=_TIMEOUT_SECONDS
-    )
-    try:
-        retry(lambda: downloader(url, str(path), None))
-    except requests.RequestException as error:
-        status = http_status(error)
-        cause = f"HTTP {status}" if status else f"the connection failed ({type(error).__name__})"
-        raise DataError(f"Could not download {url}: {cause}.") from error
-    with path.open("rb") as stream:
-        start = stream.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").lower()
-    if start.startswith((b"<!doctype", b"<html", b"<head")):
-        raise DataError(f"{url} sent a web page (a quota or login notice?) in place of the file.")
+def _take(
+    source: Source, file: Download, path: Path, work: Path, ready: Path, accept: Collection[str]
+) -> None:
+    """The download itself stays as it came, in case a later one fails."""
+    if file.convert:
+        path = shutil.copyfile(path, work / path.name)
+    _check(source, file, path, [*accept, *file.other_sha256])
+    if file.members:
+        _unpack(file, path, ready)
+    else:
+        shutil.copyfile(path, _with_parents(ready / file.name))
 
 
 def _check(source: Source, file: Download, path: Path, accept: Collection[str]) -> None:

@@ -36,7 +36,8 @@ class Resource:
     def is_ready(self) -> bool:
         return _client_is_installed() and (not self.competition or _has_credentials())
 
-    def download(self, folder: Path) -> None:
+    def download(self, folder: Path) -> list[Path]:
+        """The files. A Kaggle or Colab notebook ignores `folder`, and says where they are."""
         if not _client_is_installed():
             raise DataError(
                 'The Kaggle client is not installed. In a clone, run `pip install ".[kaggle]"`.'
@@ -45,16 +46,19 @@ class Resource:
             raise DataError(f"No Kaggle credentials were found. {_CREDENTIALS}")
         client = importlib.import_module("kagglehub")
         request = client.competition_download if self.competition else client.dataset_download
+        places = []
         try:
             # Standard output is kept for results.
             with contextlib.redirect_stdout(sys.stderr):
                 for path in self.paths:
                     # force_download discards what a failed attempt left behind.
                     options = {"path": path, "output_dir": str(folder), "force_download": True}
-                    retry(functools.partial(request, self.handle, **options))
+                    places.append(Path(retry(functools.partial(request, self.handle, **options))))
         except Exception as error:  # the client's errors share no base class
             # Its own message is left out, since that can quote a key or a signed address.
             raise DataError(self._explain(error)) from None
+        found = {path for place in places for path in (place, *place.rglob("*"))}
+        return sorted(path for path in found if path.is_file())
 
     def _explain(self, error: Exception) -> str:
         status = http_status(error)

@@ -58,6 +58,8 @@ class Download:
     members: tuple[str, ...] = ()
     # Rewrites the downloaded file in place, and returns the checksum of its contents.
     convert: Callable[[Path], str] | None = None
+    mirrors: tuple[str, ...] = ()  # tried in turn if `url` fails
+    other_sha256: tuple[str, ...] = ()  # of other known forms of the file
 
 
 @dataclass(frozen=True, kw_only=True)

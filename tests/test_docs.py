@@ -45,6 +45,26 @@ def test_the_api_example_runs():
     assert run(examples("docs/api.md", "python")[0])["forecast"].grad.any()
 
 
+@pytest.mark.parametrize(("number", "package"), [(1, "accelerate"), (2, "lightning")])
+def test_each_frameworks_recipe_learns_the_signal_and_the_noise(
+    number, package, tmp_path, monkeypatch
+):
+    pytest.importorskip(package)
+    monkeypatch.chdir(tmp_path)
+    blocks = examples("docs/loops.md", "python")
+    names = run(blocks[0] + blocks[number])
+    model, x = names["model"].cpu(), names["x"]
+    assert (model(x)["prediction"] - x[:, 0]).square().mean() < 0.01
+    variance = model.head(model.trunk(x))
+    assert variance[x[:, 1].abs() > 1].mean() > 2 * variance[x[:, 1].abs() < 0.3].mean()
+
+
+def test_the_recipe_for_alpha_gives_a_bounded_gain():
+    blocks = examples("docs/loops.md", "python")
+    names = run(blocks[0] + blocks[3])
+    assert -0.3 < names["low"] < names["gain"] < names["high"] < 0.3
+
+
 def test_the_plugin_page_runs_from_top_to_bottom(smoke, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for code in examples("docs/plugins.md", "python"):

@@ -1,5 +1,9 @@
 """The CPU kernel as torch sees it: loaded on first use, and opaque to torch.compile."""
 
+from functools import cache
+from types import ModuleType
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,21 +33,57 @@ def _run(
     squared: bool,
     threshold: float,
 ) -> tuple[Tensor, Tensor]:
-    from adaprl.kernels import cpu
-
     dtype = loss_dtype(prediction, target)
     gradient = prediction.new_empty(prediction.shape, dtype=dtype)
-    loss = cpu.loss_and_gradient(
-        prediction.to(dtype).numpy(),
-        target.to(label_dtype(target)).numpy(),
-        None if variance is None else variance.to(label_dtype(variance)).numpy(),
-        None if mask is None else mask.numpy(),
+    loss = _kernel().loss_and_gradient(
+        _array(prediction.to(dtype)),
+        _array(target.to(label_dtype(target))),
+        None if variance is None else _array(variance.to(label_dtype(variance))),
+        None if mask is None else _array(mask),
         None if groups is None else groups.numpy(),
         squared,
         threshold,
-        out=gradient.numpy(),
+        gradient.numpy(),
     )
     return gradient.new_tensor(loss), gradient
+
+
+def with_l2(
+    prediction: Tensor,
+    target: Tensor,
+    variance: Tensor | None,
+    targets: int,
+    squared: bool,
+    threshold: float,
+    alpha: float,
+) -> tuple[Tensor, Tensor]:
+    """Equation 15 and its gradient, for float32 or float64 tensors of one type, without grad."""
+    predicted = _array(prediction)
+    gradient = np.empty_like(predicted)
+    loss = _kernel().loss_and_gradient(
+        predicted.reshape(-1, targets),
+        _array(target).reshape(-1, targets),
+        None if variance is None else _array(variance).reshape(-1, targets),
+        None,
+        None,
+        squared,
+        threshold,
+        gradient.reshape(-1, targets),
+        alpha,
+        1.0,
+    )
+    return torch.from_numpy(np.array(loss, predicted.dtype)), torch.from_numpy(gradient)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(tensor.numpy())
+
+
+@cache
+def _kernel() -> ModuleType:
+    from adaprl.kernels import cpu
+
+    return cpu
 
 
 _operator = torch.library.custom_op("adaprl::over_all_pairs", _run, mutates_args=())

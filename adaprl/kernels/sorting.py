@@ -1,89 +1,108 @@
 """An exact argsort within segments, several times faster than the general ones.
 
-NumPy sorts plain integers with SIMD, so each value's index rides in the low bits of its key.
+NumPy sorts plain integers with SIMD. So a key is a value's place on an even grid over its row's
+range, with its index in the low bits; values that share a place are then put in order one by one.
 """
 
 import numpy as np
 
 from adaprl.kernels.jit import jit
 
-
-class Segments:
-    """The sets of values that may pair up: one per target and group, without masked values."""
-
-    def __init__(
-        self, shape: tuple[int, ...], kept: np.ndarray | None, groups: np.ndarray | None
-    ) -> None:
-        targets, rows = shape
-        if kept is None and groups is None:
-            self._segment = None
-            self.bounds = np.arange(targets + 1) * rows
-            return
-        ids = np.unique(np.zeros(rows) if groups is None else groups, return_inverse=True)[1]
-        segment = np.arange(targets)[:, None] * (ids.max() + 1) + ids
-        self._segment = (segment if kept is None else np.where(kept, segment, -1)).ravel()
-        self.bounds = np.concatenate([[0], np.bincount(self._segment + 1)[1:].cumsum()])
-
-    def order(self, values: np.ndarray) -> np.ndarray:
-        """Flat indices, segment after segment, each in ascending order of its values."""
-        index_mask = (1 << (values.shape[1] - 1).bit_length()) - 1
-        keys = _pack(values.view(np.int64), index_mask)
-        keys.sort(axis=1)
-        _unpack(keys, values, index_mask)
-        order = keys.ravel()
-        if self._segment is not None:
-            order = _split(order, self._segment, self.bounds)
-        return order.view(np.uint64)
+_MOST_ROWS_FOR_SHORT_KEYS = 4096  # which leaves 19 bits for the grid
+_LONGEST_INSERTION = 24
 
 
-@jit
-def _pack(bits: np.ndarray, index_mask: int) -> np.ndarray:
-    keys = np.empty_like(bits)
-    for target in range(bits.shape[0]):
-        for row in range(bits.shape[1]):
-            raw = bits[target, row]
-            # Flipping a negative float's magnitude makes integer order equal float order.
-            ordered = raw ^ ((raw >> 63) & 0x7FFFFFFFFFFFFFFF)
-            keys[target, row] = (ordered & ~index_mask) | row
-    return keys
+def order(values: np.ndarray) -> np.ndarray:
+    """Of finite (arrays, targets, rows): for each array, flat indices that sort every target."""
+    short = values.shape[2] <= _MOST_ROWS_FOR_SHORT_KEYS
+    keys = np.empty(values.shape, np.int32 if short else np.int64)
+    index_bits = (values.shape[2] - 1).bit_length()
+    _pack(values, index_bits, 31 if short else 62, keys)
+    keys.sort()
+    return _unpack(keys, values, index_bits)
+
+
+def segments(
+    shape: tuple[int, ...], mask: np.ndarray | None, groups: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sets of values that may pair up: one per target and group, without masked values.
+
+    Returns each value's set, or −1, and where the sets start and end once they are side by side.
+    """
+    targets, rows = shape
+    ids = np.unique(np.zeros(rows) if groups is None else groups, return_inverse=True)[1]
+    segment = np.arange(targets)[:, None] * (ids.max() + 1) + ids
+    segment = (segment if mask is None else np.where(mask.T, segment, -1)).ravel()
+    return segment, np.concatenate([[0], np.bincount(segment + 1)[1:].cumsum()])
 
 
 @jit
-def _unpack(keys: np.ndarray, values: np.ndarray, index_mask: int) -> None:
-    """Turn sorted keys into flat indices, ordering what the shortened keys could not."""
-    rows = keys.shape[1]
-    for target in range(keys.shape[0]):
-        line = keys[target]
-        start = 0
-        for stop in range(1, rows + 1):
-            if stop == rows or (line[stop] ^ line[start]) & ~index_mask:
-                if stop - start > 1:
-                    _order_run(line, start, stop, values[target], index_mask)
-                start = stop
-        for position in range(rows):
-            line[position] = (line[position] & index_mask) + target * rows
+def _pack(values: np.ndarray, index_bits: int, key_bits: int, keys: np.ndarray) -> None:
+    places = float(1 << (key_bits - index_bits - 1))
+    for array in range(values.shape[0]):
+        for target in range(values.shape[1]):
+            line, packed = values[array, target], keys[array, target]
+            low = high = line[0]
+            for row in range(len(line)):
+                low, high = min(low, line[row]), max(high, line[row])
+            scale = min(places / (high / 4 - low / 4), 1e300)  # in quarters, against overflow
+            for row in range(len(line)):
+                packed[row] = np.int64((line[row] / 4 - low / 4) * scale) << index_bits | row
 
 
 @jit
-def _order_run(line: np.ndarray, start: int, stop: int, values: np.ndarray, mask: int) -> None:
+def _unpack(keys: np.ndarray, values: np.ndarray, index_bits: int) -> np.ndarray:
+    arrays, targets, rows = keys.shape
+    result, mask = np.empty((arrays, targets * rows), np.uint64), (1 << index_bits) - 1
+    for array in range(arrays):
+        for target in range(targets):
+            line, exact = keys[array, target], values[array, target]
+            position, previous = 1, exact[np.uint64(line[0] & mask)]
+            while position < rows:
+                value = exact[np.uint64(line[position] & mask)]
+                if value < previous:
+                    position = _order_run(line, position, exact, index_bits) - 1
+                    value = exact[line[position] & mask]
+                position, previous = position + 1, value
+            flat = result[array, target * rows :]
+            for position in range(rows):
+                flat[position] = (line[position] & mask) + target * rows
+    return result
+
+
+@jit
+def _order_run(line: np.ndarray, inside: int, values: np.ndarray, index_bits: int) -> int:
+    """Sort the keys that share a place with this one, and return where they end."""
+    place, mask = line[inside] >> index_bits, (1 << index_bits) - 1
+    start = stop = inside
+    while start > 0 and line[start - 1] >> index_bits == place:
+        start -= 1
+    while stop < len(line) and line[stop] >> index_bits == place:
+        stop += 1
+    if stop - start > _LONGEST_INSERTION:
+        run, exact = line[start:stop].copy(), np.empty(stop - start)
+        for k in range(len(run)):
+            exact[k] = values[run[k] & mask]
+        for k, source in enumerate(np.argsort(exact, kind="mergesort")):
+            line[start + k] = run[source]
+        return stop
     for position in range(start + 1, stop):
-        if values[line[position] & mask] < values[line[position - 1] & mask]:
-            run = line[start:stop].copy()
-            exact = np.empty(len(run))
-            for k in range(len(run)):
-                exact[k] = values[run[k] & mask]
-            for k, source in enumerate(np.argsort(exact, kind="mergesort")):
-                line[start + k] = run[source]
-            return
+        key = line[position]
+        while position > start and values[line[position - 1] & mask] > values[key & mask]:
+            line[position] = line[position - 1]
+            position -= 1
+        line[position] = key
+    return stop
 
 
 @jit
-def _split(order: np.ndarray, segment: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+def split(order: np.ndarray, segment: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """A stable counting sort by segment, which drops the masked values."""
-    result = np.empty(bounds[-1], np.int64)
-    cursor = bounds.copy()
-    for index in order:
-        if segment[index] >= 0:
-            result[cursor[segment[index]]] = index
-            cursor[segment[index]] += 1
+    result = np.empty((len(order), bounds[-1]), np.uint64)
+    for array in range(len(order)):
+        cursor = bounds.copy()
+        for index in order[array]:
+            if segment[index] >= 0:
+                result[array, cursor[segment[index]]] = index
+                cursor[segment[index]] += 1
     return result

@@ -37,6 +37,12 @@ def sweep(
     for k in range(n):
         rank[k], share[k] = scratch[order[k]], confidence[order[k]]
 
+    below = np.zeros((highest + 2, 2))  # the count and Σc under each rank, for P(n)
+    running = 0.0
+    for k in range(n):
+        running += confidence[rising[k]]
+        below[scratch[rising[k]] + 1, 0], below[scratch[rising[k]] + 1, 1] = k + 1, running
+
     starts, levels = np.zeros(24, np.int64), 0
     while highest:
         highest >>= _BITS
@@ -70,5 +76,8 @@ def sweep(
             for sibling in range(_FAN):
                 tree[family, 1, sibling] += _SIGNS[child, sibling] * c
             node >>= _BITS
-    for k in range(n):  # where upper is n, P(upper) and P(n) cancel
-        pull[order[k]] = result[k] + (signed_weight(k) if k < next_upper else 0.0)
+    for k in range(next_upper):  # where upper is n, P(upper) and P(n) cancel
+        under, through = below[rank[k]], below[rank[k] + 1]
+        result[k] += share[k] * (under[0] + through[0] - n) + (under[1] + through[1] - below[-1, 1])
+    for k in range(n):
+        pull[order[k]] = result[k]

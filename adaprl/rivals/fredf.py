@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from adaprl.checks import check_like_prediction
-from adaprl.pointwise import widen
+from adaprl.pointwise import residual
 
 
 def fredf_loss(prediction: Tensor, target: Tensor, *, share: float = 0.8) -> Tensor:
@@ -17,5 +17,5 @@ def fredf_loss(prediction: Tensor, target: Tensor, *, share: float = 0.8) -> Ten
         raise ValueError(f"prediction must be shaped (B, T, N); got {tuple(prediction.shape)}")
     if not 0 <= share <= 1:
         raise ValueError(f"share must be in [0, 1]; got {share!r}")
-    error = widen(prediction) - widen(target)
+    error = residual(prediction, target)
     return (1 - share) * error.square().mean() + share * torch.fft.rfft(error, dim=1).abs().mean()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from adaprl.checks import check_like_prediction, check_positive
-from adaprl.pointwise import weighted_mean, widen
+from adaprl.pointwise import residual, weighted_mean, widen
 
 _EPSILON = 1e-7
 
@@ -22,7 +22,7 @@ def gar_loss(
     """
     check_like_prediction(prediction, target=target)
     check_positive("alpha", alpha)
-    absolute = weighted_mean((widen(prediction) - widen(target)).abs(), None, weight)
+    absolute = weighted_mean(residual(prediction, target).abs(), None, weight)
     targets = 1 if prediction.dim() == 1 else prediction.shape[-1]
     predicted, actual = widen(prediction).reshape(-1, targets), widen(target).reshape(-1, targets)
     spread = (predicted - actual).var(dim=0, correction=0).mean() / 2

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from adaprl.checks import check_features, check_positive
+from adaprl.kernels.portable import label_dtype
 from adaprl.pointwise import widen
 
 
@@ -27,7 +28,7 @@ def ranksim_loss(
     check_features(features, target)
     check_positive("interpolation", interpolation)
     chosen = _one_per_label(target, generator)
-    unit, labels = normalize(widen(features[chosen]), dim=1), widen(target[chosen])
+    unit, labels = normalize(widen(features[chosen]), dim=1), target[chosen].to(label_dtype(target))
     if len(chosen) < 3:
         return unit.sum() * 0
     with torch.autocast(unit.device.type, enabled=False):

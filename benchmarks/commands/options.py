@@ -35,6 +35,9 @@ Jobs = Annotated[
     typer.Option(min=1, max=256, help="Runs at once. Default: one per GPU, or per core."),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Deterministic = Annotated[
+    bool, typer.Option("--deterministic", help="Make a GPU repeat its results, more slowly.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a protocol setting."),

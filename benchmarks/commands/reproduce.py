@@ -57,6 +57,7 @@ def reproduce(
         Path | None,
         typer.Option(metavar="FOLDER", help="Take the runs that this folder has, such as results."),
     ] = None,
+    deterministic: options.Deterministic = False,
 ) -> None:
     """Run the paper's studies and write their reports. Stored runs are not repeated."""
     from benchmarks.core.profiles import PROFILES
@@ -70,7 +71,9 @@ def reproduce(
         profile.value, seeds, overrides or [], plugins or [], methods or [], backbone
     )
     needs = gather_needs(names, asked, only or [])
-    invocation = Invocation(names, asked, needs, data_dir, folder, offline, bool(only), reuse)
+    invocation = Invocation(
+        names, asked, needs, data_dir, folder, offline, bool(only), reuse, deterministic
+    )
     if dry_run:
         command.dry_run(invocation, device, scheduler)
     else:

@@ -26,6 +26,7 @@ def run(
     overrides: options.Overrides = None,
     plugins: options.Plugins = None,
     as_json: options.Json = False,
+    deterministic: options.Deterministic = False,
 ) -> None:
     """Train one run afresh and print its scores. It is stored only if --out is given."""
     from benchmarks.reproduction import single
@@ -34,6 +35,14 @@ def run(
     assignments = [*(overrides or []), *([] if alpha is None else [f"alpha={alpha}"])]
     asked = build_options(profile.value, None, assignments, plugins or [], [method], backbone)
     record = single.run_once(
-        dataset, asked, seed, horizon, data_dir=data_dir, offline=offline, out=out, device=device
+        dataset,
+        asked,
+        seed,
+        horizon,
+        data_dir=data_dir,
+        offline=offline,
+        out=out,
+        device=device,
+        deterministic=deterministic,
     )
     print(json.dumps(record) if as_json else single.summarise(record))

@@ -6,6 +6,7 @@ import platform
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,20 @@ import torch
 from torch import Tensor
 
 _STATUS, _CPU_INFO = Path("/proc/self/status"), Path("/proc/cpuinfo")
+_FINE_THREAD_CLOCK = platform.system() != "Windows"  # there it ticks every 16 ms
 
 
 def best_seconds(call: Callable[[], object], device: str = "cpu", budget: float = 1.0) -> float:
     """The least of at least two timings, after a warm-up: noise only ever adds time."""
-    synchronise = torch.get_device_module(device).synchronize
+    module = torch.get_device_module(torch.device(device))
+    # Without an argument, CUDA waits for the current device, which may be another.
+    synchronise = partial(module.synchronize, *[device] * device.startswith("cuda"))
     call()
     timings: list[float] = []
     while len(timings) < 2 or sum(timings) < budget:
         synchronise()
         # On a CPU the thread's own clock leaves out other processes, and includes page faults.
-        clock = time.thread_time if device == "cpu" else time.perf_counter
+        clock = time.thread_time if device == "cpu" and _FINE_THREAD_CLOCK else time.perf_counter
         started = clock()
         call()
         synchronise()

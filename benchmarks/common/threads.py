@@ -1,3 +1,6 @@
+"""What makes a run repeat."""
+
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,3 +21,17 @@ def one_thread() -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def deterministic(wanted: bool) -> Iterator[None]:
+    """A GPU then repeats its results, more slowly; an operation that cannot is an error."""
+    if not wanted or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)

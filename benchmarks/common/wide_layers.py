@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from adaprl.network import NetworkBuilder
+from adaprl.uncertainty import LastLayer
 from benchmarks.common import provenance
 
 # Up to this many inputs or outputs, converting the tensors costs about as much as it saves.
@@ -39,7 +40,7 @@ def _onednn_is_faster() -> bool:
 
 def _is_wide(layer: nn.Module) -> bool:
     return (
-        type(layer) is nn.Linear
+        type(layer) in (nn.Linear, LastLayer)
         and layer.in_features > _NARROW_INPUTS
         and layer.out_features > _NARROW_OUTPUTS
     )

@@ -1,9 +1,9 @@
 """Runs jobs on the workers of a Dask cluster, one at a time on each."""
 
 import os
-import socket
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from benchmarks.core import extras
 from benchmarks.core.console import say
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access
-from benchmarks.harness.devices import visible_gpus
+from benchmarks.harness.devices import gpu_ids
 from benchmarks.harness.executor import WORKER_DIED
-from benchmarks.harness.jobs import Job, execute
+from benchmarks.harness.jobs import Job, execute, spoils_worker
 from benchmarks.harness.records import Record
 from data_prep.errors import DataError
 
@@ -28,7 +28,7 @@ _POLL_SECONDS = 0.1
 @dataclass
 class Worker:
     device: str = "cpu"
-    gpu_set: tuple[str, str] = ("", "")  # its host, and the GPUs that it sees there
+    gpu: str | None = None  # that device's UUID
     refusal: str | None = None  # why it runs nothing
     refused_data: dict[str, str] = field(default_factory=dict)
 
@@ -82,6 +82,8 @@ class ClusterExecutor:
             outcome = self._outcome(future)
             if isinstance(outcome, dict):
                 records.append(outcome)
+                if spoils_worker(outcome) and address in self._workers:
+                    self._restart(address)
             elif isinstance(outcome, str):
                 self._returned.append(job)
                 if address in self._workers:
@@ -100,6 +102,13 @@ class ClusterExecutor:
 
     def close(self) -> None:
         self._client.close()
+
+    def _restart(self, address: str) -> None:
+        """Its nanny starts a new one, which joins under another address and takes the GPU."""
+        self._workers[address] = Worker(refusal="a CUDA error has spoilt its process")
+        say(f"Restarting the worker {address} after a CUDA error.")
+        with suppress(ValueError, OSError):  # without a nanny, it stays refused
+            self._client.restart_workers([address], timeout=60, raise_for_error=False)
 
     def _outcome(self, future: Any) -> Record | str | None:
         """The worker's answer, or None if it was lost with the worker."""
@@ -134,20 +143,14 @@ def admit(answer: dict[str, Any] | Exception, device: str, others: list[Worker])
         return Worker(refusal=f"its code is {answer['code']}, and ours is {code_digest()}")
     if device == "cpu" or (device == "auto" and not answer["gpus"]):
         return Worker()
-    gpu_set = (answer["host"], answer["visible"])
-    taken = {other.device for other in others if other.gpu_set == gpu_set}
-    free = [f"cuda:{index}" for index in range(answer["gpus"]) if f"cuda:{index}" not in taken]
-    return Worker(free[0], gpu_set) if free else Worker(refusal="it has no free GPU")
+    taken = {other.gpu for other in others}
+    free = [Worker(f"cuda:{k}", gpu) for k, gpu in enumerate(answer["gpus"]) if gpu not in taken]
+    return free[0] if free else Worker(refusal="it has no free GPU")
 
 
 def examine() -> dict[str, Any]:
     """Runs on a worker."""
-    return {
-        "code": code_digest(),
-        "gpus": visible_gpus(),
-        "host": socket.gethostname(),
-        "visible": os.environ.get("CUDA_VISIBLE_DEVICES", ""),
-    }
+    return {"code": code_digest(), "gpus": gpu_ids()}
 
 
 def run_on_worker(job: Job, device: str) -> Record | str:

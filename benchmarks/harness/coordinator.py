@@ -16,6 +16,7 @@ def coordinate(
     executor: Executor,
     on_record: Callable[[Record], None],
     on_finished: Callable[[Backlog], None],
+    deterministic: bool = False,
 ) -> None:
     """``backlogs`` is drawn from only when the earlier ones have nothing more to start."""
     upcoming = iter(backlogs)
@@ -28,7 +29,8 @@ def coordinate(
             for spec in (spec for spec in backlog.ready() if spec.key not in running):
                 fingerprint = store.records.fingerprint(spec)
                 assert fingerprint is not None
-                if not executor.submit(Job(spec, options.profile, fingerprint, options.plugins)):
+                job = Job(spec, options.profile, fingerprint, options.plugins, False, deterministic)
+                if not executor.submit(job):
                     return False
                 running.add(spec.key)
         return True

@@ -21,7 +21,7 @@ def seconds(spec: RunSpec, options: StudyOptions) -> float:
 
 
 def spell_duration(duration: float) -> str:
-    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+    for unit, length in (("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60)):
         if duration >= 2 * length:
             return f"{duration / length:,.0f} {unit}"
     return f"{max(1, round(duration))} s"

@@ -5,11 +5,20 @@ import os
 import psutil
 import torch
 
+from benchmarks.core.console import say
 from benchmarks.errors import UserError
+
+_UNUSABLE = "torch sees a GPU but cannot use it, as when the driver is too old for this torch."
 
 
 def visible_gpus() -> int:
-    return torch.cuda.device_count()
+    """torch counts GPUs that a driver is too old to use, so it is asked whether they work."""
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def gpu_ids() -> list[str]:
+    """Unlike a GPU's number, its UUID is the same in every process and every SLURM job."""
+    return [str(torch.cuda.get_device_properties(index).uuid) for index in range(visible_gpus())]
 
 
 def available() -> list[str]:
@@ -20,7 +29,12 @@ def available() -> list[str]:
 
 def resolve_device(name: str) -> str:
     name = name.lower()
+    unusable = not visible_gpus() and torch.cuda.device_count() > 0
+    if unusable and name.startswith("cuda"):
+        raise UserError(f"--device {name}: {_UNUSABLE} Update the driver, or use --device cpu.")
     if name == "auto":
+        if unusable:
+            say(f"Running on the CPU: {_UNUSABLE}")
         return "cuda" if visible_gpus() else "cpu"
     if name not in available():
         raise UserError(f"--device {name} is not available here. Choose {', '.join(available())}.")

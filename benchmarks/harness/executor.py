@@ -5,11 +5,13 @@ import os
 import signal
 import threading
 import typing
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.harness.jobs import Job, execute
+from benchmarks.harness.jobs import Job, execute, spoils_worker
 from benchmarks.harness.records import Record
 
 WORKER_DIED = "the worker process died: it ran out of memory, or was killed"
@@ -41,16 +43,13 @@ class LocalExecutor:
         if slot not in self._pools:
             context = multiprocessing.get_context("spawn")
             self._pools[slot] = ProcessPoolExecutor(1, context, initializer=_die_with_parent)
-        # A new worker inherits the blocked signal, which leaves Ctrl-C to this process alone.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        place = (self._data_dir, self._devices[slot], self._checkpoints)
         try:
-            place = (self._data_dir, self._devices[slot], self._checkpoints)
-            self._running[slot] = job, self._pools[slot].submit(execute, job, *place)
+            with _interrupts_held():
+                self._running[slot] = job, self._pools[slot].submit(execute, job, *place)
         except BrokenProcessPool:  # it died while idle
             del self._pools[slot]
             return self.submit(job)
-        finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         return True
 
     def collect(self) -> list[Record]:
@@ -59,11 +58,10 @@ class LocalExecutor:
         for slot, (job, future) in list(self._running.items()):
             if future.done():
                 del self._running[slot]
-                if future.exception() is None:
-                    records.append(future.result())
-                else:
+                died = future.exception() is not None
+                records.append(job.failure(WORKER_DIED) if died else future.result())
+                if died or spoils_worker(records[-1]):
                     self._pools.pop(slot).shutdown()
-                    records.append(job.failure(WORKER_DIED))
         return records
 
     def close(self) -> None:
@@ -73,8 +71,21 @@ class LocalExecutor:
             pool.shutdown()
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A new worker inherits the blocked signal, so that Ctrl-C cannot end it while it starts."""
+    mask = getattr(signal, "pthread_sigmask", None)  # Windows has none
+    before = mask(signal.SIG_BLOCK, [signal.SIGINT]) if mask else ()
+    try:
+        yield
+    finally:
+        if mask:
+            mask(signal.SIG_SETMASK, before)
+
+
 def _die_with_parent() -> None:
     """After `kill -9` nobody can store a worker's result, or stop it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
     def watch() -> None:
         parent = multiprocessing.parent_process()

@@ -13,7 +13,7 @@ from benchmarks.catalog.index import TASKS
 from benchmarks.catalog.plugin_files import PluginPart
 from benchmarks.catalog.plugins import catalog_with
 from benchmarks.common import provenance
-from benchmarks.common.threads import one_thread
+from benchmarks.common.threads import deterministic, one_thread
 from benchmarks.core.dataset import Context
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
@@ -28,6 +28,7 @@ class Job:
     fingerprint: str
     plugins: list[PluginPart] = field(default_factory=list)
     rehearsal: bool = False
+    deterministic: bool = False
 
     @property
     def id(self) -> str:
@@ -66,7 +67,7 @@ def execute(
             on_epoch,
             job.rehearsal,
         )
-        with one_thread():
+        with one_thread(), deterministic(job.deterministic):
             content = TASKS[spec.task].run(dataset, spec, context)
         content = json.loads(json.dumps(content, allow_nan=False))
         record = job.record(**content, device=device_type, processor=provenance.processor(device))
@@ -78,6 +79,11 @@ def execute(
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     return record
+
+
+def spoils_worker(record: Record) -> bool:
+    """After a CUDA error a process's context is dead, and its later runs would all fail."""
+    return bool(re.search(r"CUDA error|CUBLAS_|CUDNN_|AcceleratorError", record.get("error", "")))
 
 
 def _explain(error: Exception) -> str:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from adaprl.gains import t_interval
 from benchmarks.core.dataset import TrainedDataset
 from benchmarks.report import blocks, sparsity_page
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.judging import Judged, about, judge
 from benchmarks.stats import verdicts
-from benchmarks.stats.seeds import t_interval
 from benchmarks.studies.study import ADAPRL, L2, PLACEBO, PRL, RIVALS, Block, Row
 
 Studies = Callable[[str], Evidence]

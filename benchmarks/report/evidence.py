@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from statistics import fmean
 
+from adaprl.gains import Interval, relative_gain, t_interval
 from adaprl.metrics import HIGHER_IS_BETTER
 from benchmarks.core.dataset import Dataset
 from benchmarks.core.protocol import ONE_SPLIT, TrainingProtocol
@@ -16,7 +17,6 @@ from benchmarks.harness.planning import Cell, Plan, plan, protocol_of, seed_coun
 from benchmarks.harness.records import Record, Records, failed
 from benchmarks.harness.tuning import FIRST_SEED
 from benchmarks.paper import printed
-from benchmarks.stats.seeds import Interval, relative_gain, t_interval
 from benchmarks.studies import tasks
 from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import L2, Block, Row

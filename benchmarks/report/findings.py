@@ -8,10 +8,11 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from adaprl.gains import t_interval
 from benchmarks.report import controls_page, pdl_page
 from benchmarks.report.claims import CLAIMS, Claim, Finding, Studies
 from benchmarks.report.judging import PROVISIONAL
-from benchmarks.stats.seeds import survive_correction, t_interval
+from benchmarks.stats.verdicts import survive_correction
 
 POOLED = "pooled"
 GROUPS = {True: "forecasting", False: "other"}

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
+from adaprl.gains import Interval
 from benchmarks.report import wording
 from benchmarks.report.evidence import Evidence
 from benchmarks.stats import verdicts
-from benchmarks.stats.seeds import Interval
 from benchmarks.stats.verdicts import BETTER, HELPS, HURTS, MARGIN, UNDECIDED, VOID, WORSE, Rule
 from benchmarks.studies.study import L2, Block, Row
 

@@ -6,12 +6,12 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import spearmanr
 
+from adaprl.gains import CONFIDENCE
 from benchmarks.report import beyond_figures, block_notes, ratios, wording
 from benchmarks.report.document import Image, Page, Part, Table, bullets, heading, with_code
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.ranking import Suite
 from benchmarks.stats import verdicts
-from benchmarks.stats.seeds import CONFIDENCE
 from benchmarks.studies.beyond import ROBUST, WEIGHTED
 from benchmarks.studies.study import ADAPRL, L2, PRL, Block, Row
 

@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import rankdata
 
+from adaprl.gains import t_interval
 from benchmarks.harness.overrides import name_run
 from benchmarks.harness.records import failed
 from benchmarks.pdl.runner import WEIGHTINGS
@@ -16,7 +17,6 @@ from benchmarks.report.claims import Finding
 from benchmarks.report.document import Page, Table, bullets, heading, with_code
 from benchmarks.report.evidence import REDUCED, SMOKE, STAND_IN, Evidence
 from benchmarks.report.judging import Judged
-from benchmarks.stats.seeds import t_interval
 from benchmarks.stats.verdicts import NOT_RUN, is_it_positive, weakest
 from benchmarks.studies.index import STUDIES
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.stats.seeds import Interval
+from adaprl.gains import Interval
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 _COLOURS = {

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata, studentized_range
 
+from adaprl.gains import CONFIDENCE, Interval
 from benchmarks.harness.records import failed
 from benchmarks.report import ratios
 from benchmarks.report.evidence import Evidence
-from benchmarks.stats.seeds import CONFIDENCE, Interval
 from benchmarks.studies import beyond
 from benchmarks.studies.study import L2, Block
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from adaprl.gains import Interval, t_interval
 from benchmarks.report.evidence import Evidence
-from benchmarks.stats.seeds import Interval, t_interval
 from benchmarks.studies.study import Row
 
 

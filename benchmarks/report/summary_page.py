@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
+from adaprl.gains import CONFIDENCE
 from benchmarks.report import headline, wording
 from benchmarks.report.claims import CLAIMS, Claim, Finding, Studies, comparisons
 from benchmarks.report.controls_page import Control
@@ -10,7 +11,6 @@ from benchmarks.report.document import Image, Markdown, Page, Part, Table, bulle
 from benchmarks.report.findings import Findings
 from benchmarks.report.gain_figures import Mark, forest
 from benchmarks.report.training_cost import training_cost
-from benchmarks.stats.seeds import CONFIDENCE
 from benchmarks.stats.verdicts import BETTER, HELPS, HURTS, SAME, UNDECIDED, VOID, WORSE
 from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import ADAPRL

@@ -6,10 +6,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from adaprl.gains import LEAST_UNITS
 from benchmarks.core.protocol import ONE_SPLIT
 from benchmarks.report import plotting
 from benchmarks.report.evidence import Evidence
-from benchmarks.stats.seeds import LEAST_UNITS
 from benchmarks.stats.verdicts import MARGIN
 from benchmarks.studies.study import ADAPRL, Block, Row
 

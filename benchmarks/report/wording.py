@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection, Iterable
 from statistics import fmean, stdev
 
+from adaprl.gains import Interval
 from benchmarks.core.protocol import SCHEDULE_SETTINGS
 from benchmarks.harness.overrides import spell
 from benchmarks.harness.planning import Plan
 from benchmarks.paper.printed import PaperValue
-from benchmarks.stats.seeds import Interval
 
 METRICS = {"mse": "MSE", "mae": "MAE", "kendall_tau": "τ", "weighted_r2": "Weighted R²"}
 EDGE = "†"

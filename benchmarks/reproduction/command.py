@@ -132,7 +132,10 @@ class _Reproduction:
         for study in self.invocation.studies:
             if record := self.store.records.revise_options(study, self.invocation.options):
                 self.store.append(record)
-        coordinate(self._with_data(), self.store, executor, self._stored, self._finished)
+        handlers = self._stored, self._finished
+        coordinate(
+            self._with_data(), self.store, executor, *handlers, self.invocation.deterministic
+        )
         if self.failures:
             self.problems.append(
                 f"{self.failures} of {self.done} runs failed. The report shows why, and the same "

@@ -22,6 +22,7 @@ class Invocation:
     offline: bool
     named_datasets: bool  # then missing data is an error, not a remark
     reuse: Path | None = None
+    deterministic: bool = False
 
 
 def build_options(

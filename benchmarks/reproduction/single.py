@@ -28,6 +28,7 @@ def run_once(
     offline: bool,
     out: Path | None,
     device: str,
+    deterministic: bool = False,
 ) -> Record:
     dataset, profile = options.catalog.trained(dataset_name), options.profile
     spec, device = _spec(dataset, options, seed, horizon), resolve_device(device)
@@ -37,7 +38,7 @@ def run_once(
         store = stack.enter_context(open_store(out, profile)) if out else None
         description = sourcing.obtain(dataset, profile, data_dir, offline)
         say(f"{name_run(spec)}, on {dataset.label}")
-        job = Job(spec, profile, description.fingerprint, options.plugins)
+        job = Job(spec, profile, description.fingerprint, options.plugins, False, deterministic)
         record = execute(job, data_dir, device, out and out / "checkpoints", _log_epoch)
         if store:
             sourcing.register(store, dataset, profile, description, data_dir)

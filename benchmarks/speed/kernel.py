@@ -8,12 +8,14 @@ from typing import Any
 import torch
 from tabulate import tabulate
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
-from adaprl import pairwise_loss
+from adaprl import AdaPRLLoss, pairwise_loss
 from adaprl.reference import dense_pairwise_loss
 from benchmarks.common.meter import best_seconds, extra_megabytes, hardware, random_batch, step
 from benchmarks.common.threads import one_thread
 
+SMALL_BATCH = 256
 ETT_BATCH = (32 * 96, 7)  # horizon 96
 ECL_BATCH = (16 * 720, 321)  # horizon 720
 CASES = (("mae", 0.0), ("rmse", 0.0), ("mae", 0.3), ("rmse", 0.3))
@@ -22,20 +24,34 @@ GROWTH_SIZES = (10_000, 100_000, 1_000_000)
 
 def measure(device: str, dense: bool) -> dict[str, Any]:
     with one_thread():
-        batch = random_batch(ETT_BATCH, device)
-        by_target = batch[0].detach().T.contiguous()
-        sort = partial(torch.sort, by_target)
-        cases = [_case(batch, sort, kind, threshold, device, dense) for kind, threshold in CASES]
+        small, cases = small_batch(device), ett_batch(device, dense)
         growth = [_sized((size, 1), *case, device) for case in CASES for size in GROWTH_SIZES]
         large = [_sized(ECL_BATCH, *case, device) for case in CASES]
     return {
         "hardware": hardware(device),
         "torch": torch.__version__,
         "huge_pages": os.environ.get("THP_MEM_ALLOC_ENABLE") == "1",
+        "instructions": torch.backends.cpu.get_cpu_capability(),
+        "small": small,
         "cases": cases,
         "growth": growth,
         "large": large,
     }
+
+
+def small_batch(device: str) -> dict[str, float]:
+    """In turns, so that a machine whose speed drifts treats both alike."""
+    batch = random_batch((SMALL_BATCH,), device)
+    calls = step(AdaPRLLoss(), batch), step(mse_loss, batch[:2])
+    turns = [[best_seconds(call, device, budget=0.1) for call in calls] for _ in range(5)]
+    ours, plain = (1e6 * min(each) for each in zip(*turns, strict=True))
+    return {"values": SMALL_BATCH, "microseconds": ours, "mse_microseconds": plain}
+
+
+def ett_batch(device: str, dense: bool) -> list[dict[str, Any]]:
+    batch = random_batch(ETT_BATCH, device)
+    sort = partial(torch.sort, batch[0].detach().T.contiguous())
+    return [_case(batch, sort, kind, threshold, device, dense) for kind, threshold in CASES]
 
 
 def _case(
@@ -94,12 +110,15 @@ def describe(result: dict[str, Any]) -> str:
                 shown(large["mb"]),
             ]
         )
+    ours, plain = result["small"]["microseconds"], result["small"]["mse_microseconds"]
     pages = "on" if result["huge_pages"] else "off; THP_MEM_ALLOC_ENABLE=1 speeds the dense formula"
     small_headers = ["Type", "ms", "Sorts", "MB", "Dense ms", "Dense MB", "Times faster"]
     scaled_headers = ["Type", "10⁴ ms", "10⁵ ms", "10⁶ ms", "Growth", "321 × 11,520 ms", "MB"]
     return "\n\n".join(
         [
             f"Forward and backward, float32, on {result['hardware']}. Huge pages: {pages}.",
+            f"AdaPRLLoss on {SMALL_BATCH} values: {ours:.0f} µs, which is {ours / plain:.1f} times "
+            f"mse_loss ({plain:.0f} µs).",
             "7 targets × 3,072 values:",
             tabulate(small, small_headers, "github", disable_numparse=True),
             "One target, by number of values; then an Electricity batch at horizon 720:",

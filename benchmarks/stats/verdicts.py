@@ -4,10 +4,22 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
-from benchmarks.stats.seeds import LEAST_UNITS, Interval
+from scipy.stats import false_discovery_control
 
-MARGIN = 0.005  # a smaller gain is not worth a change of loss
-HELPS, HURTS, NO_EFFECT, UNDECIDED, VOID = "helps", "hurts", "no effect", "undecided", "void"
+from adaprl.gains import (
+    CONFIDENCE,
+    HELPS,
+    HURTS,
+    LEAST_UNITS,
+    MARGIN,
+    NO_EFFECT,
+    UNDECIDED,
+    Interval,
+    does_it_help,
+    is_within,
+)
+
+VOID = "void"
 BETTER, WORSE, SAME = "better", "worse", "the same"
 HOLDS, FAILS = "holds", "fails"
 REPRODUCED, NOT_REPRODUCED, OPEN = "reproduced", "not reproduced", "open"
@@ -15,16 +27,6 @@ NOT_RUN = "not run"
 MOST_UNITS = 10_000
 
 Rule = Callable[[Interval, float], str]  # from an interval and a margin
-
-
-def is_within(gain: Interval, margin: float = MARGIN) -> bool:
-    return -margin < gain.low and gain.high < margin
-
-
-def does_it_help(gain: Interval, margin: float = MARGIN) -> str:
-    if gain.low > 0 or gain.high < 0:
-        return HELPS if gain.low > 0 else HURTS
-    return NO_EFFECT if is_within(gain, margin) else UNDECIDED
 
 
 def is_it_better(gain: Interval, margin: float = MARGIN) -> str:
@@ -73,3 +75,9 @@ def units_to_decide(gain: Interval, rule: Rule = does_it_help, margin: float = M
         )
 
     return bisect_left(range(MOST_UNITS), True, lo=gain.units, key=decides)
+
+
+def survive_correction(intervals: Sequence[Interval]) -> list[bool]:
+    """Which differ from zero after Benjamini and Hochberg's correction for their number."""
+    adjusted = false_discovery_control([each.p_value for each in intervals])
+    return [bool(p < 1 - CONFIDENCE) for p in adjusted]

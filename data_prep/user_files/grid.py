@@ -1,23 +1,21 @@
-"""Turn delimited text or a worksheet into a grid of text cells, with their line numbers."""
+"""Turn delimited text into a grid of text cells, with their line numbers."""
 
 import csv
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from data_prep.errors import DataError
-from data_prep.user_files import names
-from data_prep.user_files.options import ReadOptions, check_shape
+from data_prep.user_files.options import MAX_COLUMNS, MAX_LINE, ReadOptions, check_shape
 
 # On a tie the earlier wins: commas also occur inside numbers and names.
 _SEPARATORS = "\t;|,"
@@ -59,7 +57,7 @@ def from_text(data: bytes, options: ReadOptions) -> Grid:
     declared = re.match(r'"?sep=([^"\r\n])"?[\r\n]', text, re.IGNORECASE)
     separator = options.separator or (declared[1] if declared else _find_separator(text[:500_000]))
     quoting = csv.QUOTE_NONE if options.quotes == "ignore" else csv.QUOTE_MINIMAL
-    grid = _build(_records(text, separator, quoting=quoting), separator)
+    grid = build(_records(text, separator, quoting=quoting), separator)
     # An unclosed quote swallows the lines after it, and only strict parsing tells that from a
     # cell with a line break. It is not the default, since it also rejects `"a" , "b"`.
     if pc.any(pc.match_substring_regex(grid.cells, "[\r\n]")).as_py():
@@ -84,23 +82,6 @@ def _refuse_swallowed_rows(text: str, grid: Grid, separator: str) -> None:
                 "between look like rows. Correct the quotes, or read them as plain text with "
                 "--quotes ignore. If that is truly one cell, use --quotes multiline."
             )
-
-
-def from_workbook(path: Path, columns: Collection[str], options: ReadOptions) -> Grid:
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            sheet = workbook.get_sheet_by_name(_choose_sheet(workbook, options.sheet, columns))
-            check_shape(sheet.height - 1, sheet.width)
-            rows = sheet.to_python()
-    except CalamineError as error:
-        raise DataError(
-            f"The file cannot be opened as a workbook ({error}). Save it again as .xlsx or CSV, "
-            "with no password. A zip archive has to be unpacked first."
-        ) from error
-    first_line = sheet.start[0] + 1 if sheet.start else 1
-    decimal = options.decimal or "."
-    texts = ([_cell_text(cell, decimal) for cell in row] for row in rows)
-    return _build(enumerate(texts, first_line), separator=None)
 
 
 def trim(cells: pa.Array) -> pa.Array:
@@ -142,10 +123,12 @@ def _find_separator(sample: str) -> str:
 def _records(text: str, separator: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
     # A StringIO would hold four bytes per character.
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8-sig", newline="")
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, **dialect)
+    reader = csv.reader(_short_lines(stream), delimiter=separator, skipinitialspace=True, **dialect)
     line = 1
     try:
         for row in reader:
+            if len(row) > MAX_COLUMNS:
+                check_shape(0, len(row))
             yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
@@ -155,7 +138,18 @@ def _records(text: str, separator: str, **dialect: Any) -> Iterator[tuple[int, l
         ) from error
 
 
-def _build(records: Iterable[tuple[int, list[str]]], separator: str | None) -> Grid:
+def _short_lines(stream: io.TextIOWrapper) -> Iterator[str]:
+    """A line is refused before it is split, which would take many times its size."""
+    for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), start=1):
+        if len(line) > MAX_LINE:
+            raise DataError(
+                f"Line {number} is past the limit of {MAX_LINE:,} characters. It has too many "
+                "columns, or an enormous cell."
+            )
+        yield line
+
+
+def build(records: Iterable[tuple[int, list[str]]], separator: str | None) -> Grid:
     cells, lengths, lines = [], [], []
     records, row_count = iter(records), 0
     while chunk := list(itertools.islice(records, _CHUNK_ROWS)):
@@ -174,39 +168,3 @@ def _build(records: Iterable[tuple[int, list[str]]], separator: str | None) -> G
     blanks = np.flatnonzero(pc.equal(all_cells, "").to_numpy(zero_copy_only=False))
     filled = all_lengths - (np.searchsorted(blanks, ends) - np.searchsorted(blanks, starts))
     return Grid(all_cells, starts, all_lengths, filled, np.concatenate(lines), separator)
-
-
-def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, columns: Collection[str]) -> str:
-    if wanted is not None:
-        return workbook.sheet_names[names.find(wanted, workbook.sheet_names, "sheet")]
-    visible = [
-        sheet.name
-        for sheet in workbook.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
-    if len(visible) > 1:
-        visible = [name for name in visible if workbook.get_sheet_by_name(name).height]
-    if not visible:
-        raise DataError("The workbook's visible sheets are empty.")
-    if len(visible) > 1 and columns:
-        visible = [name for name in visible if _has_columns(workbook, name, columns)] or visible
-    if len(visible) > 1:
-        raise DataError(
-            f"The workbook has several sheets: {names.listing(visible)}. Choose one with --sheet."
-        )
-    return visible[0]
-
-
-def _has_columns(workbook: CalamineWorkbook, sheet: str, columns: Collection[str]) -> bool:
-    keys = {names.name_key(column) for column in columns}
-    rows = workbook.get_sheet_by_name(sheet).to_python(nrows=HEADER_SEARCH_ROWS)
-    return any(keys <= {names.name_key(str(cell)) for cell in row} for row in rows)
-
-
-def _cell_text(cell: object, decimal: str) -> str:
-    if not isinstance(cell, float):
-        return str(cell)
-    if cell.is_integer() and abs(cell) < 1e15:
-        return str(int(cell))
-    # A stored 1.234 is certainly a fraction; as 1.2340 it cannot be taken for thousands.
-    return re.sub(r"(?<=\.\d{3})$", "0", repr(cell)).replace(".", decimal)

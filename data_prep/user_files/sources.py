@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from data_prep.errors import DataError
-from data_prep.user_files import grid
+from data_prep.user_files import grid, workbook
 from data_prep.user_files import options as limits
 from data_prep.user_files.columns import Column, ColumnReader, infinite_value
 from data_prep.user_files.dates import utc_note
@@ -92,12 +93,18 @@ class ParquetSource:
     def cells(self, position: int) -> pa.Array:
         stored, name = self._stored(position), self.header[position]
         try:
-            return grid.trim(stored.cast(pa.string()).combine_chunks().fill_null(""))
+            texts = stored.cast(pa.string())
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             raise DataError(
                 f"Column {name!r} holds {stored.type}, which is not numbers, text, dates or "
                 "booleans. Leave it out."
             ) from error
+        if (pc.max(pc.utf8_length(texts)).as_py() or 0) > limits.MAX_CELL:
+            raise DataError(
+                f"Column {name!r} has a cell past the limit of {limits.MAX_CELL:,} characters. "
+                "Leave it out."
+            )
+        return grid.trim(texts.combine_chunks().fill_null(""))
 
     def _as_stored(self, stored: pa.ChunkedArray, name: str, kind: Kind | None) -> Column | None:
         if pa.types.is_floating(stored.type) and kind in (None, "number"):
@@ -131,7 +138,7 @@ def open_source(path: Path, wanted: Collection[str], options: ReadOptions) -> So
         return ParquetSource(path, options)
     if signature in _WORKBOOK_SIGNATURES:
         limits.check_bytes(size, workbook=True)
-        cells = grid.from_workbook(path, wanted, options)
+        cells = workbook.read(path, wanted, options)
     else:
         data = _unzip(path) if signature.startswith(b"\x1f\x8b") else path.read_bytes()
         cells = grid.from_text(data, options)

@@ -30,13 +30,16 @@ def no_waits(monkeypatch):
 
 
 class ScriptedHandler(http.server.BaseHTTPRequestHandler):
-    """Plays the server's `replies` in turn, repeating the last: a body, a status or "cut"."""
+    """Plays the server's `replies` in turn, repeating the last: a body, a status, "cut", or a
+    function of the handler that returns one of these, or None once it has answered itself."""
 
     def do_GET(self):
         replies = self.server.replies
         reply = replies[min(len(self.server.requests), len(replies) - 1)]
         self.server.requests.append(self.path)
-        reply = reply() if callable(reply) else reply
+        reply = reply(self) if callable(reply) else reply
+        if reply is None:
+            return
         if isinstance(reply, int):
             self.send_error(reply)
             return

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from data_prep import catalog, clap2016, clap2016_copy, movielens, small_tabular
+from data_prep import catalog, clap2016, clap2016_copy, movielens, retries, small_tabular
 from data_prep.errors import DataError
 
 
@@ -47,6 +47,7 @@ def host(server, monkeypatch):
             replace(
                 file,
                 url=f"{server.url}/{file.name}",
+                mirrors=tuple(f"{server.url}/mirror" for _ in file.mirrors),
                 checksum=checksum or hashlib.new(file.algorithm, body).hexdigest(),
             )
             for file, body in zip(files, bodies, strict=True)
@@ -93,7 +94,7 @@ def test_a_failure_leaves_nothing(host, server, members, tmp_path, reply, cause,
         catalog.fetch("ml-1m", tmp_path)
     assert str(tmp_path / "ml-1m") in str(error.value)
     assert len(server.requests) == attempts
-    assert files_in(tmp_path) == []
+    assert not (tmp_path / "ml-1m").exists()
 
 
 @pytest.mark.parametrize(("name", "algorithm"), [("ml-1m", "sha256"), ("ecl", "md5")])
@@ -157,13 +158,102 @@ def test_the_clap2016_copy_is_checked_by_its_files_not_its_archive(host, generat
     assert clap2016_copy.load(tmp_path).digest == clap2016_copy.load(generated_dir).digest
 
 
-def test_one_failed_file_of_many_leaves_none(host, server, generated_dir, tmp_path):
+def test_after_one_failed_file_of_many_only_that_is_fetched(host, server, generated_dir, tmp_path):
     prices = (generated_dir / "stocknet" / "STOCK0.csv").read_bytes()
     host("stocknet", prices, prices, only={"AAPL.csv", "ABB.csv"})
-    server.replies[1] = 404
+    server.replies = [prices, 404, prices]
     with pytest.raises(DataError, match=r"ABB\.csv: HTTP 404"):
         catalog.fetch("stocknet", tmp_path)
-    assert files_in(tmp_path) == []
+    assert not catalog.SOURCES["stocknet"].is_present(tmp_path)
+    catalog.fetch("stocknet", tmp_path)
+    assert server.requests == ["/AAPL.csv", "/ABB.csv", "/ABB.csv"]
+    assert files_in(tmp_path) == ["stocknet/AAPL.csv", "stocknet/ABB.csv"]
+
+
+def in_pieces(body, size, asked):
+    """A host that serves ranges, and drops the connection after `size` bytes."""
+
+    def answer(handler):
+        asked.append(handler.headers)
+        start = int(handler.headers.get("Range", "bytes=0-")[6:-1])
+        if start >= len(body):
+            return 416
+        handler.send_response(206 if start else 200)
+        handler.send_header("Content-Length", str(len(body) - start))
+        handler.end_headers()
+        handler.wfile.write(body[start : start + size])
+        return None
+
+    return answer
+
+
+def test_a_broken_download_resumes_now_and_in_a_later_fetch(host, server, members, tmp_path):
+    body, asked, piece = zipped(members | {"padding": bytes(400_000)}), [], 1 << 16
+    host("ml-1m", body)
+    server.replies = [in_pieces(body, piece, asked), 404, in_pieces(body, piece, asked)]
+    with pytest.raises(DataError, match="HTTP 404"):
+        catalog.fetch("ml-1m", tmp_path)
+    catalog.fetch("ml-1m", tmp_path)
+    starts = [f"bytes={start}-" for start in range(piece, len(body), piece)]
+    assert [headers["Range"] for headers in asked] == [None, *starts] and len(starts) > 3
+    assert asked[0]["User-Agent"].startswith("adaprl")
+    assert files_in(tmp_path) == sorted(members)
+
+
+@pytest.mark.parametrize("serves_ranges", [True, False])
+def test_a_part_that_cannot_be_resumed_starts_again(
+    host, server, members, write, tmp_path, serves_ranges
+):
+    host("ml-1m", body := zipped(members))
+    write(".ml-1m.partial/raw/.ml-1m.zip.part", bytes(len(body) + 1))
+    server.replies = [in_pieces(body, len(body), []) if serves_ranges else body]
+    catalog.fetch("ml-1m", tmp_path)
+    assert files_in(tmp_path) == sorted(members)
+
+
+def test_retry_after_is_honoured_unless_it_is_very_long(
+    host, server, members, tmp_path, monkeypatch
+):
+    def busy(seconds):
+        def answer(handler):
+            handler.send_response(429)
+            handler.send_header("Retry-After", str(seconds))
+            handler.end_headers()
+
+        return answer
+
+    waits = []
+    monkeypatch.setattr(retries.time, "sleep", waits.append)
+    host("ml-1m", zipped(members))
+    server.replies = [busy(37), busy(3600)]
+    with pytest.raises(DataError, match="HTTP 429, and the host asks for a wait of 3,600 s"):
+        catalog.fetch("ml-1m", tmp_path)
+    assert waits == [37]
+
+
+def test_a_failed_handshake_is_named(host, server, members, tmp_path):
+    server.url = server.url.replace("http:", "https:")  # which this server does not speak
+    host("ml-1m", zipped(members))
+    with pytest.raises(DataError, match=r"the connection failed \(.*SSL"):
+        catalog.fetch("ml-1m", tmp_path)
+
+
+@pytest.mark.parametrize("first", [404, b"version of a Git LFS pointer"])
+def test_a_mirror_stands_in_for_a_failed_host(host, server, generated_dir, tmp_path, first):
+    name = "classification/iris.tsv.gz"
+    host("small-tabular", (generated_dir / "small_tabular" / name).read_bytes(), only={name})
+    server.replies.insert(0, first)
+    catalog.fetch("small-tabular", tmp_path)
+    assert server.requests[1:] == ["/mirror"] and small_tabular.available(tmp_path) == ["iris"]
+
+
+def test_a_second_known_checksum_needs_no_consent(host, members, tmp_path, monkeypatch):
+    host("ml-1m", body := zipped(members), checksum="0123abcd")
+    source = catalog.SOURCES["ml-1m"]
+    files = (replace(source.downloads[0], other_sha256=(sha256(body),)),)
+    monkeypatch.setitem(catalog.SOURCES, "ml-1m", replace(source, downloads=files))
+    catalog.fetch("ml-1m", tmp_path)
+    assert files_in(tmp_path) == sorted(members)
 
 
 def test_a_missing_arff_table_is_added_and_converted(host, copy_of, tmp_path):
@@ -202,7 +292,7 @@ def test_what_a_killed_fetch_left_is_ignored(host, members, write, tmp_path):
 def test_two_fetches_at_once_download_once(host, server, members, tmp_path):
     body = zipped(members)
     host("ml-1m", body)
-    server.replies = [lambda: time.sleep(0.3) or body]
+    server.replies = [lambda _: time.sleep(0.3) or body]
     # Each fetch opens the lock file anew, so threads contend for it as processes do.
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda _: catalog.fetch("ml-1m", tmp_path), range(2)))

@@ -27,6 +27,7 @@ def client(monkeypatch, generated_dir, no_waits):
         target = Path(options["output_dir"], options["path"])
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(next(generated_dir.glob(f"*/{options['path']}")), target)
+        return str(target)
 
     client.dataset_download = client.competition_download = download
     config = SimpleNamespace(get_kaggle_credentials=lambda: client.credentials)
@@ -88,11 +89,23 @@ def test_utkface_keeps_one_of_the_uploads_folders(client, generated_dir, tmp_pat
         for name in ("UTKFace/1_a.jpg", "again/UTKFace/1_a.jpg", "crop_part1/2_b.jpg"):
             Path(output_dir, name).parent.mkdir(parents=True)
             shutil.copy(crop, Path(output_dir, name))
+        return output_dir
 
     client.dataset_download = download
     catalog.fetch("utkface", tmp_path)
     assert utkface.load(tmp_path).names == ["1_a.jpg"]
     assert len(list(tmp_path.rglob("*.jpg"))) == 1
+
+
+def test_in_a_notebook_the_files_are_copied_from_where_the_client_says(
+    client, generated_dir, tmp_path
+):
+    cache = shutil.copytree(generated_dir / "jigsaw", tmp_path / "input")
+    before = sorted(cache.iterdir())
+    client.dataset_download = lambda handle, *, path, **_: str(cache / path)
+    catalog.fetch("jigsaw", tmp_path / "data")
+    assert catalog.SOURCES["jigsaw"].is_present(tmp_path / "data")
+    assert sorted(cache.iterdir()) == before
 
 
 def test_the_real_client_takes_the_arguments_that_we_pass(client, monkeypatch, tmp_path):

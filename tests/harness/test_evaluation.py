@@ -37,11 +37,12 @@ def test_thinning_does_not_depend_on_the_batches_and_spares_the_coverage(monkeyp
 
 
 def test_each_gpu_goes_to_one_worker_and_other_code_is_refused():
-    answer = {"code": code_digest(), "gpus": 2, "host": "a", "visible": ""}
+    answer = {"code": code_digest(), "gpus": ["first", "second"]}
     workers = []
-    for each in (answer, answer, answer | {"host": "b"}, answer):
+    # Under SLURM, another job on the host calls another GPU number 0.
+    for each in (answer, answer, answer | {"gpus": ["third"]}, answer):
         workers.append(admit(each, "auto", workers))
     assert [worker.device for worker in workers[:3]] == ["cuda:0", "cuda:1", "cuda:0"]
     assert workers[3].refusal == "it has no free GPU"
-    assert admit(answer | {"gpus": 0}, "auto", workers) == Worker("cpu")
+    assert admit(answer | {"gpus": []}, "auto", workers) == Worker("cpu")
     assert "its code is old" in admit(answer | {"code": "old"}, "cpu", []).refusal

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from adaprl.gains import Interval, relative_gain, t_interval
 from benchmarks.core.method import Stage
 from benchmarks.core.protocol import ONE_SPLIT, SPLIT_PER_SEED, Splitting
 from benchmarks.harness.tuning import tune
 from benchmarks.stats import verdicts
-from benchmarks.stats.seeds import Interval, relative_gain, survive_correction, t_interval
+from benchmarks.stats.verdicts import survive_correction
 
 
 def interval(low, high):

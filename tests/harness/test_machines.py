@@ -1,0 +1,146 @@
+"""Other machines than this one, as far as they can be imitated on it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from benchmarks.cli import app
+from benchmarks.common import meter, training_run
+from benchmarks.core.spec import RunSpec
+from benchmarks.errors import UserError
+from benchmarks.harness import cluster, devices, executor, jobs
+from benchmarks.harness.cost import spell_duration
+from benchmarks.speed import device_check
+
+ROOT = Path(__file__).parents[2]
+JOB = jobs.Job(RunSpec("ml-1m", 1), "smoke", "")
+SPOILT = "AcceleratorError: CUDA error: an illegal memory access was encountered"
+
+
+def test_a_gpu_under_an_old_driver_is_passed_over_with_a_note(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert devices.resolve_device("auto") == "cpu"
+    assert "driver is too old" in capsys.readouterr().err
+    with pytest.raises(UserError, match="Update the driver"):
+        devices.resolve_device("cuda:0")
+
+
+def test_the_meter_waits_for_the_device_that_it_times(monkeypatch):
+    waited = []
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda device=None: waited.append(device))
+    meter.best_seconds(lambda: None, "cuda:1", budget=0)
+    assert set(waited) == {"cuda:1"}
+
+
+@pytest.mark.parametrize(("error", "workers"), [(SPOILT, 2), ("training diverged", 1)])
+def test_a_worker_is_replaced_after_a_cuda_error(error, workers, monkeypatch, tmp_path):
+    pools = []
+
+    def start(*_, **__):
+        pools.append(ThreadPoolExecutor(1))
+        return pools[-1]
+
+    monkeypatch.setattr(executor, "ProcessPoolExecutor", start)
+    monkeypatch.setattr(executor, "execute", lambda job, *_: job.failure(error))
+    monkeypatch.delattr(signal, "pthread_sigmask", raising=False)  # as on Windows
+    local = executor.LocalExecutor(["cuda:0"], tmp_path, tmp_path)
+    for _ in range(2):
+        assert local.submit(JOB) and local.collect()[0]["error"] == error
+    assert len(pools) == workers
+
+
+def test_a_cluster_worker_is_restarted_after_a_cuda_error(monkeypatch):
+    restarted = []
+    future = SimpleNamespace(status="finished", result=lambda timeout: JOB.failure(SPOILT))
+    future.cancel = lambda: None
+    client = SimpleNamespace(
+        nthreads=lambda: {"a": 1},
+        run=lambda *_, **__: {"a": cluster.examine() | {"gpus": ["one"]}},
+        submit=lambda *_, **__: future,
+        restart_workers=lambda addresses, **_: restarted.extend(addresses),
+    )
+    dask = SimpleNamespace(Client=lambda *_, **__: client)
+    monkeypatch.setattr(cluster.extras, "load", lambda _: dask)
+    workers = cluster.ClusterExecutor("nowhere", "cuda")
+    assert workers.submit(JOB) and workers.collect() and restarted == ["a"]
+
+
+@pytest.mark.parametrize("words", [("run", "ml-1m"), ("reproduce", "demo")])
+def test_deterministic_mode_holds_for_the_runs_alone(words, smoke, monkeypatch):
+    train, modes = training_run.train, []
+
+    def watched(*arguments, **options):
+        modes.append(torch.are_deterministic_algorithms_enabled())
+        return train(*arguments, **options)
+
+    monkeypatch.setattr(training_run, "train", watched)
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    smoke(*words, "--deterministic")
+    assert modes and all(modes) and not torch.are_deterministic_algorithms_enabled()
+
+
+def test_a_dry_run_can_speak_of_years():
+    assert spell_duration(3.2 * 365 * 86_400) == "3 years"
+
+
+def test_the_gpu_check_fails_on_a_wrong_loss_and_still_writes_its_file(monkeypatch, tmp_path):
+    right = device_check.pairwise_loss
+
+    def wrong_for_rmse(*arguments, kind, **options):
+        return right(*arguments, kind=kind, **options) * (1.001 if kind == "rmse" else 1)
+
+    monkeypatch.setattr(device_check, "pairwise_loss", wrong_for_rmse)
+    monkeypatch.setattr(device_check, "_one_of_each_domain", list)
+    monkeypatch.setattr(device_check, "_time", lambda *_: 1 / 0)
+    output = tmp_path / "check.json"
+    result = CliRunner().invoke(app, ["gpu-check", "--device", "cpu", "--output", str(output)])
+    checks = json.loads(output.read_text())["checks"]
+    assert result.exit_code == 1 and "ZeroDivisionError" in checks["timing"]["error"]
+    assert all((x["status"] == "passed") == ("mae" in name) for name, x in checks.items())
+
+
+def test_the_gpu_check_says_so_without_a_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(UserError, match=r"no such GPU.*DEVICE=cpu"):
+        CliRunner().invoke(app, ["gpu-check"], catch_exceptions=False)
+
+
+def environment(python, folder, cwd):
+    command = ["sh", ROOT / "tools" / "environment.sh", python, folder]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "cure"),
+    [
+        ("exit 1", "PYTHON=python3.12"),
+        (f'[ "$1" = -c ] && exit; {sys.executable} "$@" --without-pip; exit 1', "python3-venv"),
+    ],
+)
+def test_a_failed_set_up_names_its_cure_and_leaves_no_folder(script, cure, tmp_path):
+    (python := tmp_path / "python").write_text(f"#!/bin/sh\n{script}\n")
+    python.chmod(0o755)
+    result = environment(python, ".venv", tmp_path)
+    assert result.returncode == 1 and cure in result.stderr
+    assert not (tmp_path / ".venv").exists()
+
+
+def test_a_half_built_environment_is_rebuilt_but_a_users_folder_never(tmp_path):
+    for folder in (".venv", "mine"):
+        subprocess.run(
+            [sys.executable, "-m", "venv", "--without-pip", tmp_path / folder], check=True
+        )
+    assert "name another folder" in environment(sys.executable, "mine", tmp_path).stderr
+    assert (tmp_path / "mine" / "pyvenv.cfg").exists()
+    assert environment(sys.executable, ".venv", tmp_path).returncode == 0
+    assert os.access(tmp_path / ".venv" / "bin" / "pip", os.X_OK)
