@@ -40,7 +40,8 @@ def _onednn_is_faster() -> bool:
 
 def _is_wide(layer: nn.Module) -> bool:
     return (
-        type(layer) in (nn.Linear, LastLayer)
+        isinstance(layer, nn.Linear)
+        and type(layer) in (nn.Linear, LastLayer)  # another subclass has its own forward
         and layer.in_features > _NARROW_INPUTS
         and layer.out_features > _NARROW_OUTPUTS
     )

@@ -27,9 +27,7 @@ Progress = Callable[[str], None]
 class Fit(NamedTuple):
     model: Any
     validation: float
-    found: Values = MappingProxyType(
-        {}
-    )  # settings that the fit chose itself, on the validation rows
+    found: Values = MappingProxyType({})  # settings that it chose itself, on validation rows
     cut_short: bool = False  # it was still improving when its budget ended
 
 

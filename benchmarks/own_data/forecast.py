@@ -139,6 +139,6 @@ def _entry(
         columns |= {"lower": np.maximum(values - reach, least), "upper": values + reach}
     entry: dict[str, Any] = {"times": history.future.astype(str).tolist()}
     for key, table in columns.items():
-        plain = np.where(np.isfinite(table), table, None).T.tolist()  # type: ignore[call-overload]
+        plain = np.ma.masked_invalid(table).T.tolist()
         entry[key] = dict(zip(problem.channels, plain, strict=True))
     return ({"id": dict(zip(problem.ids, history.key, strict=True))} if problem.ids else {}) | entry

@@ -38,8 +38,8 @@ def forecast_png(result: dict[str, Any], problem: SeriesProblem) -> bytes:
         )
         axis.plot(future, values, ".-", ms=3, color=shade, label="Forecast")
         label = f"{100 * level:g}% interval" if level else "±1σ"
-        band = band or [values - sigma, values + sigma]
-        axis.fill_between(future, *band, color=shade, alpha=0.2, linewidth=0, label=label)
+        lower, upper = band or [values - sigma, values + sigma]
+        axis.fill_between(future, lower, upper, color=shade, alpha=0.2, linewidth=0, label=label)
         axis.xaxis.set_major_formatter(ConciseDateFormatter(axis.xaxis.get_major_locator()))
         axis.set_title(terminal(name)[:60], fontsize=10, parse_math=False)
     if (count := len(problem.histories) * len(problem.channels)) > len(shown):

@@ -92,9 +92,10 @@ class Forecasters:
         total = weights = 0.0
         for chunk in self.validation.chunks():
             _, target, weight = chunk.whole()
+            assert weight is not None
             error = (torch.from_numpy(model.predict(chunk)) - target).double().abs()
             total += float((error ** (2 if self.monitor == "mse" else 1) * weight).sum())
-            weights += float(weight.sum())  # type: ignore[union-attr]
+            weights += float(weight.sum())
         return Fit(model, total / weights)
 
     def _fit_network(

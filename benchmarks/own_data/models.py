@@ -20,7 +20,7 @@ from adaprl.pdl import PairwiseDifferenceRegressor
 from adaprl.rows import Rows
 from adaprl.training import check_converged
 from benchmarks.core.method import Stage
-from benchmarks.core.protocol import Values
+from benchmarks.core.protocol import Grid, Values
 from benchmarks.errors import UserError
 from benchmarks.own_data.contest import CONSTANT, Entrant, Fit, Lineup, was_improving
 from benchmarks.tabular.backbone import TableModel
@@ -28,7 +28,7 @@ from benchmarks.tabular.runner import own_table
 
 MOST_EPOCHS = 200
 LEARNING_RATES = (1e-3, 3e-3, 1e-2)
-BOOSTING_GRID = {"max_leaf_nodes": (4, 12, 36), "min_samples_leaf": (20, 4)}
+BOOSTING_GRID: Grid = {"max_leaf_nodes": (4, 12, 36), "min_samples_leaf": (20, 4)}
 MOST_ROUNDS, _IDLE_ROUNDS = 1000, 50
 # Rounds × cells, which bounds boosting's time on a large table.
 _MOST_BOOSTING_WORK = 3e8

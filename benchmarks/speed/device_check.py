@@ -81,9 +81,9 @@ def _against_dense(device: str, dtype: torch.dtype, **options: Any) -> Check:
     exact = prediction.double().requires_grad_()
     area = groups[:, None] == groups
     expected = dense_pairwise_loss(exact, target, variance, mask=mask, area=area, **options)
-    given = [each.to(device) for each in (prediction.requires_grad_(), target, variance)]
-    limits = {"mask": mask.to(device), "groups": groups.to(device)}
-    found = pairwise_loss(*given, **limits, **options, backend="torch")  # type: ignore[arg-type]
+    options |= {"mask": mask.to(device), "groups": groups.to(device), "backend": "torch"}
+    moved = prediction.requires_grad_().to(device)
+    found = pairwise_loss(moved, target.to(device), variance.to(device), **options)
     # Scaled as in training, or a float16 gradient would underflow.
     torch.autograd.backward([1024 * expected, 1024 * found])
     assert prediction.grad is not None and exact.grad is not None

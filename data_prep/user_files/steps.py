@@ -1,13 +1,14 @@
 """The step of a series: found in its times, or stated by the user."""
 
 import re
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from data_prep.errors import DataError
 
-Step = pd.offsets.BaseOffset
+Step: TypeAlias = pd.offsets.BaseOffset
 _DAYS_TO_SHOW_A_WEEK, _SHORTEST_MONTHLY_GAP = 21, pd.Timedelta(days=20)
 _STATED = {
     r"s|sec|second": pd.offsets.Second,
