@@ -110,6 +110,27 @@ def test_the_readmes_commands_run_on_a_users_files(tmp_path, monkeypatch):
     assert len(pd.read_csv("scores.csv")) == 7
 
 
+def test_each_commands_worked_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def commands(page, *brief):
+        for words in map(shlex.split, examples(page, "sh")[0].splitlines()):
+            result = CliRunner().invoke(app, [*words[1:], *brief], catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+
+    def header(text):
+        return text.splitlines()[0]
+
+    for page in ("docs/compare.md", "docs/forecast.md"):
+        run(examples(page, "python")[0])
+        commands(page, "--seeds", "2", "--steps", "12", "--method", "l1")
+    commands("docs/predict.md")
+    lower = run(examples("docs/predict.md", "python")[0])["lower"]
+    assert np.allclose(lower, pd.read_csv("scores.csv")["lower"])
+    shown = examples("docs/forecast.md", "text")[0]
+    assert header(Path("out/forecast.csv").read_text()) == header(shown)
+
+
 @pytest.mark.parametrize("pattern", ["README.md", "docs/*.md", "results/reports/*.md"])
 def test_links_lead_somewhere(pattern, broken_links):
     pages = list(ROOT.glob(pattern))

@@ -1,5 +1,6 @@
 """The PDL study's two collections of tables, and its task."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,9 @@ from benchmarks.core.dataset import Context, Dataset, Description, Files
 from benchmarks.core.spec import RunSpec
 from benchmarks.pdl import openml, runner
 from data_prep import small_tabular
+
+_SECONDS_PER_PAIR = 1.2e-4
+_USUAL_PAIRS = 20_000  # all those of about 140 training rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,7 +34,11 @@ def run_cross_validation(dataset: Collection, spec: RunSpec, context: Context) -
 
 
 def seconds(spec: RunSpec) -> float:
-    return 1800.0 if spec.settings["tuned"] else max(1.0, 6e-4 * spec.settings["max_pairs"])
+    settings = spec.settings
+    fits = settings["repeats"] * settings["folds"]
+    if settings["tuned"] and settings["task"] == "classification":
+        fits *= runner.INNER_FOLDS * math.prod(map(len, runner.GRIDS[settings["learner"]].values()))
+    return max(1.0, fits * _SECONDS_PER_PAIR * (settings["max_pairs"] or _USUAL_PAIRS))
 
 
 def _describe_small_tables(files: Files) -> Description:

@@ -18,7 +18,6 @@ from benchmarks.common import meter, training_run
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness import cluster, devices, executor, jobs
-from benchmarks.harness.cost import spell_duration
 from benchmarks.speed import device_check
 
 ROOT = Path(__file__).parents[2]
@@ -89,8 +88,10 @@ def test_deterministic_mode_holds_for_the_runs_alone(words, smoke, monkeypatch):
     assert modes and all(modes) and not torch.are_deterministic_algorithms_enabled()
 
 
-def test_a_dry_run_can_speak_of_years():
-    assert spell_duration(3.2 * 365 * 86_400) == "3 years"
+def test_a_dry_run_says_that_the_talks_protocol_takes_years(tmp_path):
+    places = ["--out", str(tmp_path / "out"), "--data-dir", str(tmp_path)]
+    words = ["reproduce", "pdl", "--profile", "paper", "--dry-run", *places]
+    assert " years on one core" in CliRunner().invoke(app, words, env={"ADAPRL_OFFLINE": ""}).stdout
 
 
 def test_the_gpu_check_fails_on_a_wrong_loss_and_still_writes_its_file(monkeypatch, tmp_path):
