@@ -4,7 +4,12 @@ The tree does a Fenwick tree's job with eight children a node. Its loops then ha
 which a processor neither mispredicts nor runs one number at a time.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from adaprl.kernels.jit import jit
 
@@ -12,6 +17,26 @@ _BITS = 3
 _FAN = 1 << _BITS
 # What a value under child a adds to sibling b: +1 if b ranks higher, and −1 if lower.
 _SIGNS = np.sign(np.arange(_FAN) - np.arange(_FAN)[:, None]).astype(np.float64)
+
+
+@intrinsic
+def _add_row(_: Any, tree: Any, row: Any, signs: Any, child: Any, factor: Any) -> Any:
+    """``tree[row] += factor * signs[child]`` as one vector, which numba would do by the number."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), _FAN)
+
+        def address(at: int) -> Any:
+            data = context.make_array(signature.args[at])(context, builder, given[at]).data
+            return builder.gep(builder.bitcast(data, vector.as_pointer()), [given[at + 1]])
+
+        factors = vector(None)
+        for lane in range(_FAN):
+            factors = builder.insert_element(factors, given[4], ir.IntType(32)(lane))
+        target, added = address(0), builder.fmul(builder.load(address(2), align=8), factors)
+        builder.store(builder.fadd(builder.load(target, align=8), added), target, align=8)
+
+    return types.void(tree, types.int64, signs, types.int64, types.float64), generate
 
 
 @jit
@@ -70,11 +95,9 @@ def sweep(
             next_upper += 1
         node, c = rank[inserted], share[inserted]
         for level in range(levels):
-            family, child = np.uint64(starts[level] + (node >> _BITS)), np.uint64(node & (_FAN - 1))
-            for sibling in range(_FAN):
-                tree[family, 0, sibling] += _SIGNS[child, sibling]
-            for sibling in range(_FAN):
-                tree[family, 1, sibling] += _SIGNS[child, sibling] * c
+            family, child = starts[level] + (node >> _BITS), node & (_FAN - 1)
+            _add_row(tree, 2 * family, _SIGNS, child, 1.0)
+            _add_row(tree, 2 * family + 1, _SIGNS, child, c)
             node >>= _BITS
     for k in range(next_upper):  # where upper is n, P(upper) and P(n) cancel
         under, through = below[rank[k]], below[rank[k] + 1]

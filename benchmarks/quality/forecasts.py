@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tabulate import tabulate
 
 from benchmarks.own_data.contest import USUAL
 from benchmarks.quality.measuring import run_command, stored_lines
@@ -64,6 +65,16 @@ def _score(result: dict[str, Any], series: list[Any]) -> dict[str, float]:
     return {"mase": round(float(np.mean(scaled)), 4), "coverage": round(float(np.mean(covered)), 4)}
 
 
+def describe(lines: list[dict[str, Any]]) -> str:
+    header = ["Competition", "Series", "Chosen", "MASE", "Network alone", "90% bounds held", "Time"]
+    rows = [
+        [each["name"], f"{each['series']:,}", each["best"], f"{each['mase']:.3f}"]
+        + [f"{each['network_mase']:.3f}", f"{each['coverage']:.1%}", f"{each['seconds']:.0f} s"]
+        for each in sorted(lines, key=lambda each: each["name"])
+    ]
+    return tabulate(rows, header, "github", disable_numparse=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
@@ -71,7 +82,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, help="take every so many series")
     asked = parser.parse_args()
     lines = stored_lines(asked.out, asked.only, lambda name: measure(name, asked.every))
-    print(json.dumps(lines, indent=1))
+    print(describe(lines))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tabulate import tabulate
 
 from benchmarks.common.splits import split_by_group
 from benchmarks.quality.measuring import run_command, stored_lines
@@ -66,17 +67,22 @@ def _rmse(prediction: np.ndarray, actual: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(prediction - actual))))
 
 
-def summarise(lines: list[dict[str, Any]]) -> dict[str, Any]:
+def describe(lines: list[dict[str, Any]]) -> str:
     ratios = {each["name"]: each["rmse"] / each["catboost_rmse"] for each in lines}
+    behind = [f"`{name}` ({ratio:.2f})" for name, ratio in ratios.items() if ratio > 1.03]
     lowest = min(lines, key=lambda each: each["coverage"])
-    return {
-        "tables": len(lines),
-        "median_ratio": round(median(ratios.values()), 3),
-        "over_3_percent_worse": {name: round(x, 3) for name, x in ratios.items() if x > 1.03},
-        "median_coverage": round(median(each["coverage"] for each in lines), 3),
-        "lowest_coverage": {lowest["name"]: round(lowest["coverage"], 3)},
-        "most_seconds": max(each["seconds"] for each in lines),
+    slowest = max(lines, key=lambda each: each["seconds"])
+    rows = {
+        "Median RMSE, over default CatBoost's": f"{median(ratios.values()):.3f}",
+        "Better, or within 3% of it": f"{len(lines) - len(behind)} tables",
+        "The others": ", ".join(behind) or "none",
+        "Median coverage of 90% intervals": f"{median(each['coverage'] for each in lines):.1%}",
+        "Lowest coverage": f"{lowest['coverage']:.1%} of {lowest['unseen']:,} rows, on "
+        f"`{lowest['name']}`",
+        "Longest `compare --save`": f"{slowest['seconds']:.0f} s for {slowest['rows']:,} rows, on "
+        f"`{slowest['name']}`",
     }
+    return tabulate(rows.items(), [f"Over {len(lines)} tables", "Measured"], "github")
 
 
 def main() -> None:
@@ -87,7 +93,7 @@ def main() -> None:
     asked = parser.parse_args()
     names = asked.only or list(real_tables.ENTRIES)
     lines = stored_lines(asked.out, names, lambda name: measure(name, asked.data_dir))
-    print(json.dumps(summarise(lines), indent=1))
+    print(describe(lines))
 
 
 if __name__ == "__main__":

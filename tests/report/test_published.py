@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.harness.store import read_records
 from benchmarks.report.headline import headline
 from benchmarks.report.writer import write_reports
+from benchmarks.quality import forecasts, tables
 from benchmarks.speed.kernel import describe
 
 ROOT = Path(__file__).parents[2]
@@ -42,7 +43,19 @@ def test_the_speed_figures_are_the_measured_ones():
     readme, small, large = (ROOT / "README.md").read_text(), speed["cases"][0], speed["large"][0]
     assert f"takes {small['ms']:.2f} ms" in readme and small["ms"] < small["sort_ms"]
     assert f"{small['dense_ms'] / small['ms']:,.0f} times faster" in readme
+    ours, plain = (speed["small"][key] for key in ("microseconds", "mse_microseconds"))
+    assert f"costs {ours / plain:.1f} times `mse_loss`" in readme
     assert f"takes {large['mb']:,.0f} MB" in readme
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "file", "page"),
+    [(tables, "saved-models", "compare"), (forecasts, "forecasts", "forecast")],
+)
+def test_the_quality_figures_are_the_measured_ones(benchmark, file, page):
+    lines = (RESULTS / "measurements" / f"{file}.jsonl").read_text().splitlines()
+    shown = benchmark.describe(list(map(json.loads, lines)))
+    assert shown in (ROOT / "docs" / f"{page}.md").read_text()
 
 
 def test_the_results_stay_small():
