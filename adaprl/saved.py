@@ -25,9 +25,14 @@ from adaprl.labels import unify
 FORMAT, VERSION = "adaprl-model", 2
 MOST_BYTES = 1_000_000_000
 _DESCRIPTION, _TREES, _NODES = "model.json", "trees.skops", "nodes.npy"
-# Beyond the types that skops itself trusts.
+# Beyond the types that every version of skops trusts.
 _TRUSTED = [
     "adaprl.pdl.regressor.PairwiseDifferenceRegressor",
+    "sklearn._loss.link.IdentityLink",
+    "sklearn._loss.link.Interval",
+    "sklearn._loss.loss.AbsoluteError",
+    "sklearn._loss.loss.HalfSquaredError",
+    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
 ]
 

@@ -64,7 +64,7 @@ def on_usual_day(step: Step, times: pd.DatetimeIndex) -> Step:
 def count_steps(times: pd.DatetimeIndex, step: Step) -> np.ndarray:
     """Each time as a number of steps, which is whole where the time is on the grid."""
     if isinstance(step, pd.offsets.BusinessDay):
-        week = step.calendar.weekmask if isinstance(step, pd.offsets.CDay) else "1111100"
+        week = step.weekmask if isinstance(step, pd.offsets.CDay) else "1111100"
         days = times.to_numpy().astype("datetime64[D]")
         return np.busday_count(days[0], days, week) - 0.5 * ~np.is_busday(days, week)
     if "months" in step.kwds:

@@ -14,6 +14,6 @@ for dependency in project["dependencies"]:
     print(dependency.split(",")[0].replace(">=", "=="))
 END
 "$work/env/bin/python" -m pip install --quiet --only-binary :all: --requirement "$work/lowest.txt" \
-  pytest hypothesis openpyxl
-OMP_NUM_THREADS=1 "$work/env/bin/python" -m pytest -p no:cacheprovider --quiet \
+  --editable . pytest hypothesis openpyxl
+OMP_NUM_THREADS=1 "$work/env/bin/python" -m pytest -p no:cacheprovider --quiet --tb=short \
   tests/library tests/estimator tests/pdl tests/user_files tests/own_data

@@ -4,10 +4,12 @@ import json
 import random
 from pathlib import Path
 
+import pytest
+
 from benchmarks.harness.store import read_records
+from benchmarks.quality import forecasts, tables
 from benchmarks.report.headline import headline
 from benchmarks.report.writer import write_reports
-from benchmarks.quality import forecasts, tables
 from benchmarks.speed.kernel import describe
 
 ROOT = Path(__file__).parents[2]
