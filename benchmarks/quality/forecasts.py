@@ -68,8 +68,15 @@ def _score(result: dict[str, Any], series: list[Any]) -> dict[str, float]:
 def describe(lines: list[dict[str, Any]]) -> str:
     header = ["Competition", "Series", "Chosen", "MASE", "Network alone", "90% bounds held", "Time"]
     rows = [
-        [each["name"], f"{each['series']:,}", each["best"], f"{each['mase']:.3f}"]
-        + [f"{each['network_mase']:.3f}", f"{each['coverage']:.1%}", f"{each['seconds']:.0f} s"]
+        [
+            each["name"],
+            f"{each['series']:,}",
+            each["best"],
+            f"{each['mase']:.3f}",
+            f"{each['network_mase']:.3f}",
+            f"{each['coverage']:.1%}",
+            f"{each['seconds']:.0f} s",
+        ]
         for each in sorted(lines, key=lambda each: each["name"])
     ]
     return tabulate(rows, header, "github", disable_numparse=True)

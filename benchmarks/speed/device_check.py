@@ -61,7 +61,7 @@ def _attempt(name: str, step: Callable[[], Check]) -> Check:
         outcome = step()
     except Exception as error:  # whatever it is, the file has to tell us
         outcome = {"status": "failed", "error": f"{type(error).__name__}: {error}"[:500]}
-    say(f"{outcome['status']:8}{name}" + (f": {outcome['error']}" if "error" in outcome else ""))
+    say(f"{outcome['status']:9}{name}" + (f": {outcome['error']}" if "error" in outcome else ""))
     return outcome
 
 
