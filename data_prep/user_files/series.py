@@ -72,6 +72,8 @@ def to_panel(
             f"{names.listing(table.header)}."
         )
     table = table.leave_out(table.frame[time_column].isna(), "no time")
+    if empty := [name for name in ids if table.frame[name].isna().all()]:
+        raise DataError(f"Column {empty[0]!r} is empty, so it cannot tell the series apart.")
     table = table.leave_out(table.frame[list(ids)].isna().any(axis=1), "no id")
     channels = [name for name, kind in table.kinds.items() if kind in ("number", "boolean")]
     if not channels:

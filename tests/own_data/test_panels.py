@@ -132,6 +132,12 @@ def test_bad_input_gets_a_clear_error(lengths, options, message, adaprl, write, 
         adaprl("forecast", write(shops(lengths)), *words, *options)
 
 
+def test_an_empty_id_column_is_named(write):
+    frame = pd.DataFrame({"shop": "", "month": ["2024-01-01", "2024-02-01"], "sales": 1.5})
+    with pytest.raises(DataError, match="'shop' is empty"):
+        read_problem(write(frame), LONG, 2)
+
+
 def test_too_many_series_are_refused(write):
     frame = pd.DataFrame({"shop": range(10_001), "month": "2024-01-01", "sales": 1.5})
     with pytest.raises(DataError, match="10,001 series, and the limit is 10,000"):
