@@ -11,7 +11,8 @@ from sklearn.pipeline import Pipeline
 class Blend(RegressorMixin, BaseEstimator):
     """Predicts the mean of its `members`, weighted by `shares`; never below 0 if `non_negative`.
 
-    The fitted members are in `members_`. σ is the root mean square of those that have one.
+    The fitted members are in `members_`. σ is the root mean square over `sigma_members_`:
+    those that have one, unless `of_fitted` is given others.
     """
 
     def __init__(
@@ -20,14 +21,23 @@ class Blend(RegressorMixin, BaseEstimator):
         self.members, self.shares, self.non_negative = members, shares, non_negative
 
     @classmethod
-    def of_fitted(cls, members: Sequence[Any], shares: Sequence[float], non_negative: bool) -> Self:
-        return cls(members, shares, non_negative)._keep(members)
+    def of_fitted(
+        cls,
+        members: Sequence[Any],
+        shares: Sequence[float],
+        non_negative: bool,
+        sigma_members: Sequence[Any] = (),
+    ) -> Self:
+        blend = cls(members, shares, non_negative)._keep(members)
+        blend.sigma_members_ = list(sigma_members) or blend.sigma_members_
+        return blend
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._keep([fit_weighted(clone(x), X, y, sample_weight) for x in self.members])
 
     def _keep(self, fitted: Sequence[Any]) -> Self:
         self.members_ = list(fitted)
+        self.sigma_members_ = list(filter(has_sigma, fitted))
         for name in ("feature_names_in_", "n_features_in_"):
             if hasattr(fitted[0], name):
                 setattr(self, name, getattr(fitted[0], name))
@@ -40,17 +50,12 @@ class Blend(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         if return_std and not self.uncertainty:
             raise ValueError("return_std needs a member that was fitted with uncertainty=True")
-        means, variances = [], []
-        for member in self.members_:
-            if return_std and has_sigma(member):
-                mean, sigma = member.predict(X, return_std=True)
-                variances.append(sigma**2)
-            else:
-                mean = member.predict(X)
-            means.append(mean)
-        mean = np.average(means, axis=0, weights=self.shares)
+        mean = np.average([each.predict(X) for each in self.members_], axis=0, weights=self.shares)
         mean = mean.clip(min=0) if self.non_negative else mean
-        return (mean, np.sqrt(np.mean(variances, axis=0))) if return_std else mean
+        if not return_std:
+            return mean
+        variances = [each.predict(X, return_std=True)[1] ** 2 for each in self.sigma_members_]
+        return mean, np.sqrt(np.mean(variances, axis=0))
 
 
 def has_sigma(estimator: Any) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import sklearn
+from pandas.api.types import is_numeric_dtype
 from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 
@@ -102,6 +103,8 @@ class SavedModel:
         if self.encoder is None:
             return features, notes
         for name, known in zip(self.kinds, self.encoder.columns_, strict=True):
+            if self.kinds[name] == "boolean" and not is_numeric_dtype(features[name]):
+                features[name] = features[name].astype(object).map(_as_flag, na_action="ignore")
             if known["kind"] == "text":
                 texts = features[name].astype(object).map(_as_text, na_action="ignore")
                 column, changes = unify(texts, known["categories"])
@@ -143,6 +146,11 @@ def _out_of_range(column: pd.Series, known: Mapping[str, Any]) -> list[str]:
 def _as_text(value: Any) -> str:
     """pandas reads a column of codes as numbers, and as floats if one is missing."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def _as_flag(value: Any) -> Any:
+    """pandas leaves yes and no as text, where the commands read them as 1 and 0."""
+    return {"yes": 1, "true": 1, "no": 0, "false": 0}.get(str(value).strip().lower(), value)
 
 
 def constructor(model: Any) -> str:
@@ -202,8 +210,11 @@ def _take_apart(estimator: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
         from adaprl import saved_networks
 
         return saved_networks.take_apart(estimator)
-    states, files = zip(*map(_take_member_apart, estimator.members_), strict=True)
-    for state, encoder in zip(states, map(_encoder_of, estimator.members_), strict=True):
+    # Any that only give σ follow those that have a share.
+    members = estimator.members_
+    members = members + [each for each in estimator.sigma_members_ if each not in members]
+    states, files = zip(*map(_take_member_apart, members), strict=True)
+    for state, encoder in zip(states, map(_encoder_of, members), strict=True):
         state["encoder"] = encoder and encoder.columns_
     own = {"shares": list(estimator.shares), "non_negative": estimator.non_negative}
     return {"type": "blend", "members": states} | own, {
@@ -246,8 +257,9 @@ def _restore(state: dict[str, Any], columns: list[str], read: Callable[[str], by
             own = state["members"][number]
             return _restore(own, columns, lambda name: read(f"{number}/{name}"))
 
-        members = list(map(member, range(len(state["shares"]))))
-        return Blend.of_fitted(members, state["shares"], state["non_negative"])
+        members, shares = list(map(member, range(len(state["members"])))), state["shares"]
+        count = len(shares)
+        return Blend.of_fitted(members[:count], shares, state["non_negative"], members[count:])
     if state["type"] == "nodes":
         return make_pipeline(_name_columns(encoder, columns), trees.restore(state, read(_NODES)))
     if state["type"] == "trees":

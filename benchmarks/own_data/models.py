@@ -121,7 +121,11 @@ def refit(model: Any, rows: Rows) -> Any:
     again = copy(model).set_params(max_epochs=epochs, patience=epochs, validation_fraction=0.0)
     # With no rows held out, its own factor would fit σ to the training errors.
     again.fit(*rows).sigma_factor_ = model.sigma_factor_
-    return again.plain() if isinstance(again, TableModel) else again
+    return storable(again)
+
+
+def storable(network: AdaPRLRegressor) -> AdaPRLRegressor:
+    return network.plain() if isinstance(network, TableModel) else network
 
 
 def losses(prediction: np.ndarray, target: np.ndarray, metric: str) -> np.ndarray:

@@ -56,7 +56,9 @@ def as_tested(parts: list[Part], problem: TableProblem) -> Blend:
 def refitted(tested: Blend, problem: TableProblem) -> SavedModel:
     rows = problem.everything
     members = [models.refit(member, rows) for member in tested.members_]
-    blend = Blend.of_fitted(members, tested.shares, tested.non_negative)
+    # A refitted σ is another function, which the held-out errors would not calibrate.
+    sigmas = list(map(models.storable, tested.sigma_members_))
+    blend = Blend.of_fitted(members, tested.shares, tested.non_negative, sigmas)
     sizes = np.concatenate([_error_sizes(tested, x) for x in (problem.validation, problem.test)])
     target, errors = problem.account["target"], conformal.summarise(sizes)
     return SavedModel(blend, target, problem.kinds, problem.units, errors)

@@ -54,6 +54,24 @@ def test_the_saved_model_knows_the_latest_rows_and_bounds_new_ones(adaprl, write
     np.testing.assert_allclose(load(model).predict_interval(new, 0.8), scores.T[-2:])
 
 
+def test_the_refitted_model_keeps_the_sigma_that_was_calibrated(sales, write, tmp_path):
+    problem = read_problem(write(sales(80)), Roles("revenue"))
+    X = problem.test.X
+    network = AdaPRLRegressor(max_epochs=3, random_state=0).fit(*problem.training)
+    tested = Blend.of_fitted([network], [1.0], False)
+    save_model(shipping.refitted(tested, problem), tmp_path / "m")
+    mean, sigma = load(tmp_path / "m").estimator.predict(X, return_std=True)
+    np.testing.assert_allclose(sigma, network.predict(X, return_std=True)[1], rtol=1e-6)
+    assert not np.allclose(mean, network.predict(X))
+
+
+def test_a_frame_may_spell_a_flag_as_the_file_did():
+    model = trees().fit(pd.DataFrame({"garden": [0.0, 1.0] * 30}), [10, 20] * 30)
+    saved = SavedModel(model, "y", {"garden": "boolean"})
+    spelt = saved.predict(pd.DataFrame({"garden": ["Yes", "no", "TRUE", None]}))
+    assert list(spelt) == list(saved.predict(pd.DataFrame({"garden": [1, 0, 1, np.nan]})))
+
+
 def test_a_blend_is_the_weighted_mean_and_survives_its_file(sales, tmp_path):
     frame = sales().assign(revenue=lambda rows: rows.revenue - 60)
     frame.loc[::9, "size"] = np.nan
