@@ -3,12 +3,14 @@
 import json
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from adaprl.gains import Interval
 from benchmarks.harness.store import read_records
 from benchmarks.quality import forecasts, tables
-from benchmarks.report.headline import headline
+from benchmarks.report.headline import _advice, headline
 from benchmarks.report.writer import write_reports
 from benchmarks.speed.kernel import describe
 
@@ -37,6 +39,17 @@ def test_the_readme_repeats_the_findings():
     findings = f"<!-- findings -->\n{headline(RESULTS)}\n<!-- /findings -->"
     readme = (ROOT / "README.md").read_text()
     assert findings in readme and len(headline(RESULTS).replace("- ", "").split()) < 150
+
+
+def test_a_comparison_with_one_seed_does_not_sway_the_advice():
+    def found(verdict, units):
+        gain = Interval(0.02, 0.01, 0.03, units)
+        judged = SimpleNamespace(void=False, verdict=verdict, is_slight=False, gain=gain)
+        return SimpleNamespace(dataset=SimpleNamespace(forecasts=True), judged=judged)
+
+    win = found("helps", 3)
+    assert _advice([win, *[found("undecided", 1)] * 2], []).startswith("for forecasting, AdaPRL")
+    assert _advice([win, *[found("undecided", 3)] * 2], []).startswith("for forecasting, L2")
 
 
 def test_the_speed_figures_are_the_measured_ones():
