@@ -87,7 +87,9 @@ def test_a_passing_failure_is_retried(host, server, members, tmp_path, failure):
         (b"\n<!DOCTYPE html><html>Quota exceeded</html>", "web page", 1),
     ],
 )
-def test_a_failure_leaves_nothing(host, server, members, tmp_path, reply, cause, attempts):
+def test_a_failure_leaves_only_a_part_to_resume(
+    host, server, members, tmp_path, reply, cause, attempts
+):
     host("ml-1m", zipped(members))
     server.replies = [reply]
     with pytest.raises(DataError, match=f"(?s)MovieLens-1M.*{cause}.*By hand") as error:
@@ -95,6 +97,7 @@ def test_a_failure_leaves_nothing(host, server, members, tmp_path, reply, cause,
     assert str(tmp_path / "ml-1m") in str(error.value)
     assert len(server.requests) == attempts
     assert not (tmp_path / "ml-1m").exists()
+    assert files_in(tmp_path) == ([".ml-1m.partial/raw/.ml-1m.zip.part"] if reply == "cut" else [])
 
 
 @pytest.mark.parametrize(("name", "algorithm"), [("ml-1m", "sha256"), ("ecl", "md5")])
