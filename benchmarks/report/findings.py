@@ -43,7 +43,7 @@ class Findings:
             each
             for found in self.by_claim.values()
             for each in found
-            if each.is_main and not each.judged.void and math.isfinite(each.judged.gain.low)
+            if each.is_main and each.judged.could_decide
         ]
         survive = survive_correction([each.judged.gain for each in family])
         return {(each.claim, each.data): x for each, x in zip(family, survive, strict=True)}

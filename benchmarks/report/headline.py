@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import fmean
 
 from adaprl.files import write_whole
-from adaprl.gains import LEAST_UNITS
 from benchmarks.core import escaping
 from benchmarks.harness.store import read_records
 from benchmarks.report import wording
@@ -95,7 +94,7 @@ def _advice(over_l2: list[Finding], controls: list[Control]) -> str:
     for forecasts, where in ((True, "for forecasting"), (False, "elsewhere")):
         own = [x for x in over_l2 if x.dataset and x.dataset.forecasts == forecasts]
         # A comparison without an interval could never be a win, so it has no vote.
-        own = [x for x in own if not x.judged.void and x.judged.gain.units >= LEAST_UNITS]
+        own = [each for each in own if each.judged.could_decide]
         wins = sum(each.judged.verdict == HELPS and not each.judged.is_slight for each in own)
         cheaper = _cheaper([each for each in controls if each.row.dataset.forecasts == forecasts])
         worthwhile = 2 * wins >= len(own) and all(each.judged.verdict != HURTS for each in own)

@@ -26,6 +26,11 @@ class Judged:
     on_validation: Interval | None = None  # the same gain on a series' validation months
 
     @property
+    def could_decide(self) -> bool:
+        """Not void, and with enough units for an interval."""
+        return not self.void and math.isfinite(self.gain.low)
+
+    @property
     def verdict(self) -> str:
         return VOID if self.void else self.rule(self.gain, self.margin)
 

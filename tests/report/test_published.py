@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from adaprl.gains import Interval
+from adaprl.gains import t_interval
 from benchmarks.harness.store import read_records
 from benchmarks.quality import forecasts, tables
 from benchmarks.report.headline import _advice, headline
+from benchmarks.report.judging import Judged
 from benchmarks.report.writer import write_reports
 from benchmarks.speed.kernel import describe
 
@@ -43,8 +44,9 @@ def test_the_readme_repeats_the_findings():
 
 def test_a_comparison_with_one_seed_does_not_sway_the_advice():
     def found(verdict, units):
-        gain = Interval(0.02, 0.01, 0.03, units)
-        judged = SimpleNamespace(void=False, verdict=verdict, is_slight=False, gain=gain)
+        gains = {"helps": [0.019, 0.02, 0.021], "undecided": [0.02, -0.02, 0.0]}[verdict]
+        judged = Judged(t_interval(gains[:units]))
+        assert judged.verdict == verdict
         return SimpleNamespace(dataset=SimpleNamespace(forecasts=True), judged=judged)
 
     win = found("helps", 3)
