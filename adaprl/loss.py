@@ -254,13 +254,8 @@ def _check_pairs(pairs: Tensor, rows: int) -> None:
     if pairs.dim() != 2 or pairs.shape[1] != 2:
         raise ValueError(f"pairs must be shaped (P, 2); got {tuple(pairs.shape)}")
     # Reading the values would stall a GPU and split a compiled graph; there, torch checks them.
-    readable = pairs.device.type == "cpu" and not torch.compiler.is_compiling()
-    if (
-        readable
-        and not gradients.is_transformed()
-        and len(pairs)
-        and not 0 <= int(pairs.min()) <= int(pairs.max()) < rows
-    ):
+    readable = pairs.is_cpu and not (torch.compiler.is_compiling() or gradients.is_transformed())
+    if readable and len(pairs) and not 0 <= int(pairs.min()) <= int(pairs.max()) < rows:
         raise ValueError(
             f"pairs must index the {rows} rows; got indices from {pairs.min()} to {pairs.max()}"
         )

@@ -94,18 +94,23 @@ def _stage(
             is_ours = Path(name).is_relative_to(work)
             (shutil.move if is_ours else shutil.copyfile)(name, _with_parents(ready / target))
     for file in _pending(source, data_dir):
-        path, causes = _with_parents(staging / "raw" / file.name), []
-        for url in (file.url, *file.mirrors):
-            try:
-                if not path.exists():
-                    transfer(url, path)
-                _take(source, replace(file, url=url), path, work, ready, accept)
-                break
-            except DataError as error:
-                path.unlink(missing_ok=True)
-                causes.append(str(error))
-        else:
-            raise DataError("\n".join(causes))
+        _fetch(source, file, staging, ready, accept)
+
+
+def _fetch(
+    source: Source, file: Download, staging: Path, ready: Path, accept: Collection[str]
+) -> None:
+    """From the first of its addresses that gives the right file."""
+    path, causes = _with_parents(staging / "raw" / file.name), []
+    for url in (file.url, *file.mirrors):
+        try:
+            if not path.exists():
+                transfer(url, path)
+            return _take(source, replace(file, url=url), path, staging / "work", ready, accept)
+        except DataError as error:
+            path.unlink(missing_ok=True)
+            causes.append(str(error))
+    raise DataError("\n".join(causes))
 
 
 def _take(

@@ -19,9 +19,9 @@ _FINE_THREAD_CLOCK = platform.system() != "Windows"  # there it ticks every 16 m
 
 def best_seconds(call: Callable[[], object], device: str = "cpu", budget: float = 1.0) -> float:
     """The least of at least two timings, after a warm-up: noise only ever adds time."""
-    module = torch.get_device_module(torch.device(device))
-    # Without an argument, CUDA waits for the current device, which may be another.
-    synchronise = partial(module.synchronize, *[device] * device.startswith("cuda"))
+    synchronise = torch.get_device_module(torch.device(device)).synchronize
+    if device.startswith("cuda"):  # or it would wait for the current device, which may be another
+        synchronise = partial(synchronise, device)
     call()
     timings: list[float] = []
     while len(timings) < 2 or sum(timings) < budget:

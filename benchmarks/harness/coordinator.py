@@ -29,7 +29,9 @@ def coordinate(
             for spec in (spec for spec in backlog.ready() if spec.key not in running):
                 fingerprint = store.records.fingerprint(spec)
                 assert fingerprint is not None
-                job = Job(spec, options.profile, fingerprint, options.plugins, False, deterministic)
+                job = Job(
+                    spec, options.profile, fingerprint, options.plugins, deterministic=deterministic
+                )
                 if not executor.submit(job):
                     return False
                 running.add(spec.key)

@@ -132,10 +132,8 @@ class _Reproduction:
         for study in self.invocation.studies:
             if record := self.store.records.revise_options(study, self.invocation.options):
                 self.store.append(record)
-        handlers = self._stored, self._finished
-        coordinate(
-            self._with_data(), self.store, executor, *handlers, self.invocation.deterministic
-        )
+        backlogs, deterministic = self._with_data(), self.invocation.deterministic
+        coordinate(backlogs, self.store, executor, self._stored, self._finished, deterministic)
         if self.failures:
             self.problems.append(
                 f"{self.failures} of {self.done} runs failed. The report shows why, and the same "

@@ -38,7 +38,9 @@ def run_once(
         store = stack.enter_context(open_store(out, profile)) if out else None
         description = sourcing.obtain(dataset, profile, data_dir, offline)
         say(f"{name_run(spec)}, on {dataset.label}")
-        job = Job(spec, profile, description.fingerprint, options.plugins, False, deterministic)
+        job = Job(
+            spec, profile, description.fingerprint, options.plugins, deterministic=deterministic
+        )
         record = execute(job, data_dir, device, out and out / "checkpoints", _log_epoch)
         if store:
             sourcing.register(store, dataset, profile, description, data_dir)
