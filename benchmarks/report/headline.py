@@ -9,6 +9,7 @@ from statistics import fmean
 
 from adaprl.files import write_whole
 from benchmarks.core import escaping
+from benchmarks.core.dataset import Dataset
 from benchmarks.harness.store import read_records
 from benchmarks.report import wording
 from benchmarks.report.claims import Finding, comparisons
@@ -55,20 +56,22 @@ def _tally(found: list[Finding]) -> str:
     return f"{opening}{'; ' * bool(rest)}{', '.join(rest)}."
 
 
-def _name(found: Finding) -> str:
+def _gain_on(found: Finding) -> str:
     assert found.dataset is not None
-    return found.dataset.title + (" (a stand-in)" if found.dataset.stands_in_for else "")
+    asides = ["a stand-in"] if found.dataset.stands_in_for else []
+    if validation := found.judged.on_validation:
+        asides.append(f"{validation.mean:.1%} on validation months")
+    aside = f" ({'; '.join(asides)})" if asides else ""
+    return f"{found.judged.gain.mean:.1%} on {found.dataset.title}{aside}"
 
 
 def _largest(found: list[Finding]) -> str:
     helped = sorted(
         (x for x in found if x.judged.verdict == HELPS), key=lambda x: -x.judged.gain.mean
     )
-    named: dict[str, str] = {}
+    named: dict[Dataset | None, str] = {}
     for each in helped:
-        validation = each.judged.on_validation
-        aside = f" ({validation.mean:.1%} on validation months)" if validation else ""
-        named.setdefault(_name(each), f"{each.judged.gain.mean:.1%} on {_name(each)}{aside}")
+        named.setdefault(each.dataset, _gain_on(each))
     listed = wording.listing(list(named.values())[:_MOST_NAMED])
     return f" It gains up to {listed}." if listed else ""
 

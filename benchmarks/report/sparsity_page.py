@@ -61,9 +61,10 @@ def _saves(evidence: Evidence, timings: list[RunSpec]) -> list[str]:
         return f"{record['milliseconds']:,.1f} ms{memory}"
 
     saves = "saves no time" if sparse["milliseconds"] >= exact["milliseconds"] else "saves time"
+    level = kernel[-1].settings["sparsity"]
     return [
-        f"It {saves} now that the exact loss is a sort: a step takes {cost(exact)} on all pairs, "
-        f"{cost(sparse)} on the sample, and {cost(listed)} on the sample pair by pair."
+        f"Sampling {saves} now that the exact loss is a sort: a step takes {cost(exact)} on all "
+        f"pairs. At sparsity {level:g} it takes {cost(sparse)}, or {cost(listed)} pair by pair."
     ]
 
 
