@@ -93,7 +93,7 @@ def _matching(controls: list[Control]) -> str:
 
 
 def _advice(over_l2: list[Finding], controls: list[Control]) -> str:
-    advice = []
+    advice = {}
     for forecasts, where in ((True, "for forecasting"), (False, "elsewhere")):
         own = [x for x in over_l2 if x.dataset and x.dataset.forecasts == forecasts]
         # A comparison without an interval could never be a win, so it has no vote.
@@ -102,8 +102,12 @@ def _advice(over_l2: list[Finding], controls: list[Control]) -> str:
         cheaper = _cheaper([each for each in controls if each.row.dataset.forecasts == forecasts])
         worthwhile = 2 * wins >= len(own) and all(each.judged.verdict != HURTS for each in own)
         if own:
-            advice.append(f"{where}, {cheaper or ('AdaPRL' if worthwhile else 'L2')}")
-    return f"{'; '.join(advice)}. Then test on your data." if advice else ""
+            advice[where] = cheaper or ("AdaPRL" if worthwhile else "L2")
+    said = "; ".join(
+        f"{' and '.join(where for where in advice if advice[where] == loss)}, {loss}"
+        for loss in dict.fromkeys(advice.values())
+    )
+    return f"{said}. Then test on your data." if said else ""
 
 
 def _cheaper(controls: list[Control]) -> str | None:

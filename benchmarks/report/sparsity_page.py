@@ -91,9 +91,11 @@ def _noise(evidence: Evidence) -> list[Part]:
     record, title = _stored(evidence, spec), evidence.options.catalog.dataset(spec.dataset).label
     method = (
         "We keep the pairs within random groups, so that the sort still applies; the paper keeps "
-        "each pair independently. Each sampler adds noise to the pairwise term's gradient in the "
-        "parameters. Here its root mean square is a share of the noise from one batch to the "
-        f"next, on {spec.settings['batches']} batches of {title} at horizon "
+        "each pair independently. The groups are equal where 1 / (1 − sparsity) is a whole "
+        "number. At other levels one group has another size, so that samples weigh unevenly. "
+        "Each sampler adds noise to the pairwise term's gradient in the parameters. Here its root "
+        "mean square is a share of the noise from one batch to the next, on "
+        f"{spec.settings['batches']} batches of {title} at horizon "
         f"{spec.settings['horizon']}, after one epoch of iTransformer. Below "
         f"{INTERCHANGEABLE_BELOW:g} throughout, the two count as interchangeable."
     )

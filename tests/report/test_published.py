@@ -42,13 +42,26 @@ def test_the_readme_repeats_the_findings():
     assert findings in readme and len(headline(RESULTS).replace("- ", "").split()) < 150
 
 
-def test_a_comparison_with_one_seed_does_not_sway_the_advice():
-    def found(verdict, units):
-        gains = {"helps": [0.019, 0.02, 0.021], "undecided": [0.02, -0.02, 0.0]}[verdict]
-        judged = Judged(t_interval(gains[:units]))
-        assert judged.verdict == verdict
-        return SimpleNamespace(dataset=SimpleNamespace(forecasts=True), judged=judged)
+def found(verdict, units, forecasts=True):
+    gains = {"helps": [0.019, 0.02, 0.021], "undecided": [0.02, -0.02, 0.0]}[verdict]
+    judged = Judged(t_interval(gains[:units]))
+    assert judged.verdict == verdict
+    return SimpleNamespace(dataset=SimpleNamespace(forecasts=forecasts), judged=judged)
 
+
+@pytest.mark.parametrize(
+    ("verdict", "advice"),
+    [
+        ("helps", "for forecasting, AdaPRL; elsewhere, L2."),
+        ("undecided", "for forecasting and elsewhere, L2."),
+    ],
+)
+def test_the_advice_names_each_loss_once(verdict, advice):
+    findings = [found(verdict, 3), found("undecided", 3, forecasts=False)]
+    assert _advice(findings, []).startswith(advice)
+
+
+def test_a_comparison_with_one_seed_does_not_sway_the_advice():
     win = found("helps", 3)
     assert _advice([win, *[found("undecided", 1)] * 2], []).startswith("for forecasting, AdaPRL")
     assert _advice([win, *[found("undecided", 3)] * 2], []).startswith("for forecasting, L2")
