@@ -39,7 +39,10 @@ def gaps(evidence: Evidence, block: Block) -> list[str]:
     lines = failures(evidence, block.rows)
     absent = [row for row in block.rows if not evidence.runs(row)]
     if len(absent) == len(block.rows):
-        return [*lines, not_run(evidence, block.datasets)]
+        if not any(evidence.runs(Row((cell,))) for row in absent for cell in row.cells):
+            return [*lines, not_run(evidence, block.datasets)]
+        waits = f"{block.title}: some of its cells have no runs. To run the rest:"
+        return [*lines, with_code(waits, evidence.command(block.datasets))]
     if absent or not evidence.is_finished(*block.rows):
         names = [
             evidence.title(row) if row.level is None else f"{block.level_name} {row.level:g}"
@@ -81,6 +84,7 @@ def _splits(evidence: Evidence, block: Block) -> list[str]:
 def _scope(evidence: Evidence, block: Block) -> str:
     protocols = [evidence.protocol(row) for row in block.rows]
     cuts = list(dict.fromkeys(cut for protocol in protocols for cut in protocol.cuts))
+    cuts += block.cuts
     choices = dict.fromkeys(choice for protocol in protocols for choice in protocol.choices)
     seeds, in_paper = min(map(evidence.wanted_seeds, block.rows)), evidence.paper_seeds(block)
     if seeds < in_paper and not evidence.options.is_check:

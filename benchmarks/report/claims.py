@@ -28,6 +28,7 @@ class Finding(NamedTuple):
     judged: Judged
     dataset: TrainedDataset | None = None
     is_main: bool = True  # whether it is on the data set's main metric
+    part: str = ""  # "1 of 4 horizons", while the others have no runs
 
 
 class Comparison(NamedTuple):
@@ -36,12 +37,14 @@ class Comparison(NamedTuple):
     block: Block
     ours: Row
     baseline: Row
+    part: str = ""
 
     def finding(self, claim: str, metric: str, judged: Judged, is_main: bool = True) -> Finding:
         dataset, backbone = self.ours.dataset, self.ours.cells[0].variant.get("backbone")
         data = " ".join(filter(None, [dataset.name, backbone]))
         scope = self.evidence.scope(self.block)
-        return Finding(claim, data, self.place, scope, metric, judged, dataset, is_main)
+        judged = replace(judged, provisional=True) if self.part else judged
+        return Finding(claim, data, self.place, scope, metric, judged, dataset, is_main, self.part)
 
 
 @dataclass(frozen=True)
@@ -78,15 +81,15 @@ def _over_horizons(evidence: Evidence, method: str) -> Iterator[Comparison]:
         ]
         if begun:
             backbone = evidence.options.catalog.backbones[own[0].variant["backbone"]]
-            part = f", {len(begun)} of {len(own)} horizons" if len(begun) < len(own) else ""
+            part = f"{len(begun)} of {len(own)} horizons" if len(begun) < len(own) else ""
             pair = [Row(tuple(replace(c, method=m) for c in begun)) for m in (ADAPRL, method)]
-            place = f"{dataset.label}, {backbone.title}{part}"
+            place = ", ".join(filter(None, [dataset.label, backbone.title, part]))
             block = Block(place, pair, paper_table=evidence.blocks()[0].paper_table)
-            yield Comparison(place, evidence, block, *pair)
+            yield Comparison(place, evidence, block, pair[0], pair[1], part)
 
 
 def _on_every_metric(claim: Claim, compared: Comparison) -> Iterator[Finding]:
-    _, evidence, block, ours, baseline = compared
+    _, evidence, block, ours, baseline, _ = compared
     for position, metric in enumerate(blocks.metrics(evidence, block)):
         if judged := judge(evidence, block, ours, baseline, metric):
             yield compared.finding(claim.name, metric, judged, is_main=position == 0)

@@ -59,6 +59,8 @@ def _tally(found: list[Finding]) -> str:
 def _gain_on(found: Finding) -> str:
     assert found.dataset is not None
     asides = ["a stand-in"] if found.dataset.stands_in_for else []
+    if found.part:
+        asides.append(found.part)
     if validation := found.judged.on_validation:
         asides.append(f"{validation.mean:.1%} on validation months")
     aside = f" ({'; '.join(asides)})" if asides else ""

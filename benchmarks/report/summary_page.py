@@ -32,9 +32,9 @@ _HOW_TO_READ = (
         "gain; otherwise that is **open**. It is asked on the paper's data alone."
     ),
     Markdown(
-        "**provisional**: seeds or tuning trials that the protocol has fixed are still missing, so "
-        "the verdict may change. **smallest α**: tuning chose the grid's smallest α, or a step "
-        "below it, which nearly turns the term off."
+        "**provisional**: seeds, horizons or tuning trials that the protocol has fixed are still "
+        "missing, so the verdict may change. **smallest α**: tuning chose the grid's smallest α, "
+        "or a step below it, which nearly turns the term off."
     ),
     "An interval over seeds covers the randomness of training on one split, and one over splits or "
     "origins holds for that data set. A pooled gain has the data set as its unit, and leaves out "

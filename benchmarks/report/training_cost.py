@@ -50,7 +50,7 @@ def _alike(compared: Comparison) -> list[tuple[Record, Record]]:
 
 
 def _pairs(compared: Comparison) -> list[tuple[Record, Record]]:
-    _, evidence, _, ours, baseline = compared
+    evidence, ours, baseline = compared.evidence, compared.ours, compared.baseline
     a, b = evidence.runs(ours), evidence.runs(baseline)
     seeds = evidence.paired_seeds(ours, baseline)
     return [pair for seed in seeds for pair in zip(a[seed], b[seed], strict=True)]

@@ -99,7 +99,9 @@ def _sparsity_block(series: Series, options: StudyOptions) -> Block:
             sparse = replace(sparse, variant={**dense.variant, **sparse.change})
         rows.append(Row((sparse,), level))
     title = f"{series.label}, {ITRANSFORMER.title}, horizon {horizon}"
-    return Block(title, rows, [(row, rows[0]) for row in rows[1:]], "Sparsity", paper_table=14)
+    gains, most = [(row, rows[0]) for row in rows[1:]], len(reach.sparsities)
+    cuts = (f"{len(rows)} of the paper's {most} levels",) if len(rows) < most else ()
+    return Block(title, rows, gains, "Sparsity", paper_table=14, cuts=cuts)
 
 
 def sparsity_tasks(options: StudyOptions) -> list[RunSpec]:

@@ -38,6 +38,7 @@ class Block:
     gains: list[tuple[Row, Row]] = field(default_factory=list)  # a method and its baseline
     level_name: str = ""
     paper_table: int | None = None
+    cuts: tuple[str, ...] = ()  # from the paper's protocol, beyond those of each run
 
     @property
     def datasets(self) -> list[TrainedDataset]:

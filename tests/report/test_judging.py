@@ -12,8 +12,10 @@ from benchmarks.harness.planning import Cell, plan
 from benchmarks.harness.records import Records, new_record
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.findings import Findings
+from benchmarks.report.headline import sentences
 from benchmarks.report.writer import study_page, write_reports
 from benchmarks.studies import forecasting, tasks
+from benchmarks.studies.index import STUDIES
 
 CPU, CONSTANT = StudyOptions("cpu"), 2.0
 
@@ -110,3 +112,40 @@ def test_the_samplers_are_interchangeable_only_if_both_add_little(mask, alike):
     noise = {"0.5": {"groups": 0.05, "mask": mask}}
     records.add(new_record(forecasting.sampler_noise(CPU), "cpu", "x", noise=noise))
     assert ("on grouped sampling" in study_page(records, "cpu", "table14").markdown()) != alike
+
+
+def ettm1_up_to(horizon, study="table6"):
+    records, errors = Records(), {"l2": 1.0, "l2+adaprl": 0.9}
+    dataset = BUILT_IN.dataset("ettm1")
+    records.add(records.revise_data(dataset, "cpu", Description("data", 9, 1, 1), False))
+    content = {"device": "cpu", "precision": "float32", "epochs": 1, "training_seconds": 1}
+    rows = [row for block in STUDIES[study].blocks(CPU) for row in block.rows]
+    for cell in {cell for row in rows for cell in row.cells if cell.dataset == dataset}:
+        for spec in plan(cell, CPU, lambda _: 1.0).needed:
+            scores = {"mse": errors[spec.method] + spec.seed / 1000}
+            if spec.settings["horizon"] <= horizon:
+                records.add(
+                    new_record(spec, "cpu", "data", validation=scores, test=scores, **content)
+                )
+    return records
+
+
+@pytest.mark.parametrize(("horizon", "partial_run"), [(192, True), (720, False)])
+def test_a_verdict_on_some_horizons_says_so_wherever_it_shows(horizon, partial_run):
+    records = ettm1_up_to(horizon)
+    scope = lines(records)["beats-l2", "ettm1 itransformer"]["scope"]
+    headline = sentences(Findings(partial(Evidence.of, records, "cpu")))[0]
+    assert ("provisional" in scope) == partial_run
+    assert ("on ETTm1 (2 of 4 horizons;" in headline) == partial_run
+
+
+def test_a_mean_that_waits_for_cells_does_not_call_their_data_not_run():
+    page = study_page(ettm1_up_to(192), "cpu", "table6").markdown()
+    absent = [line for line in page.splitlines() if ": not run." in line]
+    assert absent and not any("ETTm1" in line for line in absent)
+    assert "some of its cells have no runs" in page
+
+
+def test_the_levels_that_a_costly_series_skips_are_named_as_a_cut():
+    page = study_page(ettm1_up_to(720, "table14"), "cpu", "table14").markdown()
+    assert "3 of the paper's 10 levels" in page
