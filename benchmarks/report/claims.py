@@ -62,7 +62,8 @@ def comparisons(studies: Studies, method: str = L2) -> list[Comparison]:
     overall, found = studies("table1"), []
     for block in (block for block in overall.blocks() if not block.datasets[0].forecasts):
         if any(row.method == method for row in block.rows):
-            found.append(Comparison(block.title, overall, block, *map(block.row, (ADAPRL, method))))
+            ours, baseline = block.row(ADAPRL), block.row(method)
+            found.append(Comparison(block.title, overall, block, ours, baseline))
     names = ("table6", "table7", "table8", "table9") if method == L2 else ("table1",)
     for evidence in map(studies, names):
         found += _over_horizons(evidence, method)
