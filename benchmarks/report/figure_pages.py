@@ -49,8 +49,8 @@ def _can_be_drawn(evidence: Evidence, block: Block) -> bool:
 
 
 _SEEDS = (
-    "On the left, lines are means over the seeds that a panel shares, and small dots are single "
-    "seeds of a fixed split."
+    "On the left, lines are means over the seeds that a panel shares. On a fixed split, small "
+    "dots are single seeds, and the band around a flat line spans its seeds."
 )
 _GAINS = (
     "On the right, bars are 95% intervals of the paired gain, and the grey band is the margin. "
