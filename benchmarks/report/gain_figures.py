@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.report import blocks, plotting
 from benchmarks.report.evidence import Evidence
-from benchmarks.report.judging import Judged, judge
+from benchmarks.report.judging import PROVISIONAL, Judged, judge
 from benchmarks.report.wording import METRICS
 from benchmarks.stats.verdicts import MARGIN
 from benchmarks.studies.study import L2, Block
@@ -72,7 +72,8 @@ def _draw(axis: Axes, marks: Sequence[Mark], places: list[str]) -> None:
                 100 * judged.on_validation.mean, position, "D", label="Validation months", **style
             )
         if mark.word:
-            word = f"{mark.word}, provisional" if judged.provisional else mark.word
+            remarks = ["slight"] * judged.is_slight + [PROVISIONAL] * judged.provisional
+            word = ", ".join([mark.word, *remarks])
             axis.text(
                 1.02, position, word, transform=axis.get_yaxis_transform(), va="center", size=9
             )
