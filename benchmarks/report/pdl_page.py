@@ -188,7 +188,7 @@ def _other_claims(classification: Scores, regression: Scores) -> Table:
         }
         over_uniform, over_all = judged["uniform"], weakest(list(judged.values()))
     rows = [
-        ["extra_trees is the best learner for PDL", best_learner],
+        ["extra_trees is the best classifier for PDL, of those above", best_learner],
         ["L2 weights rank ahead of uniform ones", over_uniform],
         ["L2 weights rank ahead of every other weighting (the talk: best on 58%)", over_all],
     ]

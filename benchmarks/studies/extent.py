@@ -36,6 +36,7 @@ class Extent:
     pdl_collection: datasets.Collection = datasets.SMALL_TABLES
     pdl_tables: tuple[str, ...] = ()  # if not all of them
     pdl_learners: tuple[str, ...] = runner.CPU_LEARNERS
+    pdl_classifiers: tuple[str, ...] = ()  # further learners, on the classification tables alone
     pdl_plan: dict[str, Any] = field(default_factory=dict)
 
 
@@ -66,6 +67,7 @@ _EXTENTS = {
         noise=(0.0, 0.4, 1.0),
         fractions=(1.0, 0.5, 0.2),
         costly_sparsities=(0.0, 0.5, 0.9),
+        pdl_classifiers=("extra_trees",),  # the talk's best, so that this claim has a verdict
         pdl_plan={"repeats": 1, "folds": 5, "tuned": False, "max_pairs": runner.CPU_MAX_PAIRS},
     ),
     "paper": Extent(

@@ -44,5 +44,6 @@ def pdl(options: StudyOptions) -> list[RunSpec]:
             settings={"table": table, "task": collection.tables[table], "learner": learner, **plan},
         )
         for table in reach.pdl_tables or collection.tables
-        for learner in reach.pdl_learners
+        for learner in (*reach.pdl_learners, *reach.pdl_classifiers)
+        if learner in reach.pdl_learners or collection.tables[table] == "classification"
     ]
