@@ -20,7 +20,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from adaprl.pdl import PairwiseDifferenceClassifier, PairwiseDifferenceRegressor
 from benchmarks.errors import UserError
+from benchmarks.harness.options import StudyOptions
 from benchmarks.pdl import openml, runner
+from benchmarks.report import pdl_page
+from benchmarks.studies import tasks
 from data_prep.errors import DataError
 
 SETTINGS = {"learner": "decision_tree", "repeats": 1, "folds": 2, "max_pairs": None, "seed": 3}
@@ -113,3 +116,24 @@ def test_load_failures_are_data_errors(monkeypatch, tmp_path, outcome):
     monkeypatch.setattr(openml, "fetch_openml", Mock(side_effect=outcome))
     with pytest.raises(DataError, match="data set 61"):
         openml.load(61, tmp_path)
+
+
+@pytest.mark.parametrize("profile", ["cpu", "paper"])
+def test_the_talks_best_classifier_is_planned_once_on_each_classification_table(profile):
+    planned = [spec.settings for spec in tasks.pdl(StudyOptions(profile))]
+    classifying = [run for run in planned if run["task"] == "classification"]
+    led = [run["table"] for run in classifying if run["learner"] == "extra_trees"]
+    assert led and sorted(led) == sorted({run["table"] for run in classifying})
+
+
+@pytest.mark.parametrize(("rival_f1", "verdict"), [(0.7, "holds"), (0.9, "fails")])
+def test_the_best_classifier_must_lead_every_other(rival_f1, verdict):
+    def tables(*scores):
+        return {str(k): {"pdl": score} for k, score in enumerate(scores)}
+
+    scores = {
+        "extra_trees": tables(0.79, 0.80, 0.81),
+        "decision_tree": tables(0.6, 0.6, 0.6),
+        "bagging": tables(rival_f1, rival_f1, rival_f1),
+    }
+    assert pdl_page._other_claims(scores, {}).rows[0][1] == verdict
