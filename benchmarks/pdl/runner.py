@@ -104,12 +104,13 @@ def cross_validate(
     tuned: bool,
     max_pairs: int | None,
     seed: int,
+    use_prior: bool | str = True,
 ) -> dict[str, list[float]]:
     """Test scores per fold: macro F1 for classification, MAE for regression.
 
     "alone" and "pdl" train on the whole training fold. Regression adds "uniform" and each of
     `WEIGHTINGS`: one model, trained without the 30% of the fold on which the weights are learnt.
-    `tuned` affects classification only, as the talk tunes no regressor.
+    `tuned` and `use_prior` affect classification only, as the talk tunes no regressor.
 
     `max_pairs=None` is the talk's protocol, with all pairs and every row an anchor. A number also
     caps the anchors at its square root, or predicting would cost more than training.
@@ -126,13 +127,18 @@ def cross_validate(
     )
     base = LEARNERS[learner][0 if classifies else 1](random_state=seed)
     max_anchors = None if max_pairs is None else isqrt(max_pairs)
-    settings = {"max_anchors": max_anchors, "max_pairs": max_pairs, "random_state": seed}
+    settings: dict[str, Any] = {
+        "max_anchors": max_anchors,
+        "max_pairs": max_pairs,
+        "random_state": seed,
+    }
 
     scores: dict[str, list[float]] = {}
     for train, test in splitter.split(features, target):
         fold = (features[train], target[train], features[test])
         if classifies:
-            predictions = _classify(base, settings, GRIDS[learner] if tuned else None, *fold)
+            grid = GRIDS[learner] if tuned else None
+            predictions = _classify(base, settings | {"use_prior": use_prior}, grid, *fold)
         else:
             predictions = _regress(base, settings, *fold)
         for name, predicted in predictions.items():
@@ -168,7 +174,7 @@ def _classify(
     # Pairs need balanced weights; the plain learner gets them too, so that only pairing differs.
     if "class_weight" in alone.get_params():
         alone.set_params(class_weight="balanced")
-    paired = PairwiseDifferenceClassifier(clone(alone), use_prior=True, **settings)
+    paired = PairwiseDifferenceClassifier(clone(alone), **settings)
     if grid is not None:
         nested = {f"estimator__{name}": values for name, values in grid.items()}
         alone = GridSearchCV(alone, grid, cv=INNER_FOLDS, scoring="accuracy")

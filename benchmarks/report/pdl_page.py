@@ -32,17 +32,26 @@ _TALK_F1 = {
 }
 _RANKED = ("uniform", *WEIGHTINGS)
 _RANK_MARGIN = 0.5
+_DEFAULT_AVERAGING = "classification-default"
+_METRICS = {"classification": "macro_f1", _DEFAULT_AVERAGING: "macro_f1", "regression": "mae"}
+_AVERAGING_NOTE = (
+    "The talk's posterior shares an anchor's doubt among the other classes by their size, so with "
+    "three or more classes it can miss a rare one even when every pair is judged rightly. The "
+    "default of `adaprl.pdl` and of `pdll` mostly compares each class's mean similarity instead. "
+    "That comparison is exploratory: it was planned after the posterior's scores were known."
+)
 # learner → table → variant → the mean over folds
 Scores = dict[str, dict[str, dict[str, float]]]
 
 
 def _scores(evidence: Evidence) -> dict[str, Scores]:
-    """By task."""
+    """By the keys of `_METRICS`."""
     scores: dict[str, Scores] = defaultdict(lambda: defaultdict(dict))
     for spec in STUDIES[evidence.study].tasks(evidence.options):
         if (record := evidence.records.find(spec)) and not failed(record):
             means = {name: fmean(folds) for name, folds in record["folds"].items()}
-            scores[spec.settings["task"]][spec.settings["learner"]][spec.settings["table"]] = means
+            task = _DEFAULT_AVERAGING if "use_prior" in spec.settings else spec.settings["task"]
+            scores[task][spec.settings["learner"]][spec.settings["table"]] = means
     return scores
 
 
@@ -60,7 +69,7 @@ def findings(evidence: Evidence) -> list[Finding]:
             metric,
             replace(_judged(task, learner, tables, not dataset.stands_in_for), provisional=early),
         )
-        for task, metric in (("classification", "macro_f1"), ("regression", "mae"))
+        for task, metric in _METRICS.items()
         for learner, tables in scores[task].items()
     ]
 
@@ -75,7 +84,7 @@ def _judged(
     task: str, learner: str, tables: dict[str, dict[str, float]], comparable: bool
 ) -> Judged:
     alone, paired = _TALK_F1[learner]
-    claimed = paired - alone if comparable and task == "classification" else None
+    claimed = paired - alone if comparable and task != "regression" else None
     return Judged(t_interval(_gains(task, tables)), unit_name="tables", paper_gain=claimed)
 
 
@@ -88,6 +97,8 @@ def pdl(page: Page, evidence: Evidence) -> None:
         for spec in specs
         if (record := evidence.records.find(spec)) and failed(record)
     ]
+    if scores[_DEFAULT_AVERAGING]:
+        notes.append(_AVERAGING_NOTE)
     if stored < len(specs):
         notes.append(with_code("Runs are missing. To run them:", evidence.command([dataset])))
     if evidence.is_generated(dataset):
@@ -102,7 +113,8 @@ def pdl(page: Page, evidence: Evidence) -> None:
     )
     comparable = dataset.stands_in_for is None
     for table in (
-        _classification(scores["classification"], comparable),
+        _classification("the talk's posterior", scores["classification"], comparable),
+        _classification("the default averaging", scores[_DEFAULT_AVERAGING], comparable),
         _regression(scores["regression"]),
         _ranks(scores["regression"]),
         _other_claims(scores["classification"], scores["regression"]),
@@ -122,7 +134,7 @@ def _reduction(error: float, reference: float) -> float:
     return (reference - error) / (max(error, reference) or 1.0)
 
 
-def _classification(scores: Scores, comparable: bool) -> Table:
+def _classification(averaging: str, scores: Scores, comparable: bool) -> Table:
     rows = []
     for learner, tables in scores.items():
         means = [f"{fmean(x[key] for x in tables.values()):.3f}" for key in ("alone", "pdl")]
@@ -131,7 +143,7 @@ def _classification(scores: Scores, comparable: bool) -> Table:
             [learner, str(len(tables)), *means, _wins(_gains("classification", tables)), judged]
         )
     headers = ["Learner", "Tables", "Macro F1 alone", "With PDL", "Wins / losses", "Gain in points"]
-    return Table("PDL improves a classifier", headers, rows)
+    return Table(f"PDL improves a classifier, with {averaging}", headers, rows)
 
 
 def _regression(scores: Scores) -> Table:
@@ -188,7 +200,10 @@ def _other_claims(classification: Scores, regression: Scores) -> Table:
         }
         over_uniform, over_all = judged["uniform"], weakest(list(judged.values()))
     rows = [
-        ["extra_trees is the best classifier for PDL, of those above", best_learner],
+        [
+            "extra_trees is the best of the classifiers above, with the talk's posterior",
+            best_learner,
+        ],
         ["L2 weights rank ahead of uniform ones", over_uniform],
         ["L2 weights rank ahead of every other weighting (the talk: best on 58%)", over_all],
     ]

@@ -31,19 +31,27 @@ def online_test(options: StudyOptions) -> list[RunSpec]:
 
 
 def pdl(options: StudyOptions) -> list[RunSpec]:
-    """One run per table and base learner."""
+    """One run per table and base learner, and for a classifier one per way of averaging anchors."""
     reach = extent(options)
     collection = reach.pdl_collection
     plan = reach.pdl_plan | ({"repeats": options.seeds} if options.seeds else {})
+    variants = {
+        "regression": [{"learner": learner} for learner in reach.pdl_learners],
+        # The talk's posterior can miss a rare class, so the estimator's default runs beside it.
+        "classification": [
+            {"learner": learner, **averaging}
+            for averaging in ({}, {"use_prior": "auto"})
+            for learner in (*reach.pdl_learners, *reach.pdl_classifiers)
+        ],
+    }
     return [
         RunSpec(
             collection.name,
             collection.version,
             "pdl",
             seed=TALK_SEEDS[collection.tables[table]],
-            settings={"table": table, "task": collection.tables[table], "learner": learner, **plan},
+            settings={"table": table, "task": collection.tables[table], **variant, **plan},
         )
         for table in reach.pdl_tables or collection.tables
-        for learner in (*reach.pdl_learners, *reach.pdl_classifiers)
-        if learner in reach.pdl_learners or collection.tables[table] == "classification"
+        for variant in variants[collection.tables[table]]
     ]

@@ -118,12 +118,30 @@ def test_load_failures_are_data_errors(monkeypatch, tmp_path, outcome):
         openml.load(61, tmp_path)
 
 
+@pytest.mark.parametrize("use_prior", [None, "auto"])
 @pytest.mark.parametrize("profile", ["cpu", "paper"])
-def test_the_talks_best_classifier_is_planned_once_on_each_classification_table(profile):
+def test_the_talks_best_classifier_is_planned_once_per_table_and_averaging(profile, use_prior):
     planned = [spec.settings for spec in tasks.pdl(StudyOptions(profile))]
     classifying = [run for run in planned if run["task"] == "classification"]
-    led = [run["table"] for run in classifying if run["learner"] == "extra_trees"]
+    led = [
+        run["table"]
+        for run in classifying
+        if (run["learner"], run.get("use_prior")) == ("extra_trees", use_prior)
+    ]
     assert led and sorted(led) == sorted({run["table"] for run in classifying})
+
+
+def test_only_the_talks_posterior_misses_a_rare_class_whose_pairs_are_all_judged_rightly():
+    # For a row of the rare class the posterior is 0.12 + 2 * 0.44 * 0.12 / 0.56 = 0.31, against
+    # 0.35 for each other class. So its 6 rows in a fold of 50 all go to one class of 22.
+    y = pd.Series([0] * 44 + [1] * 44 + [2] * 12)
+    X = pd.DataFrame({"class": y})
+    talk, default = (
+        runner.cross_validate(X, y, "classification", tuned=False, **SETTINGS, **averaging)["pdl"]
+        for averaging in ({}, {"use_prior": "auto"})
+    )
+    assert default == [1, 1]
+    assert_allclose(talk, (1 + 44 / 50 + 0) / 3)
 
 
 @pytest.mark.parametrize(("rival_f1", "verdict"), [(0.7, "holds"), (0.9, "fails")])
