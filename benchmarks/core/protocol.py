@@ -30,6 +30,7 @@ class Settings:
     decay: str | None = None
     warmup: float | None = None
     drop_last: bool | None = None
+    evaluation_batch_size: int | None = None
     mixed_precision: bool | None = None
     repeat: int | None = None  # in the leaderboard's protocol: which split or origin
 

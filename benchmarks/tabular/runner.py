@@ -83,9 +83,10 @@ def split(rows: Rows, settings: TableSettings) -> list[np.ndarray]:
 
 
 def contest(settings: S, seconds: float) -> TrainingProtocol[S]:
+    # The estimator's patience stops a small table's network on a lucky early epoch.
+    patient = replace(settings, patience=25, epochs=400)
     return equal_trials(
-        # The estimator's patience stops a small table's network on a lucky early epoch.
-        replace(settings, rows=MOST_ROWS, repeat=0, patience=25, epochs=400),
+        replace(patient, rows=MOST_ROWS, repeat=0, evaluation_batch_size=MOST_ROWS),
         (0.1, 0.3, 1.0, 3.0, 10.0),
         {"learning_rate": (1e-3, 3e-3, 1e-2), "weight_decay": (1e-5, 1e-3, 1e-2)},
         seconds,
