@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.report import plotting, ratios
 from benchmarks.report.evidence import Evidence
+from benchmarks.report.noise_effects import noise_of
 from benchmarks.report.ranking import Standing, Suite, critical_difference
 from benchmarks.studies.study import L2, Block
 
@@ -15,7 +16,7 @@ _MARKERS = "osD^"
 
 
 def leaderboard(suites: list[Suite]) -> Figure:
-    losses = [[each for each in suite.standings if each.mean_rank] for suite in suites]
+    losses = [suite.losses for suite in suites]
     heights = [len(each) + 2 for each in losses]
     figure = Figure(figsize=(9, 0.27 * sum(heights) + 0.6 * len(suites)), layout="constrained")
     axes = figure.subplots(
@@ -56,10 +57,10 @@ def _draw_ranks(axis: Axes, standings: list[Standing], data_sets: int) -> None:
 
 
 def mechanism(evidence: Evidence, shown: list[Block]) -> Figure:
-    kinds = list(dict.fromkeys(block.rows[0].cells[0].variant["noise"] for block in shown))
+    kinds = list(dict.fromkeys(map(noise_of, shown)))
     figure, axes = plotting.panels([f"Noise: {kind}" for kind in kinds], size=(5.0, 3.0))
     for axis, kind in zip(axes, kinds, strict=True):
-        own = [block for block in shown if block.rows[0].cells[0].variant["noise"] == kind]
+        own = [block for block in shown if noise_of(block) == kind]
         for number, block in enumerate(own):
             logs = [ratios.against(evidence, row, block.row(L2)) for row in block.rows[1:]]
             errors = [np.exp(fmean(each)) if each else np.nan for each in logs]

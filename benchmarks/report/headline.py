@@ -2,28 +2,30 @@
 
 import argparse
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import cache, partial
 from pathlib import Path
-from statistics import fmean
 
 from adaprl.files import write_whole
+from adaprl.gains import LEAST_UNITS
 from benchmarks.core import escaping
 from benchmarks.core.dataset import Dataset
 from benchmarks.harness.store import read_records
-from benchmarks.report import wording
+from benchmarks.report import mechanism_page, wording
+from benchmarks.report.advice import advice
 from benchmarks.report.claims import Finding, comparisons
 from benchmarks.report.controls_page import Control
 from benchmarks.report.document import Markdown, bullets
 from benchmarks.report.evidence import REDUCED, Evidence
 from benchmarks.report.findings import Findings
 from benchmarks.report.judging import PROVISIONAL
+from benchmarks.report.ranking import Suite
 from benchmarks.report.training_cost import epoch_ratio
 from benchmarks.stats import verdicts
-from benchmarks.stats.verdicts import BETTER, HELPS, HURTS, NO_EFFECT, SAME, UNDECIDED, VOID, WORSE
-from benchmarks.studies.study import PLACEBO
+from benchmarks.stats.verdicts import BETTER, HELPS, HURTS, NO_EFFECT, SAME, UNDECIDED, VOID
+from benchmarks.studies.study import ADAPRL, L2, PLACEBO
 
-_MOST_NAMED = 3
+_MOST_NAMED = 2
 _MARKED = re.compile(r"(?<=<!-- findings -->\n).*(?=\n<!-- /findings -->)", re.DOTALL)
 
 
@@ -33,14 +35,17 @@ def sentences(findings: Findings) -> list[str]:
         return []
     ratio = epoch_ratio(comparisons(findings.studies))
     early = sum(each.judged.provisional for each in over_l2)
+    suites = [Suite(findings.studies("leaderboard"), forecasts) for forecasts in (False, True)]
     parts = {
         "Against L2": f"{_tally(over_l2)}{_largest(over_l2)}"
         + (f" {early} verdicts are {PROVISIONAL}." if early else ""),
         "The paper's gains": _against_paper(over_l2),
-        "The uncertainty, against PRL without it": _tally(over_prl) if over_prl else "",
+        "σ, against PRL without it": _tally(over_prl) if over_prl else "",
         "As good or better where it helps": _matching(findings.controls),
+        **dict(map(_standings, suites)),
+        "On synthetic data": mechanism_page.finding(findings.studies("mechanism")),
         "Cost": f"{ratio:.1f} times L2's time per epoch." if ratio else "",
-        "What to use": _advice(over_l2, findings.controls),
+        "What to use": advice(over_l2, findings.controls, suites),
     }
     return [
         Markdown(f"**{key}:** {escaping.markdown(text)}") for key, text in parts.items() if text
@@ -94,42 +99,14 @@ def _matching(controls: list[Control]) -> str:
     return f"{'; '.join(named) or 'no control'}." if tested else ""
 
 
-def _advice(over_l2: list[Finding], controls: list[Control]) -> str:
-    advice = {}
-    for forecasts, where in ((True, "for forecasting"), (False, "elsewhere")):
-        own = [x for x in over_l2 if x.dataset and x.dataset.forecasts == forecasts]
-        # A comparison without an interval could never be a win, so it has no vote.
-        own = [each for each in own if each.judged.could_decide]
-        wins = sum(each.judged.verdict == HELPS and not each.judged.is_slight for each in own)
-        cheaper = _cheaper([each for each in controls if each.row.dataset.forecasts == forecasts])
-        worthwhile = 2 * wins >= len(own) and all(each.judged.verdict != HURTS for each in own)
-        if own:
-            advice[where] = cheaper or ("AdaPRL" if worthwhile else "L2")
-    said = "; ".join(
-        f"{' and '.join(where for where in advice if advice[where] == loss)}, {loss}"
-        for loss in dict.fromkeys(advice.values())
-    )
-    return f"{said}. Then test on your data." if said else ""
-
-
-def _cheaper(controls: list[Control]) -> str | None:
-    """The best loss on one network that helps wherever it ran, and is never worse than AdaPRL."""
-    by_title = defaultdict(list)
-    for each in controls:
-        if each.row.method != PLACEBO and not each.over_l2.void and not each.second_network:
-            by_title[each.title].append(each)
-
-    def is_safe(each: Control) -> bool:
-        validation = each.over_l2.on_validation
-        confirmed = validation is None or validation.mean > 0
-        return each.over_l2.verdict == HELPS and confirmed and each.finding.judged.verdict != WORSE
-
-    gains = {
-        title: fmean(each.over_l2.gain.mean for each in runs)
-        for title, runs in by_title.items()
-        if len(runs) > 1 and all(map(is_safe, runs))
-    }
-    return max(gains, key=gains.__getitem__, default=None)
+def _standings(suite: Suite) -> tuple[str, str]:
+    label = f"Over {len(suite.blocks)} {suite.name}{'' if suite.is_complete else ' so far'}"
+    if len(suite.blocks) < LEAST_UNITS or not (ours := suite.standing(ADAPRL)):
+        return label, ""
+    best = next(each for each in suite.losses if each.method not in (L2, PLACEBO))
+    named = [("AdaPRL", ours)] + [(f"best, {best.title}", best)] * (best.method != ADAPRL)
+    said = [f"{name} {x.gain.mean:+.1%} ({verdicts.does_it_help(x.gain)})" for name, x in named]
+    return label, f"{'; '.join(said)}."
 
 
 def headline(folder: Path) -> str:

@@ -1,5 +1,6 @@
 """Under which noise do the pairs help, when does σ add to them, and what does the same?"""
 
+from collections import defaultdict
 from functools import partial
 from statistics import fmean
 
@@ -10,6 +11,8 @@ from adaprl.gains import CONFIDENCE
 from benchmarks.report import beyond_figures, block_notes, ratios, wording
 from benchmarks.report.document import Image, Page, Part, Table, bullets, heading, with_code
 from benchmarks.report.evidence import Evidence
+from benchmarks.report.judging import Judged
+from benchmarks.report.noise_effects import Effects, by_noise, is_scored
 from benchmarks.report.ranking import Suite
 from benchmarks.stats import verdicts
 from benchmarks.studies.beyond import ROBUST, WEIGHTED
@@ -21,18 +24,25 @@ _METHOD = (
     "value. The noise has a mean of zero, and its strength is its standard deviation over the "
     "signal's. It is Gaussian, Student's t with three degrees of freedom, log-normal, or Gaussian "
     "of a size that varies twentyfold with a feature. Losses are tuned as in the leaderboard, on "
-    "noisy validation labels. Each interval is over fresh samples."
+    "noisy validation labels. Each interval is over fresh samples. For a kind of noise, a "
+    "sample's errors are first averaged, geometrically, over the strengths and sizes."
 )
 _CAPTION = "The error against the true mean, as a multiple of L2's. Lower is better."
 
 
 def mechanism(page: Page, evidence: Evidence) -> None:
     every = evidence.blocks()
-    shown = [x for x in every if all(ratios.scores(evidence, row) for row in x.rows)]
+    shown = [block for block in every if is_scored(evidence, block)]
+    if rule := finding(evidence):
+        page.parts.append(f"Here {rule}")
     page.parts.append(_METHOD)
+    if kinds := by_noise(evidence):
+        page.parts.append(_answers("By kind of noise", kinds))
     if shown:
         draw = partial(beyond_figures.mechanism, evidence, shown)
-        page.parts += [Image(evidence.study, _CAPTION, draw), _answers(evidence, shown)]
+        conditions = [Effects(evidence, block.title, [block]) for block in shown]
+        page.parts += [Image(evidence.study, _CAPTION, draw), heading("Each condition")]
+        page.parts.append(_answers("By condition", conditions))
         page.parts += [heading("The error as a multiple of L2's"), _ratios(evidence, shown)]
     page.parts += [heading("On the leaderboard's tables"), *_on_real_tables(evidence)]
     notes = block_notes.failures(evidence, [row for block in every for row in block.rows])
@@ -42,30 +52,42 @@ def mechanism(page: Page, evidence: Evidence) -> None:
     page.parts += bullets(notes)
 
 
-def _answers(evidence: Evidence, shown: list[Block]) -> Table:
-    def judged(block: Block, ours: str, other: str, rule: verdicts.Rule) -> tuple[str, str]:
-        logs = ratios.against(evidence, block.row(ours), block.row(other))
-        if logs is None:
-            return "not paired", ""
-        gain = ratios.geometric_gain(logs)
-        return rule(gain, verdicts.MARGIN), wording.gain(gain)
+def finding(evidence: Evidence) -> str:
+    """Empty until every kind of noise has its runs, since it says what is absent too."""
+    kinds = by_noise(evidence)
+    if sum(len(each.blocks) for each in kinds) < len(evidence.blocks()):
+        return ""
 
+    def helped(effects: list[Judged | None]) -> str:
+        judged = zip(kinds, effects, strict=True)
+        names = [kind.title for kind, x in judged if x and x.verdict == verdicts.HELPS]
+        return f"under {wording.listing(names) or 'no tested'} noise"
+
+    pairs, sigma = helped([x.of_pairs for x in kinds]), helped([x.of_sigma for x in kinds])
+    return f"the pairs help {pairs}; σ, {sigma}."
+
+
+def _answers(title: str, groups: list[Effects]) -> Table:
     rows = []
-    for block in shown:
-        pairs = (judged(block, a, b, verdicts.does_it_help) for a, b in ((PRL, L2), (ADAPRL, PRL)))
-        simple = {
-            evidence.title(block.row(method)): judged(block, method, ADAPRL, verdicts.is_it_better)[
-                0
-            ]
-            for method in (*ROBUST, *WEIGHTED)
-        }
-        named = [
-            "; ".join(name for name, verdict in simple.items() if verdict in words)
-            for words in ((verdicts.BETTER, verdicts.SAME), (verdicts.WORSE,))
+    for group in groups:
+        simple: dict[str, list[str]] = defaultdict(list)
+        for method in (*ROBUST, *WEIGHTED):
+            judged = group.compare(method, ADAPRL, verdicts.is_it_better)
+            name = group.evidence.title(group.blocks[0].row(method))
+            simple[judged.verdict if judged else verdicts.UNDECIDED].append(name)
+        effects = [
+            f"{wording.gain(x.gain)}: {x.verdict}" if x else "not paired"
+            for x in (group.of_pairs, group.of_sigma)
         ]
-        rows.append([block.title, *(f"{gain}: {word}" for word, gain in pairs), *named])
+        named = [
+            simple[verdicts.BETTER] + simple[verdicts.SAME],
+            simple[verdicts.WORSE],
+            simple[verdicts.UNDECIDED],
+        ]
+        rows.append([group.title, *effects, *map("; ".join, named)])
     headers = ["Noise", "The pairs: PRL over L2", "σ: AdaPRL over PRL"]
-    return Table("Answers", [*headers, "Without pairs, as good as AdaPRL or better", "Worse"], rows)
+    without_pairs = ["Without pairs, as good as AdaPRL or better", "Worse", "Undecided"]
+    return Table(title, [*headers, *without_pairs], rows)
 
 
 def _ratios(evidence: Evidence, shown: list[Block]) -> Table:

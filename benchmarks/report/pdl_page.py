@@ -84,7 +84,7 @@ def _judged(
     task: str, learner: str, tables: dict[str, dict[str, float]], comparable: bool
 ) -> Judged:
     alone, paired = _TALK_F1[learner]
-    claimed = paired - alone if comparable and task != "regression" else None
+    claimed = paired - alone if comparable and task == "classification" else None
     return Judged(t_interval(_gains(task, tables)), unit_name="tables", paper_gain=claimed)
 
 
@@ -113,8 +113,8 @@ def pdl(page: Page, evidence: Evidence) -> None:
     )
     comparable = dataset.stands_in_for is None
     for table in (
-        _classification("the talk's posterior", scores["classification"], comparable),
-        _classification("the default averaging", scores[_DEFAULT_AVERAGING], comparable),
+        _classification("classification", scores["classification"], comparable),
+        _classification(_DEFAULT_AVERAGING, scores[_DEFAULT_AVERAGING], comparable),
         _regression(scores["regression"]),
         _ranks(scores["regression"]),
         _other_claims(scores["classification"], scores["regression"]),
@@ -134,15 +134,14 @@ def _reduction(error: float, reference: float) -> float:
     return (reference - error) / (max(error, reference) or 1.0)
 
 
-def _classification(averaging: str, scores: Scores, comparable: bool) -> Table:
+def _classification(task: str, scores: Scores, comparable: bool) -> Table:
     rows = []
     for learner, tables in scores.items():
         means = [f"{fmean(x[key] for x in tables.values()):.3f}" for key in ("alone", "pdl")]
-        judged = _judged("classification", learner, tables, comparable).in_full()
-        rows.append(
-            [learner, str(len(tables)), *means, _wins(_gains("classification", tables)), judged]
-        )
+        judged = _judged(task, learner, tables, comparable).in_full()
+        rows.append([learner, str(len(tables)), *means, _wins(_gains(task, tables)), judged])
     headers = ["Learner", "Tables", "Macro F1 alone", "With PDL", "Wins / losses", "Gain in points"]
+    averaging = "the default averaging" if task == _DEFAULT_AVERAGING else "the talk's posterior"
     return Table(f"PDL improves a classifier, with {averaging}", headers, rows)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata, studentized_range
 
-from adaprl.gains import CONFIDENCE, Interval
+from adaprl.gains import CONFIDENCE, LEAST_UNITS, Interval
 from benchmarks.harness.records import failed
 from benchmarks.report import ratios
 from benchmarks.report.evidence import Evidence
@@ -66,6 +66,10 @@ class Suite:
         ended = [block for block in self.planned if self.evidence.is_finished(*block.rows)]
         return [block for block in ended if ratios.scores(self.evidence, block.row(L2))]
 
+    @property
+    def is_complete(self) -> bool:
+        return len(self.blocks) == len(self.planned) >= LEAST_UNITS
+
     def logs(self, method: str, metric: str = "mse") -> dict[str, list[float]]:
         found = {
             block.title: ratios.against(self.evidence, block.row(method), block.row(L2), metric)
@@ -91,7 +95,16 @@ class Suite:
             (x for x in [*found, *self._yardsticks()] if x.logs), key=lambda x: -x.gain.mean
         )
 
+    @property
+    def losses(self) -> list[Standing]:
+        return [each for each in self.standings if each.mean_rank]
+
+    def standing(self, method: str) -> Standing | None:
+        return next((each for each in self.standings if each.method == method), None)
+
     def _time(self, method: str) -> float | None:
+        if method == L2:
+            return 1.0
         record = self.evidence.records.find(
             beyond.timing(method, self.forecasts, self.evidence.options)
         )

@@ -30,7 +30,7 @@ def against(
 
 
 def as_gain(log_ratio: float) -> float:
-    return -math.expm1(log_ratio)
+    return 0.0 - math.expm1(log_ratio)  # never −0
 
 
 def geometric_gain(logs: Sequence[float]) -> Interval:

@@ -62,7 +62,7 @@ def leaderboard_tasks(options: StudyOptions) -> list[RunSpec]:
     timed = dict.fromkeys((row.method, row.dataset.forecasts) for x in blocks for row in x.rows)
     return [
         *(yardstick(cell, options) for block in blocks for cell in block.rows[0].cells),
-        *(timing(method, forecasts, options) for method, forecasts in timed),
+        *(timing(method, forecasts, options) for method, forecasts in timed if method != L2),
     ]
 
 

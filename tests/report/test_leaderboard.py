@@ -1,6 +1,7 @@
 """The leaderboard and the mechanism, from made-up runs whose answer is known."""
 
 import csv
+from functools import partial
 
 import pytest
 
@@ -8,7 +9,10 @@ from benchmarks.core.dataset import Description
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import plan
 from benchmarks.harness.records import Records, new_record
-from benchmarks.report.ranking import critical_difference
+from benchmarks.report import headline, mechanism_page
+from benchmarks.report.advice import advice
+from benchmarks.report.evidence import Evidence
+from benchmarks.report.ranking import Suite, critical_difference
 from benchmarks.report.writer import study_page
 from benchmarks.studies import beyond
 
@@ -83,3 +87,49 @@ def test_the_mechanisms_answers_and_its_check_on_real_tables(records):
     assert "+20.00% (+20.00 to +20.00): helps | -12.50% (-12.50 to -12.50): hurts | L1 |" in page
     (prl,) = (line for line in page.splitlines() if line.startswith("| L2 + PRL | 5 |"))
     assert "| +1.00 (p = " in prl and "): shown | -1.00" in prl and prl.endswith("not shown |")
+
+
+def test_a_kind_of_noise_is_judged_over_its_conditions_and_the_rule_waits_for_all():
+    stored, blocks = Records(), beyond.mechanism(CPU)
+    for number, block in enumerate(blocks):
+        if block is blocks[-1]:
+            assert not mechanism_page.finding(Evidence.of(stored, "cpu", "mechanism"))
+        noise = block.rows[0].cells[0].variant["noise"]
+        # Under skewed noise PRL's errors are 1/4 and 1 in turn, whose geometric mean is 1/2.
+        prl = {"skewed": (0.25, 1.0)[number % 2], "varying": 0.9}.get(noise, 1.0)
+        store(stored, block, {"l2+prl": prl, "l2+adaprl": 0.8 if noise == "varying" else prl})
+    page = study_page(stored, "cpu", "mechanism").markdown()
+    assert "the pairs help under skewed and varying noise; σ, under varying noise." in page
+    assert "| skewed | +50.00% (+50.00 to +50.00): helps | +0.00%" in page
+
+
+def test_the_finding_says_that_a_suite_is_unfinished(records):
+    suite = Suite(Evidence.of(records, "cpu", "leaderboard"), forecasts=False)
+    # AdaPRL's errors are 98/99 … 94/99 of L2's.
+    assert headline._standings(suite) == (
+        "Over 5 tables so far",
+        "AdaPRL +3.0% (helps); best, L2 + PRL +87.5% (helps).",
+    )
+    assert advice([], [], [suite]) == ""
+
+
+@pytest.mark.parametrize(
+    ("prl", "trees", "said"),
+    [
+        ((0.8, 0.81, 0.82), 0.9, "for tables, L2 + PRL."),
+        ((0.8, 0.81, 0.82), 0.5, "for tables, gradient boosting, or else L2 + PRL."),
+        # Its t of 6.1 has p = 0.025, which one loss in thirteen reaches by chance too often.
+        ((0.8, 0.85, 0.88), 1.0, "for tables, L2."),
+    ],
+)
+def test_a_finished_suite_gives_the_advice(prl, trees, said, monkeypatch):
+    stored = Records()
+    tables = [x for x in beyond.leaderboard(CPU) if not x.rows[0].dataset.forecasts][:3]
+    for number, (block, error) in enumerate(zip(tables, prl, strict=True)):
+        store(stored, block, {"l2+prl": error, "l1": 1 + number})
+        for spec in map(partial(beyond.yardstick, options=CPU), block.rows[0].cells):
+            stored.add(new_record(spec, "cpu", "x", yardsticks={"boosting": {"mse": trees}}))
+    monkeypatch.setattr(Suite, "planned", tables)
+    suite = Suite(Evidence.of(stored, "cpu", "leaderboard"), forecasts=False)
+    assert suite.standing("l2+prl").gain.low > 0
+    assert advice([], [], [suite]).startswith(said)
