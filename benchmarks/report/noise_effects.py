@@ -40,7 +40,7 @@ class Effects:
 
 
 def noise_of(block: Block) -> str:
-    name = block.rows[0].cells[0].variant["noise"]
+    name: str = block.rows[0].cells[0].variant["noise"]
     return _NAMES.get(name, name)
 
 
