@@ -40,11 +40,11 @@ def sentences(findings: Findings) -> list[str]:
         "Against L2": f"{_tally(over_l2)}{_largest(over_l2)}"
         + (f" {early} verdicts are {PROVISIONAL}." if early else ""),
         "The paper's gains": _against_paper(over_l2),
-        "σ, against PRL without it": _tally(over_prl) if over_prl else "",
+        "Against PRL (no σ)": _tally(over_prl) if over_prl else "",
         "As good or better where it helps": _matching(findings.controls),
         **dict(map(_standings, suites)),
         "On synthetic data": mechanism_page.finding(findings.studies("mechanism")),
-        "Cost": f"{ratio:.1f} times L2's time per epoch." if ratio else "",
+        "Cost": f"{ratio:.1f}× L2's time per epoch." if ratio else "",
         "What to use": advice(over_l2, findings.controls, suites),
     }
     return [
@@ -55,9 +55,9 @@ def sentences(findings: Findings) -> list[str]:
 def _tally(found: list[Finding]) -> str:
     counts = Counter(each.judged.verdict for each in found)
     rest = [f"{x} in {counts[x]}" for x in (HURTS, NO_EFFECT, UNDECIDED, VOID) if counts[x]]
-    opening = f"it {HELPS} in {counts[HELPS]} of {len(found)} comparisons"
+    opening = f"{HELPS} in {counts[HELPS]} of {len(found)} comparisons"
     if slight := sum(each.judged.verdict == HELPS and each.judged.is_slight for each in found):
-        opening += f" ({slight} by under {verdicts.MARGIN:.1%})"
+        opening += f" ({slight} slightly)"
     return f"{opening}{'; ' * bool(rest)}{', '.join(rest)}."
 
 
@@ -67,7 +67,7 @@ def _gain_on(found: Finding) -> str:
     if found.part:
         asides.append(found.part)
     if validation := found.judged.on_validation:
-        asides.append(f"{validation.mean:.1%} on validation months")
+        asides.append(f"validation {validation.mean:.1%}")
     aside = f" ({'; '.join(asides)})" if asides else ""
     return f"{found.judged.gain.mean:.1%} on {found.dataset.title}{aside}"
 
@@ -80,7 +80,7 @@ def _largest(found: list[Finding]) -> str:
     for each in helped:
         named.setdefault(each.dataset, _gain_on(each))
     listed = wording.listing(list(named.values())[:_MOST_NAMED])
-    return f" It gains up to {listed}." if listed else ""
+    return f" Up to {listed}." if listed else ""
 
 
 def _against_paper(found: list[Finding]) -> str:
