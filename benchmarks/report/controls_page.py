@@ -9,6 +9,7 @@ from benchmarks.report.claims import Comparison, Finding
 from benchmarks.report.document import Page, Table
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.judging import Judged, judge
+from benchmarks.report.one_network import one_network
 from benchmarks.report.table_pages import HOW_TO_READ
 from benchmarks.stats import verdicts
 from benchmarks.studies.study import Block, Row
@@ -53,6 +54,7 @@ def controls(page: Page, evidence: Evidence) -> None:
         "weight decay, as with δ = 4 on MovieLens-1M, it amounts to L2 with that decay doubled, "
         "and says nothing about robustness.",
         HOW_TO_READ,
+        *one_network(evidence),
     ]
     blocks.add_blocks(page, evidence, partial(_tables, evidence))
 

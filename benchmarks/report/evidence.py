@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from statistics import fmean
 
 from adaprl.gains import Interval, relative_gain, t_interval
@@ -105,15 +105,20 @@ class Evidence:
         ]
         return [s for s, first in hardware[0].items() if all(h.get(s) == first for h in hardware)]
 
-    def gains(self, ours: Row, baseline: Row, metric: str) -> dict[int, float]:
+    def paired(
+        self, ours: Row, baseline: Row, metric: str, compare: Callable[[float, float], float]
+    ) -> dict[int, float]:
         """Per unit: a seed, a split, or an origin with its seeds averaged."""
         a, b = self.values(ours, metric), self.values(baseline, metric)
         by_unit = defaultdict(list)
         for seed in self.paired_seeds(ours, baseline):
             if seed in a and seed in b:
-                gain = relative_gain(a[seed], b[seed], metric in HIGHER_IS_BETTER)
-                by_unit[ours.dataset.splitting.unit(seed)].append(gain)
-        return {unit: fmean(gains) for unit, gains in by_unit.items()}
+                by_unit[ours.dataset.splitting.unit(seed)].append(compare(a[seed], b[seed]))
+        return {unit: fmean(values) for unit, values in by_unit.items()}
+
+    def gains(self, ours: Row, baseline: Row, metric: str) -> dict[int, float]:
+        gain = partial(relative_gain, higher_is_better=metric in HIGHER_IS_BETTER)
+        return self.paired(ours, baseline, metric, gain)
 
     def gain(self, ours: Row, baseline: Row, metric: str) -> Interval | None:
         gains = self.gains(ours, baseline, metric)

@@ -8,11 +8,20 @@ from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, build_spec, protocol_of
 from benchmarks.studies.extent import extent
-from benchmarks.studies.study import ADAPRL, L2, PLACEBO, PRL, RIVALS, Block, method_block
+from benchmarks.studies.study import (
+    ADAPRL,
+    L2,
+    ONE_NETWORK,
+    PLACEBO,
+    PRL,
+    RIVALS,
+    Block,
+    method_block,
+)
 from benchmarks.tabular.synthetic import NOISES, SYNTHETIC
 
 ROBUST = ("l1", "huber-tuned", "l2+l1")
-_EVERYWHERE = (L2, *ROBUST, PRL, ADAPRL, "l2+adaprl-head", PLACEBO)
+_EVERYWHERE = (L2, *ROBUST, PRL, ADAPRL, ONE_NETWORK, PLACEBO)
 _ON_TABLES = (*_EVERYWHERE, "l2+shuffled", "l2+sigma-l1", "gar", "beta-nll", "hl-gauss", *RIVALS)
 _ON_SERIES = (*_EVERYWHERE, "fredf")
 WEIGHTED = ("l2+sigma-l1", "inverse-variance")

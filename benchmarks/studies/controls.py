@@ -5,7 +5,16 @@ from dataclasses import replace
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell
 from benchmarks.studies import forecasting
-from benchmarks.studies.study import ADAPRL, L2, PLACEBO, Block, Row, method_block, seeded_for
+from benchmarks.studies.study import (
+    ADAPRL,
+    L2,
+    ONE_NETWORK,
+    PLACEBO,
+    Block,
+    Row,
+    method_block,
+    seeded_for,
+)
 from benchmarks.timeseries.itransformer import ITRANSFORMER
 
 CONTROLS = (
@@ -13,7 +22,7 @@ CONTROLS = (
     "huber-tuned",
     "l2+l1",
     "l2+shuffled",
-    "l2+adaprl-head",
+    ONE_NETWORK,
     "gar",
     "beta-nll",
     "fredf",

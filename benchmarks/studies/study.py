@@ -9,6 +9,7 @@ from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, protocol_of
 
 L2, PRL, ADAPRL, PLACEBO = "l2", "l2+prl", "l2+adaprl", "placebo"
+ONE_NETWORK = "l2+adaprl-head"
 _BEYOND_THE_PAPER = {"leaderboard", "mechanism"}
 RIVALS = ("l2+ranksim", "l2+ordinal-entropy")
 
