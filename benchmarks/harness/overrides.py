@@ -51,7 +51,7 @@ _UP_TO_ONE = _number(float, "a number in [0, 1]", lambda x: 0 <= x <= 1)
 _COUNTS = "epochs patience batch_size embedding layers feed_forward lookback stride image_size"
 
 PROTOCOL_SETTINGS: dict[str, Parser] = {
-    **dict.fromkeys([*_COUNTS.split(), "evaluation_stride"], _COUNT),
+    **dict.fromkeys([*_COUNTS.split(), "evaluation_stride", "evaluation_batch_size"], _COUNT),
     **dict.fromkeys(["frozen", "attention", "drop_last", "mixed_precision", "apparent_age"], _flag),
     "width": _number(int, f"a multiple of {HEADS}", lambda x: x > 0 and x % HEADS == 0),
     "tokens": _number(int, "a whole number from 3 to 510", lambda x: 3 <= x <= 510),
