@@ -9,15 +9,9 @@ from benchmarks.report import blocks
 from benchmarks.report.document import Part, Table, heading
 from benchmarks.report.evidence import Evidence
 from benchmarks.report.judging import judge
+from benchmarks.report.uncertainty_figures import CALIBRATION, CORRELATION, NORMAL_COVERAGE
 from benchmarks.stats import verdicts
 from benchmarks.studies.study import ADAPRL, ONE_NETWORK, Block, Row
-
-_CORRELATION = "rank_correlation"
-_OF_SIGMA = {
-    "within_1_sigma": "Labels within ±1σ",
-    "within_2_sigma": "Within ±2σ",
-    _CORRELATION: "Rank correlation of σ with the error",
-}
 
 
 def one_network(evidence: Evidence) -> list[Part]:
@@ -26,12 +20,13 @@ def one_network(evidence: Evidence) -> list[Part]:
     lines = [line for block in with_head if (line := _line(evidence, block))]
     if not lines:
         return []
-    headers = ["Data", "Scope", "One network's gain over two", *_OF_SIGMA.values(), "Its change"]
+    headers = ["Data", "Scope", "One network's gain over two", *CALIBRATION.values(), "Its change"]
+    near, far = NORMAL_COVERAGE
     return [
         heading("Is one network enough?"),
         "Each arrow leads from two networks to one, on the test set. A well-calibrated Gaussian "
-        "has 0.683 of the labels within ±1σ and 0.954 within ±2σ. The change in correlation has a "
-        "paired 95% interval but no verdict, since no margin was fixed for it.",
+        f"has {near} of the labels within ±1σ and {far} within ±2σ. The change in correlation has "
+        "a paired 95% interval but no verdict, since no margin was fixed for it.",
         Table("One network against two", headers, lines),
     ]
 
@@ -43,8 +38,8 @@ def _line(evidence: Evidence, block: Block) -> list[str]:
         return []
     error = replace(judged, rule=verdicts.is_it_better).in_full()
     two, one = (replace(row, source=("uncertainty",)) for row in (two, one))
-    arrows = [f"{_mean(evidence, two, key)} → {_mean(evidence, one, key)}" for key in _OF_SIGMA]
-    changes = list(evidence.paired(one, two, _CORRELATION, operator.sub).values())
+    arrows = [f"{_mean(evidence, two, key)} → {_mean(evidence, one, key)}" for key in CALIBRATION]
+    changes = list(evidence.paired(one, two, CORRELATION, operator.sub).values())
     return [block.title, evidence.scope(block), error, *arrows, _change(changes)]
 
 

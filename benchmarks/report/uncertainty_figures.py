@@ -9,7 +9,13 @@ from benchmarks.report.document import Table
 from benchmarks.report.evidence import Evidence
 from benchmarks.studies.study import ADAPRL, Block, Row
 
-_NORMAL_COVERAGE = {"within_1_sigma": 0.683, "within_2_sigma": 0.954}
+CORRELATION = "rank_correlation"
+CALIBRATION = {
+    "within_1_sigma": "Labels within ±1σ",
+    "within_2_sigma": "Within ±2σ",
+    CORRELATION: "Rank correlation of σ with the error",
+}
+NORMAL_COVERAGE = ("0.683", "0.954")
 
 
 def forecasts(evidence: Evidence, shown: list[Block]) -> Figure:
@@ -66,11 +72,11 @@ def error_by_sigma(evidence: Evidence, shown: list[Block]) -> Figure:
 def calibration_table(evidence: Evidence, block: Block) -> Table:
     row = Row(block.rows[0].cells, source=("uncertainty",))
     cells = []
-    for key in (*_NORMAL_COVERAGE, "rank_correlation"):
+    for key in CALIBRATION:
         values = evidence.values(row, key).values()
         cells.append(wording.mean_and_spread(values) if values else "undefined")
-    headers = ["", "Labels within ±1σ", "Within ±2σ", "Rank correlation of σ with the error"]
-    ideal = ["A well-calibrated Gaussian", *map(str, _NORMAL_COVERAGE.values()), ""]
+    headers = ["", *CALIBRATION.values()]
+    ideal = ["A well-calibrated Gaussian", *NORMAL_COVERAGE, ""]
     return Table(f"σ: {blocks.caption(evidence, block)}", headers, [["Ours", *cells], ideal])
 
 
