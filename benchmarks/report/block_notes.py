@@ -18,6 +18,11 @@ from data_prep.source import OPEN_DOWNLOAD
 _CLOSE = 0.01
 _COLLAPSED = 0.1
 GENERATED = "The files were generated in the real layout; they are not the real data."
+FROZEN_DECAY = (
+    "Adam adds the frozen weight decay to the gradient, so a loss on a smaller scale than L2 is "
+    "regularised more, and a sum of losses less. Huber is at most half the squared error, so its "
+    "rows measure a stronger decay as well as robustness."
+)
 
 
 def notes(evidence: Evidence, block: Block) -> list[str]:

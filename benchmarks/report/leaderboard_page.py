@@ -30,7 +30,7 @@ _CAPTION = (
 def leaderboard(page: Page, evidence: Evidence) -> None:
     suites = [Suite(evidence, forecasts) for forecasts in (False, True)]
     ranked = [suite for suite in suites if suite.standings]
-    page.parts.append(_METHOD)
+    page.parts += [_METHOD, block_notes.FROZEN_DECAY]
     if ranked:
         page.parts.append(
             Image(evidence.study, _CAPTION, partial(beyond_figures.leaderboard, ranked))

@@ -35,7 +35,7 @@ def mechanism(page: Page, evidence: Evidence) -> None:
     shown = [block for block in every if is_scored(evidence, block)]
     if rule := finding(evidence):
         page.parts.append(f"Here {rule}")
-    page.parts.append(_METHOD)
+    page.parts += [_METHOD, block_notes.FROZEN_DECAY]
     if kinds := by_noise(evidence):
         page.parts.append(_answers("By kind of noise", kinds))
     if shown:
