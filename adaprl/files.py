@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes | memoryview) -> None:
+def atomic_write(path: Path, content: bytes | memoryview) -> None:
     """A failure leaves the file as it was. A link stays a link, and a file keeps its mode."""
     if path.exists() and not path.is_file():  # such as a pipe
         path.write_bytes(content)

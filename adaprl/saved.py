@@ -20,7 +20,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from adaprl import conformal, trees
 from adaprl.blend import Blend, has_sigma
 from adaprl.columns import ColumnEncoder
-from adaprl.files import write_whole
+from adaprl.files import atomic_write
 from adaprl.labels import unify
 
 FORMAT, VERSION = "adaprl-model", 2
@@ -178,7 +178,7 @@ def save_model(model: SavedModel, path: Path) -> None:
     with zipfile.ZipFile(content, "w") as archive:
         for name, member in members.items():
             archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED)
-    write_whole(path, content.getvalue())
+    atomic_write(path, content.getvalue())
 
 
 def load(path: str | os.PathLike[str]) -> SavedModel:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from adaprl.attachments import HeadOutput, ModuleBuilder, WithLosses
-from adaprl.files import write_whole
+from adaprl.files import atomic_write
 from adaprl.metrics import Metrics
 from adaprl.network import NetworkBuilder, OnFeatures, Output
 from adaprl.randomness import Stream, derive_generator
@@ -280,7 +280,7 @@ def _finished(history: list[dict[str, float]], schedule: Schedule) -> bool:
 def _save(path: Path, learners: list[_Learner], history: list[dict[str, float]]) -> None:
     content = io.BytesIO()
     torch.save({"learners": [each.state() for each in learners], "history": history}, content)
-    write_whole(path, content.getbuffer())
+    atomic_write(path, content.getbuffer())
 
 
 def _restore(path: Path, learners: list[_Learner]) -> list[dict[str, float]]:

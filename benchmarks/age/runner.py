@@ -14,7 +14,7 @@ from benchmarks.common import encoders
 from benchmarks.common.cache import cached_rows, keep_latest
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
-from benchmarks.core.profiles import Cut
+from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol
 from data_prep import agedb, clap2016, clap2016_copy, utkface
 from data_prep.faces import FaceSet
@@ -95,10 +95,10 @@ def _protocol(images: int, choice: str, settings: AgeSettings = _SETTINGS) -> Tr
     return TrainingProtocol(settings, 5, alphas, images * 0.6 * 100 / 1.6, choices=(choice,))
 
 
-def _cuts(images: int, cpu: Cut | None = None) -> dict[str, Cut]:
+def _cuts(images: int, cpu: ProfileOverrides | None = None) -> dict[str, ProfileOverrides]:
     """The smoke run freezes the encoders of those that have a protocol of their own on a CPU."""
-    smoke = Cut({"rows": 80, "epochs": 1, "frozen": cpu is not None, **_TINY})
-    cpu = cpu or Cut(alphas=(1.0, 4.0, 16.0), seeds_in={"sweeps": 3})
+    smoke = ProfileOverrides({"rows": 80, "epochs": 1, "frozen": cpu is not None, **_TINY})
+    cpu = cpu or ProfileOverrides(alphas=(1.0, 4.0, 16.0), seeds_in={"sweeps": 3})
     return {"cpu": encoders.frozen(replace(cpu, seconds=images / 5000)), "smoke": smoke}
 
 

@@ -70,7 +70,7 @@ def compare(
     reading: "ReadOptions",
 ) -> None:
     """Find out whether AdaPRL helps on your table, and what predicts it best."""
-    from adaprl.files import write_whole
+    from adaprl.files import atomic_write
     from benchmarks.own_data import models, report
     from benchmarks.own_data.compare import compare_table
     from benchmarks.own_data.contest import Lineup
@@ -90,8 +90,8 @@ def compare(
     result, model = compare_table(problem, metric.value, seeds, steps, lineup, say, bool(save))
     if save and model:
         save_model(model, save)
-    write_whole(markdown, report.as_markdown(result, f"{target} in {file.name}").encode())
-    write_whole(table, report.methods_csv(result).encode())
+    atomic_write(markdown, report.as_markdown(result, f"{target} in {file.name}").encode())
+    atomic_write(table, report.methods_csv(result).encode())
     show(result, written, as_json)
     if save and not as_json:
         typer.echo(f"\nThe winner: {result['constructor']}")
@@ -112,7 +112,7 @@ def predict(
     reading: "ReadOptions",
 ) -> None:
     """Score each row of a file with a saved model, as CSV."""
-    from adaprl.files import write_whole
+    from adaprl.files import atomic_write
     from benchmarks.own_data.outputs import check_destinations
     from benchmarks.own_data.predict import predict_file
     from benchmarks.own_data.saved import load_model
@@ -122,7 +122,7 @@ def predict(
     for note in notes:
         say(f"{file.name}: {note}")
     if output:
-        write_whole(output, scores.encode())
+        atomic_write(output, scores.encode())
         say(f"Wrote {output}.")
     else:
         typer.echo("\n".join(map(terminal, scores.splitlines())))

@@ -74,7 +74,7 @@ def forecast(
     reading: "ReadOptions",
 ) -> None:
     """Find out whether AdaPRL helps on your series, and forecast their next steps."""
-    from adaprl.files import write_whole
+    from adaprl.files import atomic_write
     from benchmarks.own_data import report
     from benchmarks.own_data.contest import Lineup
     from benchmarks.own_data.forecast import compare_series
@@ -103,5 +103,5 @@ def forecast(
     )
     files = [*(text.encode() for text in contents), forecast_png(result, problem)]
     for path, content in zip(written, files, strict=True):
-        write_whole(path, content)
+        atomic_write(path, content)
     compare.show(result, written, as_json)

@@ -32,7 +32,7 @@ def gpu_check(
     ] = Path("out/gpu-check.json"),
 ) -> None:
     """Check the loss and each domain on a GPU, with generated data, and time the loss."""
-    from adaprl.files import write_whole
+    from adaprl.files import atomic_write
     from benchmarks.errors import UserError
     from benchmarks.harness.devices import resolve_device
     from benchmarks.own_data.outputs import check_destinations
@@ -46,6 +46,6 @@ def gpu_check(
             f"There is no such GPU to check. {error} With make, DEVICE=cpu runs the same steps."
         ) from error
     result = device_check.check(device, dense)
-    write_whole(output, json.dumps(result, indent=1).encode())
+    atomic_write(output, json.dumps(result, indent=1).encode())
     print(f"{'Passed' if result['passed'] else 'FAILED'} on {result['hardware']}. Wrote {output}.")
     raise typer.Exit(0 if result["passed"] else 1)

@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from filelock import FileLock, Timeout
 
-from adaprl.files import write_whole
+from adaprl.files import atomic_write
 from benchmarks.core.console import say
 
 CHUNK_ROWS = 256
@@ -67,4 +67,4 @@ def cached_rows(
 def _store(path: Path, rows: np.ndarray) -> None:
     content = io.BytesIO()
     np.save(content, rows)
-    write_whole(path, content.getvalue())
+    atomic_write(path, content.getvalue())

@@ -7,7 +7,7 @@ from torch import nn
 
 from adaprl.network import NetworkBuilder, Regressor
 from adaprl.tabular import TabularMLP
-from benchmarks.core.profiles import Cut
+from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import Settings
 
 
@@ -17,8 +17,8 @@ class EmbeddingSettings(Settings):
     hidden: Sequence[int]
 
 
-def smoke_cut(rows: int) -> Cut:
-    return Cut({"rows": rows, "embedding": 4, "hidden": [16, 8], "batch_size": 256})
+def smoke_overrides(rows: int) -> ProfileOverrides:
+    return ProfileOverrides({"rows": rows, "embedding": 4, "hidden": [16, 8], "batch_size": 256})
 
 
 def builder(

@@ -12,7 +12,7 @@ from adaprl.randomness import Stream
 from adaprl.samples import TensorSamples
 from adaprl.tabular import mlp
 from benchmarks.core.dataset import Problem
-from benchmarks.core.profiles import Cut, thorough
+from benchmarks.core.profiles import ProfileOverrides, thorough
 from benchmarks.core.protocol import Settings
 
 TINY = "tiny"  # a small random encoder that needs no download
@@ -39,12 +39,12 @@ class EncoderSettings(Settings):
     dropout: float = 0.1
 
 
-def frozen(cut: Cut) -> Cut:
+def frozen(cut: ProfileOverrides) -> ProfileOverrides:
     note = "the pretrained encoder is frozen, and an MLP is trained on its features"
     return replace(cut, settings={**_FROZEN_HEAD, **cut.settings}, notes=(note,))
 
 
-def thorough_head(seeds: int) -> Cut:
+def thorough_head(seeds: int) -> ProfileOverrides:
     return thorough((1e-4, 3e-4, 1e-3, 3e-3), (0.01, 1.0, 10.0), seeds)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from adaprl.network import NetworkBuilder
 from adaprl.samples import Samples
 from benchmarks.core.method import Method
-from benchmarks.core.profiles import PROFILES, Cut
+from benchmarks.core.profiles import PROFILES, ProfileOverrides
 from benchmarks.core.protocol import ONE_SPLIT, S, Splitting, TrainingProtocol, Values
 from data_prep.source import Source
 
@@ -128,7 +128,7 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
     """One that networks are trained on. Each domain has a subclass, with its loader and split."""
 
     full: TrainingProtocol[S]
-    cuts: Mapping[str, Cut] = field(default_factory=dict)  # by profile
+    cuts: Mapping[str, ProfileOverrides] = field(default_factory=dict)  # by profile
     split_at_random: bool = True
     splitting: Splitting = ONE_SPLIT
 

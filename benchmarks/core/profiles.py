@@ -8,7 +8,7 @@ from benchmarks.core.protocol import Grid, S, TrainingProtocol, Values
 
 
 @dataclass(frozen=True)
-class Cut:
+class ProfileOverrides:
     """How one data set departs from its full protocol under one profile."""
 
     settings: Values = field(default_factory=dict)
@@ -24,9 +24,9 @@ class Cut:
 
 def thorough(
     rates: Sequence[float], weight_decays: Sequence[float], seeds: int, other_seeds: int = 30
-) -> Cut:
+) -> ProfileOverrides:
     """For a cheap data set: a tuned baseline, wider grids, and `seeds` for the main methods."""
-    return Cut(
+    return ProfileOverrides(
         seeds=other_seeds,
         seeds_in=dict.fromkeys(("l2", "l2+prl", "l2+adaprl"), seeds) | {"sweeps": other_seeds},
         schedules={"learning_rate": rates, "decay": DECAYS, "weight_decay": weight_decays},
@@ -37,11 +37,13 @@ def thorough(
 class Profile:
     name: str
     folder: str  # the default for --out
-    narrow: Callable[[TrainingProtocol, Cut], TrainingProtocol]
+    narrow: Callable[[TrainingProtocol, ProfileOverrides], TrainingProtocol]
     is_check: bool = False  # it tests the code: its numbers mean nothing, and it fetches little
 
-    def apply(self, full: TrainingProtocol[S], cuts: Mapping[str, Cut]) -> TrainingProtocol[S]:
-        cut = cuts.get(self.name, Cut())
+    def apply(
+        self, full: TrainingProtocol[S], cuts: Mapping[str, ProfileOverrides]
+    ) -> TrainingProtocol[S]:
+        cut = cuts.get(self.name, ProfileOverrides())
         narrowed = self.narrow(full, cut)
         return replace(
             narrowed,
@@ -55,7 +57,7 @@ class Profile:
         )
 
 
-def _on_a_cpu(full: TrainingProtocol, cut: Cut) -> TrainingProtocol:
+def _on_a_cpu(full: TrainingProtocol, cut: ProfileOverrides) -> TrainingProtocol:
     if cut.schedules:
         # RankSim's term is a sum over the batch, and can drown L2 at the paper's smallest weight.
         weights = (0.0001, 0.0005, 0.002, 0.01, *full.rival_weights)
@@ -71,7 +73,7 @@ def _on_a_cpu(full: TrainingProtocol, cut: Cut) -> TrainingProtocol:
     return replace(full, alphas=cut.alphas, rival_weights=(0.05, 0.2, 0.8), cuts=(*full.cuts, note))
 
 
-def _tiny(full: TrainingProtocol, _: Cut) -> TrainingProtocol:
+def _tiny(full: TrainingProtocol, _: ProfileOverrides) -> TrainingProtocol:
     return replace(
         full,
         settings=replace(full.settings, epochs=2, batch_size=64),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.common.cache import keep_latest
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
-from benchmarks.core.profiles import Cut
+from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import TrainingProtocol
 from benchmarks.finance import backbone, data
 from benchmarks.finance.backbone import MarketSettings
@@ -56,7 +56,7 @@ _SETTINGS = MarketSettings(
 _DAILY = replace(_SETTINGS, stride=1, evaluation_stride=1)
 _SMALL = replace(_DAILY, layers=1, width=16, hidden=[32, 16], learning_rate=2e-3)
 _TINY = {"rows": 200, "stride": 1, "evaluation_stride": 1, "width": 8, "hidden": [8], "epochs": 1}
-_CUTS = {"smoke": Cut(_TINY), "cpu": Cut(alphas=(0.02, 0.08, 0.32))}
+_CUTS = {"smoke": ProfileOverrides(_TINY), "cpu": ProfileOverrides(alphas=(0.02, 0.08, 0.32))}
 _STUDIES = ("table1", "table12", "controls")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from adaprl.files import write_whole
+from adaprl.files import atomic_write
 from benchmarks.common.provenance import code_digest
 from benchmarks.core.dataset import Dataset, Description, Files
 from benchmarks.core.profiles import PROFILES
@@ -45,6 +45,6 @@ def describe(dataset: Dataset, profile: str, files: Files) -> Description:
     made_from = f"{dataset.name}|{profile}|{files.stamp}|{code_digest()}"
     path = files.cache_dir / "descriptions" / hashlib.sha256(made_from.encode()).hexdigest()[:24]
     if not path.exists():
-        write_whole(path, json.dumps(asdict(dataset.describe(profile, files))).encode())
+        atomic_write(path, json.dumps(asdict(dataset.describe(profile, files))).encode())
     stored = json.loads(path.read_text(encoding="utf-8"))
     return Description(**stored | {"notes": tuple(stored["notes"])})

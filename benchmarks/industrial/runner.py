@@ -53,7 +53,7 @@ COMPLETE_JOURNEY = Households(
         ),
     ),
     cuts={
-        "smoke": embeddings.smoke_cut(600),
+        "smoke": embeddings.smoke_overrides(600),
         "cpu": thorough((3e-3, 1e-2, 3e-2), (1e-5, 1e-4, 1e-3), 2 * data.ORIGINS, data.ORIGINS),
     },
     appears_in=("table1", "table13", "controls", "demo"),

@@ -14,7 +14,7 @@ from benchmarks.common import encoders
 from benchmarks.common.cache import cached_rows
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
-from benchmarks.core.profiles import Cut
+from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol
 from benchmarks.nlu import data
 from benchmarks.nlu.backbone import TextEncoder, tokenise
@@ -95,10 +95,10 @@ def _protocol(texts: int, *choices: str) -> TrainingProtocol:
     )
 
 
-def _cuts(texts: int, cpu: Cut | None = None) -> dict[str, Cut]:
+def _cuts(texts: int, cpu: ProfileOverrides | None = None) -> dict[str, ProfileOverrides]:
     """The smoke run freezes the encoders of those that have a protocol of their own on a CPU."""
-    smoke = Cut({"rows": 160, "epochs": 1, "frozen": cpu is not None, **_TINY})
-    cpu = cpu or Cut({}, (0.002, 0.02, 0.2), 5, {"sweeps": 3})
+    smoke = ProfileOverrides({"rows": 160, "epochs": 1, "frozen": cpu is not None, **_TINY})
+    cpu = cpu or ProfileOverrides({}, (0.002, 0.02, 0.2), 5, {"sweeps": 3})
     return {"cpu": encoders.frozen(replace(cpu, seconds=texts / 10_000)), "smoke": smoke}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.own_data.contest import ADAPRL, BASELINE, CONSTANT, Finalist, ranked
+from benchmarks.own_data.contest import ADAPRL, BASELINE, CONSTANT, TunedCandidate, ranked
 from benchmarks.stats.bootstrap import CONFIDENCE, PairedBootstrap
 
 _LARGE = 0.05
@@ -19,7 +19,7 @@ _VERDICTS = {
 
 
 def judge(
-    finalists: list[Finalist],
+    finalists: list[TunedCandidate],
     scores: dict[str, dict[str, Any]],
     bootstrap: PairedBootstrap,
     metric: str,

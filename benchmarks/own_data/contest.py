@@ -35,7 +35,7 @@ _Trials = dict[tuple[str, str, int], Fit]
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     """A method, with a way to fit it that never sees the test rows."""
 
     name: str
@@ -49,7 +49,7 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Finalist:
+class TunedCandidate:
     name: str
     title: str
     tuned: dict[str, Any]  # the choice for each setting that had several values
@@ -89,8 +89,11 @@ class Lineup:
         return list({method.name: method for method in found}.values())
 
     def entrants(
-        self, dataset: TrainedDataset, fit: Callable[[str, Values, int], Fit], others: list[Entrant]
-    ) -> list[Entrant]:
+        self,
+        dataset: TrainedDataset,
+        fit: Callable[[str, Values, int], Fit],
+        others: list[Candidate],
+    ) -> list[Candidate]:
         if self.backbone and not dataset.takes_backbone(self.backbone):
             raise UserError(f"The backbone {self.backbone.name} does not apply to this data.")
         found = []
@@ -100,14 +103,14 @@ class Lineup:
                 title, stages = USUAL.get(method.name, method.title), method.stages(dataset.full)
                 file = next(filter(None, files), None)
                 found.append(
-                    Entrant(method.name, title, fit, stages, True, file, method.from_plugin, True)
+                    Candidate(method.name, title, fit, stages, True, file, method.from_plugin, True)
                 )
             elif self.named:
                 raise UserError(f"The method {method.name} does not apply to this data.")
         return found + [x for x in others if not self.named or x.name in (*self.named, CONSTANT)]
 
 
-def run_contest(entrants: list[Entrant], seeds: int, progress: Progress) -> list[Finalist]:
+def run_contest(entrants: list[Candidate], seeds: int, progress: Progress) -> list[TunedCandidate]:
     finalists = {}
     tried: _Trials = {}  # shared, since every network starts from L2's trials
     # A plugin's go first, so that a fault in one shows before anything has trained.
@@ -118,12 +121,12 @@ def run_contest(entrants: list[Entrant], seeds: int, progress: Progress) -> list
     return [finalists[entrant.name] for entrant in entrants]
 
 
-def ranked(finalists: list[Finalist]) -> list[Finalist]:
+def ranked(finalists: list[TunedCandidate]) -> list[TunedCandidate]:
     """By mean validation error over the seeds, the first of equals ahead."""
     return sorted(finalists, key=lambda finalist: finalist.validation)
 
 
-def _tune_and_repeat(entrant: Entrant, seeds: int, tried: _Trials) -> Finalist:
+def _tune_and_repeat(entrant: Candidate, seeds: int, tried: _Trials) -> TunedCandidate:
     def attempt(method: str, values: Values, seed: int = FIRST_SEED) -> Fit:
         key = (method, repr(values), seed)
         try:
@@ -140,7 +143,9 @@ def _tune_and_repeat(entrant: Entrant, seeds: int, tried: _Trials) -> Finalist:
         raise UserError(f"Training {entrant.title} diverged. Look for extreme values in {causes}.")
     tuned = {key: choice.values[key] for key in choice.tuned} | dict(fits[0].found)
     kind = entrant.is_own, entrant.is_network
-    return Finalist(entrant.name, entrant.title, tuned, fits, *kind, choice.values, choice.at_edge)
+    return TunedCandidate(
+        entrant.name, entrant.title, tuned, fits, *kind, choice.values, choice.at_edge
+    )
 
 
 def was_improving(history: Sequence[Values], epochs: int) -> bool:
@@ -150,7 +155,7 @@ def was_improving(history: Sequence[Values], epochs: int) -> bool:
     return len(errors) == epochs and (not earlier or min(errors) < 0.99 * min(earlier))
 
 
-def budget_warnings(finalists: list[Finalist]) -> list[str]:
+def budget_warnings(finalists: list[TunedCandidate]) -> list[str]:
     """Where the search may have sold short a method that the answer rests on."""
     named = (ranked(finalists)[0].name, BASELINE, ADAPRL)
     deciding = [each for each in finalists if each.name in named]

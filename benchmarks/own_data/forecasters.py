@@ -14,7 +14,14 @@ from adaprl.schedule import Schedule
 from adaprl.training import Objective, check_converged, train
 from benchmarks.core.protocol import Values
 from benchmarks.own_data import smoothing
-from benchmarks.own_data.contest import CONSTANT, Entrant, Finalist, Fit, Lineup, was_improving
+from benchmarks.own_data.contest import (
+    CONSTANT,
+    Candidate,
+    Fit,
+    Lineup,
+    TunedCandidate,
+    was_improving,
+)
 from benchmarks.own_data.series import SeriesProblem
 from benchmarks.own_data.windows import Joined, Windows
 from benchmarks.timeseries.backbone import builder
@@ -55,7 +62,7 @@ class Forecasters:
         )
         self._smoother = cache(self._fit_smoother)
 
-    def entrants(self, lineup: Lineup) -> list[Entrant]:
+    def entrants(self, lineup: Lineup) -> list[Candidate]:
         """The average is last, and `with_network` gives it its fit."""
         problem = self.problem
         dataset = own_series("file", lambda _: None, problem.lookback, problem.horizon)
@@ -66,8 +73,8 @@ class Forecasters:
             objective = lineup.catalog.method(method).objective(settings)
             return self._fit_network(build, objective, seed, self.training, self.steps)
 
-        def reference(name: str, title: str, make: Callable[[], Model]) -> Entrant:
-            return Entrant(name, title, lambda *_: self._scored(make()), seeded=False)
+        def reference(name: str, title: str, make: Callable[[], Model]) -> Candidate:
+            return Candidate(name, title, lambda *_: self._scored(make()), seeded=False)
 
         others = [reference(x, _SMOOTHERS[x], partial(self._smoother, x, 0)) for x in _SMOOTHERS]
         others.append(reference("last-value", "Last value", partial(_repeat, 1)))
@@ -75,14 +82,14 @@ class Forecasters:
             title = f"Last {self.season} steps again"
             others.append(reference("last-season", title, partial(_repeat, self.season)))
         others.append(reference(CONSTANT, "Constant", partial(self._constant, 0)))
-        return lineup.entrants(dataset, fit, [*others, Entrant(AVERAGE, "", fit)])
+        return lineup.entrants(dataset, fit, [*others, Candidate(AVERAGE, "", fit)])
 
-    def with_network(self, network: Finalist) -> Entrant:
+    def with_network(self, network: TunedCandidate) -> Candidate:
         def fit(_: str, settings: Values, seed: int) -> Fit:
             smoothers = [self._smoother(method, 0) for method in _SMOOTHERS]
             return self._scored(mean_of([*smoothers, network.fits[seed].model]))
 
-        return Entrant(AVERAGE, f"Mean of ETS, Theta and {network.title}", fit)
+        return Candidate(AVERAGE, f"Mean of ETS, Theta and {network.title}", fit)
 
     def _for_training(self, part: int) -> Windows:
         earliest = self.season if self.problem.ids else self.problem.lookback

@@ -22,7 +22,7 @@ from adaprl.training import check_converged
 from benchmarks.core.method import Stage
 from benchmarks.core.protocol import Grid, Values
 from benchmarks.errors import UserError
-from benchmarks.own_data.contest import CONSTANT, Entrant, Fit, Lineup, was_improving
+from benchmarks.own_data.contest import CONSTANT, Candidate, Fit, Lineup, was_improving
 from benchmarks.tabular.backbone import TableModel
 from benchmarks.tabular.runner import own_table
 
@@ -44,7 +44,7 @@ Maker = Callable[[str, Values, int], Any]
 
 def entrants(
     training: Rows, validation: Rows, metric: str, steps: int, lineup: Lineup
-) -> list[Entrant]:
+) -> list[Candidate]:
     def fitter(make: Maker) -> Callable[[str, Values, int], Fit]:
         def fit(method: str, settings: Values, seed: int) -> Fit:
             model = fit_model(make(method, settings, seed), training, validation)
@@ -63,17 +63,17 @@ def entrants(
     rows, columns = training.X.shape
     boosting = fitter(_boosting(training, validation, metric))
     others = [
-        Entrant("boosting", "Gradient boosting", boosting, [Stage("boosting", BOOSTING_GRID)])
+        Candidate("boosting", "Gradient boosting", boosting, [Stage("boosting", BOOSTING_GRID)])
     ]
     if rows <= PDL_MOST_TRAINING_ROWS and columns <= PDL_MOST_FEATURES:
-        others.append(Entrant("pdl", "PDL", fitter(_pdl)))
+        others.append(Candidate("pdl", "PDL", fitter(_pdl)))
     elif "pdl" in lineup.named:
         raise UserError(
             f"PDL takes up to {PDL_MOST_TRAINING_ROWS} training rows and {PDL_MOST_FEATURES} "
             f"features, and this table has {rows:,} and {columns}."
         )
     constant = fitter(lambda *_: DummyRegressor(strategy="mean" if metric == "mse" else "median"))
-    others.append(Entrant(CONSTANT, "Constant", constant, seeded=False))
+    others.append(Candidate(CONSTANT, "Constant", constant, seeded=False))
     networks = fitter(partial(network, lineup, _schedule(rows, steps) | {"monitor": metric}))
     table = own_table("file", lambda _: training)
     tuned = replace(table.full, schedules={"learning_rate": LEARNING_RATES}, widens=True)

@@ -10,7 +10,7 @@ from adaprl.blend import Blend
 from adaprl.rows import Rows
 from adaprl.saved import SavedModel, constructor
 from benchmarks.own_data import models
-from benchmarks.own_data.contest import Finalist, ranked
+from benchmarks.own_data.contest import TunedCandidate, ranked
 from benchmarks.own_data.problem import TableProblem
 
 MOST_SEEDS = 3
@@ -18,12 +18,12 @@ TILTS = (0.0, 0.5, 1.0)  # from even shares to the winner alone
 
 
 class Part(NamedTuple):
-    finalist: Finalist
+    finalist: TunedCandidate
     share: float
     seeds: int
 
 
-def choose(finalists: list[Finalist], problem: TableProblem, metric: str) -> list[Part]:
+def choose(finalists: list[TunedCandidate], problem: TableProblem, metric: str) -> list[Part]:
     """The winner, the best network and boosting, in the most even shares that validation allows.
 
     An even mix is hard to beat, and a small validation part often picks the wrong winner. So a mix

@@ -9,7 +9,7 @@ from benchmarks.common import embeddings
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.categorical import CodedTable
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
-from benchmarks.core.profiles import Cut, thorough
+from benchmarks.core.profiles import ProfileOverrides, thorough
 from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol, Values
 from benchmarks.recsys import data, perturbations
 from data_prep import kuairec, movielens
@@ -68,7 +68,7 @@ _protocol = partial(TrainingProtocol, seeds=5, alphas=(0.01, 0.02, 0.05, 0.1, 0.
 _OURS = "the paper gives no settings for the MLP, and ours are"
 _WATCH_RATIOS = "watch ratios are not clipped, and daily play statistics are not used"
 _THREE_ALPHAS = (0.02, 0.1, 0.5)
-_SMOKE = {"smoke": embeddings.smoke_cut(1500)}
+_SMOKE = {"smoke": embeddings.smoke_overrides(1500)}
 _TABLE1 = ("l2", "l2+ranksim", "l2+ordinal-entropy", "l2+prl", "l2+adaprl")
 _STUDIES = ("table1", "figure2", "figure5", "figure6", "figure7", "controls")
 
@@ -80,7 +80,7 @@ MOVIELENS = Interactions(
     full=_protocol(_SETTINGS, seconds=70, choices=(f"{_OURS} the best of three on L2",)),
     cuts={
         **_SMOKE,
-        "cpu": Cut(
+        "cpu": ProfileOverrides(
             seeds_in=dict.fromkeys(_TABLE1, 10) | {"sweeps": 3}, alphas_on_other_bases=_THREE_ALPHAS
         ),
     },
@@ -93,7 +93,7 @@ KUAIREC = Interactions(
     source=kuairec.SOURCE,
     load=lambda folder, *part: data.watch_ratios(kuairec.load(folder), *part),
     full=_protocol(_KUAIREC, seconds=600, choices=(f"{_OURS} not tuned", _WATCH_RATIOS)),
-    cuts=_SMOKE | {"cpu": Cut(alphas=_THREE_ALPHAS, seeds_in={"sweeps": 3})},
+    cuts=_SMOKE | {"cpu": ProfileOverrides(alphas=_THREE_ALPHAS, seeds_in={"sweeps": 3})},
     appears_in=(*_STUDIES, "table5", "table15", "figure11"),
     memory_gb=4,
 )

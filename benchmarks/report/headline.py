@@ -6,7 +6,7 @@ from collections import Counter
 from functools import cache, partial
 from pathlib import Path
 
-from adaprl.files import write_whole
+from adaprl.files import atomic_write
 from adaprl.gains import LEAST_UNITS
 from benchmarks.core import escaping
 from benchmarks.core.dataset import Dataset
@@ -122,6 +122,6 @@ if __name__ == "__main__":
     finding = headline(asked.folder)
     if asked.into:
         page = asked.into.read_text(encoding="utf-8")
-        write_whole(asked.into, _MARKED.sub(lambda _: finding, page).encode())
+        atomic_write(asked.into, _MARKED.sub(lambda _: finding, page).encode())
     else:
         print(finding)

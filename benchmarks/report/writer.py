@@ -6,7 +6,7 @@ from pathlib import Path
 
 import matplotlib.style
 
-from adaprl.files import write_whole
+from adaprl.files import atomic_write
 from benchmarks.catalog.index import DATASETS
 from benchmarks.core.profiles import PROFILES
 from benchmarks.harness.options import StudyOptions
@@ -62,7 +62,7 @@ def write_reports(
         errors = Page("Errors in the paper")
         errors_page.errors(errors)
         _write(folder, "errors", errors, profile)
-        write_whole(reports / "verdicts.csv", Page("Verdicts", data=lines).csv().encode())
+        atomic_write(reports / "verdicts.csv", Page("Verdicts", data=lines).csv().encode())
         written += ["errors", "verdicts"]
     if earlier_page.has_earlier_runs(records):
         earlier = _new_page("Runs of an earlier protocol", profile)
@@ -161,4 +161,4 @@ def _write(folder: Path, name: str, page: Page, profile: str) -> None:
     if _has_exports(name):
         texts |= {"csv": page.csv(), "tex": page.latex()}
     for suffix, text in texts.items():
-        write_whole(reports / f"{name}.{suffix}", text.encode())
+        atomic_write(reports / f"{name}.{suffix}", text.encode())

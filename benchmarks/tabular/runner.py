@@ -120,6 +120,6 @@ def own_table(
         plugin=plugin,
         load=load,
         full=TrainingProtocol(settings, 5, (0.05, 0.2, 0.8), max(2, rows / 5000), choices=choices),
-        cuts={"smoke": embeddings.smoke_cut(600)},
+        cuts={"smoke": embeddings.smoke_overrides(600)},
         appears_in=("controls", "leaderboard"),
     )

@@ -79,6 +79,6 @@ SYNTHETIC = Synthetic(
     name="synthetic",
     title="Synthetic tables",
     full=contest(SyntheticSettings(**usual_settings(500).as_values()), seconds=1),
-    cuts={"smoke": embeddings.smoke_cut(200)},
+    cuts={"smoke": embeddings.smoke_overrides(200)},
     appears_in=("mechanism",),
 )

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.core.dataset import Files
-from benchmarks.core.profiles import Cut
+from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.timeseries import itransformer, minusformer
 from benchmarks.timeseries.backbone import SeriesSettings
@@ -34,16 +34,18 @@ _FULL = TrainingProtocol(
     kinds=("mae",),
     choices=("all pairs are used at every horizon; the paper samples them at the long ones",),
 )
-_SMOKE = Cut({"rows": 1000, "layers": 1, "width": 16, "feed_forward": 16, "epochs": 1})
+_SMOKE = ProfileOverrides({"rows": 1000, "layers": 1, "width": 16, "feed_forward": 16, "epochs": 1})
 # The last hours of training, validation and test: 12, 4 and 4 months of 30 days.
 _ETT_HOURS = (8640, 11520, 14400)
 _FIVE_SEEDS = {"table1": 5, "table6": 5, "table7": 5}
 _ETT_STUDIES = ("table1", "table6", "table7", "table14", "figure3", "controls")
 
 
-def _cuts(seeds: int, **seeds_in: int) -> dict[str, Cut]:
+def _cuts(seeds: int, **seeds_in: int) -> dict[str, ProfileOverrides]:
     note = "α is tuned at horizon 96, and reused for the longer ones"
-    cpu = Cut({}, (1.0, 4.0, 16.0), seeds, seeds_in, tune_at={"horizon": 96}, notes=(note,))
+    cpu = ProfileOverrides(
+        {}, (1.0, 4.0, 16.0), seeds, seeds_in, tune_at={"horizon": 96}, notes=(note,)
+    )
     return {"smoke": _SMOKE, "cpu": cpu}
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.core.profiles import Cut
+from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.timeseries import contest
 from benchmarks.timeseries.datasets import own_series
 from benchmarks.timeseries.panel import Panel
@@ -39,7 +39,7 @@ def _panel(
         load=lambda files: load(files.data_dir),
         season=season,
         full=contest.protocol(lookback, horizon, 512, seconds),
-        cuts={"smoke": Cut({"rows": 400, "width": 16, "epochs": 1})},
+        cuts={"smoke": ProfileOverrides({"rows": 400, "width": 16, "epochs": 1})},
         appears_in=("leaderboard",),
     )
 

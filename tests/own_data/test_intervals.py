@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.core.method import Stage
 from benchmarks.own_data.answer import judge
-from benchmarks.own_data.contest import Entrant, Finalist, Fit, run_contest
+from benchmarks.own_data.contest import Candidate, Fit, TunedCandidate, run_contest
 from benchmarks.stats.bootstrap import PairedBootstrap
 
 TRIALS = 300
@@ -73,7 +73,7 @@ def test_the_first_seed_tunes_and_ties_go_to_the_smaller_weight():
         return Fit(None, {1: 5.0, 2: 3.0, 3: 3.0, 4: float("nan")}[settings["alpha"]] + seed)
 
     (finalist,) = run_contest(
-        [Entrant("m", "M", fit, [Stage("m", {"alpha": (1, 2, 3, 4)})])], 3, print
+        [Candidate("m", "M", fit, [Stage("m", {"alpha": (1, 2, 3, 4)})])], 3, print
     )
     assert calls == [(1, 0), (2, 0), (3, 0), (4, 0), (2, 1), (2, 2)]
     assert (finalist.tuned, finalist.validation) == ({"alpha": 2}, 4)
@@ -83,7 +83,9 @@ def test_the_first_seed_tunes_and_ties_go_to_the_smaller_weight():
 def test_the_winner_comes_from_validation_and_the_verdict_from_test(error, words):
     errors = {"l2": (2, 1), "l2+adaprl": (1, error), "constant": (3, 9)}
     titles = {"l2": "L2", "l2+adaprl": "AdaPRL", "constant": "a constant"}
-    finalists = [Finalist(x, titles[x], {}, [Fit(None, each[0])]) for x, each in errors.items()]
+    finalists = [
+        TunedCandidate(x, titles[x], {}, [Fit(None, each[0])]) for x, each in errors.items()
+    ]
     losses = {name: np.full((1, 50), float(each[1])) for name, each in errors.items()}
     result = judge(finalists, dict.fromkeys(errors), PairedBootstrap(losses, np.ones(50)), "mse")
     assert result["best"] == "l2+adaprl"

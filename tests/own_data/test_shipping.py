@@ -17,7 +17,7 @@ from adaprl.columns import ColumnEncoder
 from adaprl.saved import SavedModel, save_model
 from benchmarks.errors import UserError
 from benchmarks.own_data import models, shipping
-from benchmarks.own_data.contest import Finalist, Fit, budget_warnings, was_improving
+from benchmarks.own_data.contest import Fit, TunedCandidate, budget_warnings, was_improving
 from benchmarks.own_data.problem import Roles, read_problem
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -110,8 +110,8 @@ class Noisy:
 def test_validation_decides_whether_to_blend(noise, shares, sales, write):
     frame = sales(1000)
     problem, truth = read_problem(write(frame), Roles("revenue")), frame.revenue.to_numpy()
-    network = Finalist("l2", "L2", {}, [Fit(Noisy(truth, 1, 1), 1)], is_network=True)
-    boosting = Finalist("boosting", "Boosting", {}, [Fit(Noisy(truth, noise, 2), 2)])
+    network = TunedCandidate("l2", "L2", {}, [Fit(Noisy(truth, 1, 1), 1)], is_network=True)
+    boosting = TunedCandidate("boosting", "Boosting", {}, [Fit(Noisy(truth, noise, 2), 2)])
     assert [part.share for part in shipping.choose([network, boosting], problem, "mse")] == shares
 
 
@@ -130,7 +130,9 @@ def test_a_short_budget_and_the_edge_of_a_grid_are_warned_of():
     assert was_improving(falling, 20) and not was_improving(level, 20)
     assert not was_improving(falling, 30)
     chosen = {"values": {"learning_rate": 0.01}, "at_edge": ["learning_rate"], "is_network": True}
-    first, second = budget_warnings([Finalist("l2", "L2", {}, [Fit(None, 1, {}, True)], **chosen)])
+    first, second = budget_warnings(
+        [TunedCandidate("l2", "L2", {}, [Fit(None, 1, {}, True)], **chosen)]
+    )
     assert "Raise --steps" in first and "learning_rate=0.01 for L2" in second
 
 
