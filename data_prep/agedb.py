@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -22,17 +23,26 @@ from data_prep.generators.images import write_agedb
 from data_prep.source import Source
 from data_prep.tables import read_table
 
-# The person's name is not trusted: it can hold spaces, and letters that unzip tools garble.
-_NAME = re.compile(r"(\d+)_.+?_(\d{1,3})_[mf](?![a-z])", re.IGNORECASE)
+_NAME = re.compile(r"(\d+)_(.+?)_(\d{1,3})_[mf](?![a-z])", re.IGNORECASE)
 _LEADING_ID = re.compile(r"\d+")
 _MALFORMED = "the name does not read <id>_<person>_<age>_<m|f>"
 NO_FACE = "images with no face found"
 
 
-def parse_name(name: str) -> tuple[int, int] | None:
-    """The id and the age in a name such as "12_Person_31_f.jpg"."""
+class Label(NamedTuple):
+    id: int
+    person: str
+    age: int
+
+
+def parse_name(name: str) -> Label | None:
+    """Parse a file name such as "12_Person_31_f.jpg", or return None if it has another form."""
     match = _NAME.match(name)
-    return (int(match[1]), int(match[2])) if match and int(match[2]) <= MAX_AGE else None
+    if not match or int(match[3]) > MAX_AGE:
+        return None
+    # Some names hold stray spaces, or accented letters that unzip tools garble.
+    person = re.sub(r"[^a-z0-9]", "", match[2].lower())
+    return Label(int(match[1]), person, int(match[3]))
 
 
 def load(data_dir: Path, cache_dir: Path, limit: int | None = None) -> FaceSet:
@@ -50,24 +60,24 @@ def _list_faces(data_dir: Path) -> tuple[list[Face], dict[str, str], bool]:
     originals, crops = image_files(folder / "AgeDB"), image_files(folder / "crops")
     if not (originals or crops):
         raise SOURCE.missing(data_dir, "images in AgeDB/ or crops/")
-    # A crop may be named by its id alone; the original's name then gives its age.
+    # A crop may be named by its id alone; the original's name then gives its age and person.
     known_names = [path.name for path in originals] + (_listed_names(folder) if crops else [])
-    known_ages = dict(filter(None, map(parse_name, known_names)))
+    known = {label.id: label for label in map(parse_name, known_names) if label}
 
     faces: dict[int, Face] = {}
     skipped = {}
     for path in crops or originals:
         label = parse_name(path.name)
-        if crops and (start := _LEADING_ID.match(path.name)) and int(start[0]) in known_ages:
-            label = int(start[0]), known_ages[int(start[0])]
+        if crops and (start := _LEADING_ID.match(path.name)):
+            label = known.get(int(start[0]), label)
         if label is None:
             skipped[path.name] = _MALFORMED + (", and no original has its id" if crops else "")
-        elif label[0] in faces:
-            skipped[path.name] = f"{faces[label[0]].name} has the same id"
+        elif label.id in faces:
+            skipped[path.name] = f"{faces[label.id].name} has the same id"
         else:
-            faces[label[0]] = Face(path.name, label[1], ImageFile(path))
+            faces[label.id] = Face(path.name, label.age, ImageFile(path), person=label.person)
     for name in known_names:
-        if (label := parse_name(name)) and label[0] not in faces:
+        if (label := parse_name(name)) and label.id not in faces:
             skipped[name] = "crops/ has no image with its id"
     return [faces[image_id] for image_id in sorted(faces)], skipped, bool(crops)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageOps
 
 from data_prep.errors import DataError
@@ -40,6 +41,7 @@ class Face:
     age: float
     image: ImageFile
     split: int | None = None
+    person: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class FaceSet:
     ages: np.ndarray
     # The official split, if there is one: 0 train, 1 validation, 2 test.
     split: np.ndarray | None
+    # A number for each face's person, if the data set names them: split by this.
+    people: np.ndarray | None
     # File name -> why it was left out.
     skipped: dict[str, str]
     # Counts worth reporting.
@@ -131,10 +135,13 @@ def collect(
     if not kept:
         example = next((f" ({name}: {why})" for name, why in skipped.items()), "")
         raise source.damaged(folder, f"it holds no usable image{example}")
+    # Numbered in order of appearance, so that the spelling of a name does not change a split.
+    people, _ = pd.factorize(pd.Series([face.person for face in kept]))
     return FaceSet(
         names=[face.name for face in kept],
         ages=np.array([face.age for face in kept], dtype=np.float32),
         split=None if kept[0].split is None else np.array([f.split for f in kept], dtype=np.int8),
+        people=None if kept[0].person is None else people,
         skipped=skipped,
         notes=notes,
         digest=digest.hexdigest(),

@@ -28,10 +28,10 @@ def grey(level):
 @pytest.mark.parametrize(
     ("name", "label"),
     [
-        ("0_Teapot_35_f.jpg", (0, 35)),
-        ("16487_BlueKettle _101_m.jpg", (16487, 101)),
-        ("7_CafКtiere_1_f.JPG", (7, 1)),
-        ("7_Mug_2_Handles_40_M_0.png", (7, 40)),
+        ("0_Teapot_35_f.jpg", (0, "teapot", 35)),
+        ("16487_BlueKettle _101_m.jpg", (16487, "bluekettle", 101)),
+        ("7_CafКtiere_1_f.JPG", (7, "caftiere", 1)),
+        ("7_Mug_2_Handles_40_M_0.png", (7, "mug2handles", 40)),
         ("7_Teapot_f.jpg", None),
         ("7_Teapot_350_f.jpg", None),
         ("Teapot_35_f.jpg", None),
@@ -44,7 +44,9 @@ def test_agedb_names(name, label):
 @pytest.mark.skipif(not REAL_NAMES.is_file(), reason="ADAPRL_DATA_DIR has no agedb/agedb.csv")
 def test_every_real_agedb_name():
     listing = pd.read_csv(REAL_NAMES, encoding="utf-8")
-    ids, ages = zip(*(agedb.parse_name(Path(path).name) for path in listing["path"]), strict=True)
+    labels = [agedb.parse_name(Path(path).name) for path in listing["path"]]
+    ids, people, ages = zip(*labels, strict=True)
+    assert len(set(people)) == 567
     assert list(ages) == listing["age"].tolist()
     assert sorted(ids) == list(range(16_488))
 
@@ -59,6 +61,14 @@ def test_agedb_crops_are_matched_by_id(write, tmp_path):
     assert faces.ages.tolist() == [20, 30]
     assert set(faces.skipped) == {"2_1.png", "99.png", "11_Pan_40_m.jpg"}
     assert not (tmp_path / "cache").exists()
+
+
+def test_agedb_numbers_each_person_however_the_name_is_spelt(write, tmp_path, generated_dir):
+    for name in ("0_Wok_20_f", "1_CafКtiere_30_m", "2_Wok _45_f", "3_Cafétiere_50_m", "4_Jug_9_f"):
+        write(f"agedb/crops/{name}.png", grey(1))
+    assert agedb.load(tmp_path, tmp_path / "cache").people.tolist() == [0, 1, 0, 1, 2]
+    assert len(set(agedb.load(generated_dir, tmp_path / "cache").people)) == 20
+    assert utkface.load(generated_dir, limit=2).people is None
 
 
 def test_agedb_originals_are_cropped_once(write, tmp_path, monkeypatch):
