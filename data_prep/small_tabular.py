@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from data_prep.errors import DataError
@@ -52,7 +53,7 @@ def convert_arff(path: Path) -> str:
     lines = [line.strip() for line in path.read_text(encoding="latin-1").splitlines()]
     names = [line.split()[1].strip("'\"") for line in lines if line.lower().startswith("@attr")]
     rows = [line.replace(",", " ").split() for line in lines if line and line[0] not in "@%"]
-    table = pd.DataFrame(rows, columns=[*names[:-1], "target"]).astype("float64")
+    table = pd.DataFrame(np.array(rows, dtype="float64"), columns=[*names[:-1], "target"])
     table.to_csv(path, sep="\t", index=False, compression="gzip")
     return values_hash(table)
 

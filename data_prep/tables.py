@@ -8,8 +8,14 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from data_prep.source import Source
+
+# Before 3.1, pandas' default parser can be wrong in the last digit, which changes a data set's
+# fingerprint. From 3.1 on the default is exact, and this option is deprecated.
+_PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
+EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS_VERSION < (3, 1) else {}
 
 
 def read_table(
@@ -25,7 +31,7 @@ def read_table(
         with warnings.catch_warnings():
             # A column of mixed types is reported by `numbers`, with its row.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            table = pd.read_csv(stream or path, **{"encoding": "utf-8", **options})
+            table = pd.read_csv(stream or path, **{"encoding": "utf-8", **EXACT_FLOATS, **options})
     except (ValueError, OSError, EOFError, zlib.error) as error:
         cause = f"it is cut short or in another format ({str(error).strip()})"
         raise source.damaged(path, cause) from error
@@ -42,7 +48,9 @@ def numbers(
     """`table` as `dtype`. Every cell must be a finite number that the type can hold."""
     converted = {}
     for name, column in table.items():
-        values = pd.to_numeric(column, errors="coerce").to_numpy(dtype="float64", na_value=np.nan)
+        # Python parses text exactly, which `pd.to_numeric` does not in every version.
+        parsed = column if is_numeric_dtype(column) else column.map(_float_or_nan)
+        values = parsed.to_numpy(dtype="float64", na_value=np.nan)
         with np.errstate(invalid="ignore", over="ignore"):
             converted[name] = cast = values.astype(dtype)
         valid = cast == values if cast.dtype.kind == "i" else np.isfinite(cast)
@@ -51,6 +59,13 @@ def numbers(
             cause = f"column {name} has no valid number in data row {row} (cut short, or edited)"
             raise source.damaged(path, cause)
     return pd.DataFrame(converted, index=table.index)
+
+
+def _float_or_nan(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (ValueError, TypeError):
+        return np.nan
 
 
 def dates(source: Source, path: Path, column: pd.Series) -> pd.DatetimeIndex:

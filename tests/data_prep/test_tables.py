@@ -189,3 +189,12 @@ def test_small_table_target_is_found_by_name(write, tmp_path):
     assert small_tabular.available(tmp_path) == ["wine_recognition"]
     with pytest.raises(DataError, match="adaprl data fetch small-tabular"):
         small_tabular.load(tmp_path, "iris")
+
+
+def test_numbers_are_parsed_to_the_last_digit_from_a_file_and_from_text(write, tmp_path):
+    values = np.sort(np.random.default_rng(0).random(200)).tolist()
+    rows = "".join(f"{value!r}\t{value!r}\n" for value in values)
+    write("small_tabular/regression/stock.tsv.gz", gzip.compress(f"a\ttarget\n{rows}".encode()))
+    assert small_tabular.load(tmp_path, "stock")[1].tolist() == values
+    write("jigsaw/train_data_version2.csv", "text,y\n" + "".join(f"a,{y!r}\n" for y in values))
+    assert jigsaw.load(tmp_path)["y"].tolist() == values
