@@ -9,12 +9,12 @@ import pytest
 
 from adaprl.gains import t_interval
 from benchmarks.harness.store import read_records
-from benchmarks.quality import forecasts, tables
 from benchmarks.report.advice import advice
 from benchmarks.report.headline import headline
 from benchmarks.report.judging import Judged
 from benchmarks.report.writer import write_reports
 from benchmarks.speed.kernel import describe
+from tools.quality import forecasts, tables
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"

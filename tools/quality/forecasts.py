@@ -1,4 +1,4 @@
-"""`python -m benchmarks.quality.forecasts OUT`: `forecast` on three competitions' test parts.
+"""`python -m tools.quality.forecasts OUT`: `forecast` on three competitions' test parts.
 
 It runs with its defaults on each official training part, as a long file. OUT gains a line for each
 competition, and those that it has are not run again.
@@ -15,7 +15,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from benchmarks.own_data.contest import USUAL
-from benchmarks.quality.measuring import run_command, stored_lines
+from tools.quality.measuring import run_command, stored_lines
 
 COMPETITIONS = ("M3 monthly", "M3 quarterly", "Tourism monthly")
 LEVEL = 0.9

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.quality.tables DATA_DIR OUT`: is the saved model worth shipping?
+"""`python -m tools.quality.tables DATA_DIR OUT`: is the saved model worth shipping?
 
 On each of the leaderboard's tables, `compare --save` runs with its defaults on up to 10,000 rows.
 Its model and default CatBoost are then scored on other rows. OUT gains a line for each table, and
@@ -17,8 +17,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from benchmarks.common.splits import split_by_group
-from benchmarks.quality.measuring import run_command, stored_lines
 from data_prep import real_tables
+from tools.quality.measuring import run_command, stored_lines
 
 MOST_ROWS, LEVEL = 10_000, 0.9
 
