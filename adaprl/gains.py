@@ -107,6 +107,13 @@ def is_within(gain: Interval, margin: float = MARGIN) -> bool:
 
 
 def does_it_help(gain: Interval, margin: float = MARGIN) -> str:
-    if gain.low > 0 or gain.high < 0:
-        return HELPS if gain.low > 0 else HURTS
-    return NO_EFFECT if is_within(gain, margin) else UNDECIDED
+    return verdict(gain.low, gain.high, margin)
+
+
+def verdict(low: float, high: float, margin: float = MARGIN) -> str:
+    """Return the word for a gain whose confidence interval runs from `low` to `high`."""
+    if low > 0:
+        return HELPS
+    if high < 0:
+        return HURTS
+    return NO_EFFECT if -margin < low and high < margin else UNDECIDED
