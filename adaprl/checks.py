@@ -13,19 +13,25 @@ def check_tensor(name: str, value: object) -> None:
         raise ValueError(f"{name} must be a torch.Tensor; got {type(value).__name__}")
 
 
-def check_like_prediction(prediction: Tensor, **others: Tensor | None) -> None:
-    """Refuse other shapes: (B,) against (B, 1) would broadcast to a silent (B, B)."""
+def check_like_prediction(
+    prediction: Tensor, *, stacked: bool = False, **others: Tensor | None
+) -> None:
+    """Require the shape and device of ``prediction``, or of one member if it is ``stacked``.
+
+    Otherwise (B,) against (B, 1) would silently broadcast to (B, B).
+    """
     check_tensor("prediction", prediction)
     if not prediction.is_floating_point():
         raise ValueError(f"prediction must be floating point; got {prediction.dtype}")
+    shape = prediction.shape[1:] if stacked else prediction.shape
     for name, other in others.items():
         if other is None:
             continue
         check_tensor(name, other)
-        if other.shape != prediction.shape:
+        if other.shape != shape:
+            like = "one member's prediction" if stacked else "prediction"
             raise ValueError(
-                f"{name} must have the shape of prediction, {tuple(prediction.shape)}; "
-                f"got {tuple(other.shape)}"
+                f"{name} must have the shape of {like}, {tuple(shape)}; got {tuple(other.shape)}"
             )
         if other.device != prediction.device:
             raise ValueError(
@@ -47,12 +53,12 @@ def check_choice(name: str, value: str, choices: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 
-def check_range(name: str, value: float, below: float = math.inf) -> None:
+def check_range(name: str, value: object, below: float = math.inf) -> None:
     if not isinstance(value, Real) or not 0 <= value < below:
         raise ValueError(f"{name} must be a number in [0, {below:g}); got {value!r}")
 
 
-def check_positive(name: str, value: float) -> None:
+def check_positive(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 < value < math.inf:
         raise ValueError(f"{name} must be a positive number; got {value!r}")
 

@@ -8,8 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from adaprl.kernels import compiled
-
 _NO_CURVATURE = (
     'kind="rmse" has no second derivative (create_graph=True); '
     'use kind="mae" or adaprl.reference.dense_pairwise_loss'
@@ -22,51 +20,55 @@ def is_transformed() -> bool:
 
 
 def attach(
-    prediction: Tensor, target: Tensor, loss: Tensor, gradient: Tensor, curved: bool
+    prediction: Tensor,
+    target: Tensor,
+    loss: Tensor,
+    gradient: Tensor,
+    curved: bool,
+    with_l2: bool = False,
 ) -> Tensor:
-    """``gradient`` is with respect to the residuals."""
-    function = _Transformable if is_transformed() else _KnownGradient
-    return function.apply(prediction, target, loss, gradient, curved)
+    """Return ``loss`` as one autograd node, whose gradient in ``prediction`` is ``gradient``.
+
+    ``curved`` refuses a second derivative. ``with_l2`` says that the loss includes the MSE.
+    """
+    if is_transformed():
+        return _Transformable.apply(prediction, target, loss, gradient, curved)
+    return _KnownGradient.apply(prediction, target, loss, gradient, curved, with_l2)
+
+
+def _times(upstream: Tensor, gradient: Tensor) -> Tensor:
+    """Scale each member's gradient by the upstream gradient of its own loss."""
+    if upstream.dim():
+        upstream = upstream.reshape(-1, *[1] * (gradient.dim() - 1))
+    return upstream * gradient
 
 
 class _KnownGradient(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, prediction: Tensor, target: Tensor, loss: Tensor, gradient: Tensor, curved: bool
+        ctx: Any,
+        prediction: Tensor,
+        target: Tensor,
+        loss: Tensor,
+        gradient: Tensor,
+        curved: bool,
+        with_l2: bool,
     ) -> Tensor:
-        ctx.save_for_backward(gradient)
+        ctx.save_for_backward(gradient, prediction if with_l2 else None)
         ctx.curved = curved
         return loss.clone()
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        if ctx.curved and torch.is_grad_enabled():
-            raise RuntimeError(_NO_CURVATURE)
-        gradient = upstream * ctx.saved_tensors[0]
-        return gradient, -gradient if ctx.needs_input_grad[1] else None, None, None, None
-
-
-class WithL2(torch.autograd.Function):
-    """Both terms of equation 15 as one node, which a small batch runs in a third of the time."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, prediction: Tensor, target: Tensor, variance: Tensor | None, options: tuple
-    ) -> Tensor:
-        loss, ctx.gradient = compiled.with_l2(prediction, target, variance, *options)
-        ctx.save_for_backward(prediction)
-        ctx.curved = options[1]
-        return loss
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        gradient = ctx.gradient
+        gradient, prediction = ctx.saved_tensors
         if torch.is_grad_enabled():
             if ctx.curved:
                 raise RuntimeError(_NO_CURVATURE)
-            (prediction,) = ctx.saved_tensors
-            gradient = gradient + 2 * (prediction - prediction.detach()) / prediction.numel()
-        return upstream * gradient, None, None, None
+            if prediction is not None:  # adds zero, and gives the MSE its second derivative
+                gradient = gradient + 2 * (prediction - prediction.detach()) / prediction.numel()
+        gradient = _times(upstream, gradient)
+        # Autograd sums a stack's gradients to the shape of the shared target.
+        return gradient, -gradient if ctx.needs_input_grad[1] else None, None, None, None, None
 
 
 class _Transformable(torch.autograd.Function):
@@ -89,7 +91,7 @@ class _Transformable(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         # `torch.func.grad` always builds a graph, so the refusal has to wait until it is used.
         saved = ctx.saved_tensors
-        gradient = upstream * (_Final.apply(*saved) if ctx.curved else saved[0])
+        gradient = _times(upstream, _Final.apply(*saved) if ctx.curved else saved[0])
         return gradient, -gradient, None, None, None
 
 

@@ -85,12 +85,9 @@ def pairwise_loss(
     check_choice("backend", backend, BACKENDS)
 
     if groups is not None:
-        groups = _group_per_row(groups, prediction, across_targets)
-    targets = 1 if across_targets or prediction.dim() == 1 else max(1, prediction.shape[-1])
-    rows = prediction.numel() // targets
-    prediction, target = prediction.reshape(rows, targets), target.reshape(rows, targets)
-    variance = None if variance is None else variance.detach().reshape(rows, targets)
-    mask = None if mask is None else mask.reshape(rows, targets)
+        groups = _group_per_row(groups, target, across_targets)
+    targets = _count_targets(target, across_targets)
+    rows = target.numel() // targets
     if pairs is not None:
         if groups is not None or sparsity or across_ranks:
             raise ValueError("pairs cannot be combined with groups, sparsity or across_ranks")
@@ -98,23 +95,83 @@ def pairwise_loss(
 
     drawn = draw_groups(rows, sparsity, generator, prediction.device) if sparsity else None
     if across_ranks:
-        prediction, target, variance, mask, groups, drawn = gather_rows(
-            prediction, target, variance, mask, groups, drawn
-        )
+        parts = prediction, target, None if variance is None else variance.detach(), mask
+        tables = (None if part is None else part.reshape(rows, targets) for part in parts)
+        prediction, target, variance, mask, groups, drawn = gather_rows(*tables, groups, drawn)
     if drawn is not None:
         groups = drawn if groups is None else intersect_groups(groups, drawn)
-    if prediction.numel() == 0:
-        return prediction.sum(dtype=portable.loss_dtype(prediction, target))
+    return _run_kernel(
+        prediction, target, variance, targets, kind, threshold, backend, mask, groups, pairs
+    )
 
-    values = (prediction.detach(), target.detach(), variance, mask)
-    squared = kind == "rmse"
+
+def stacked_pairwise_loss(
+    prediction: Tensor,
+    target: Tensor,
+    variance: Tensor | None = None,
+    *,
+    kind: str = "mae",
+    threshold: float = 0.0,
+    groups: Tensor | None = None,
+    mask: Tensor | None = None,
+    backend: str = "auto",
+) -> Tensor:
+    """Return :func:`pairwise_loss` for each of K networks on one batch, in one call.
+
+    ``prediction`` is (K, B), (K, B, N) or (K, B, T, N). ``target``, ``mask`` and ``groups`` are
+    shared, and have no K axis; ``variance`` has the shape of ``target`` or of ``prediction``.
+    The result is (K,). A member that is not finite gives NaN for itself only.
+
+    Examples
+    --------
+    >>> stacked_pairwise_loss(torch.tensor([[0.0, 3.0], [1.0, 2.0]]), torch.tensor([0.0, 1.0]))
+    tensor([2., 0.])
+    """
+    check_tensor("prediction", prediction)
+    check_tensor("target", target)
+    if not 2 <= prediction.dim() <= 4:
+        raise ValueError(
+            "prediction must be shaped (K, B), (K, B, N) or (K, B, T, N); "
+            f"got {tuple(prediction.shape)}"
+        )
+    check_like_prediction(prediction, stacked=True, target=target, mask=mask)
+    shared = isinstance(variance, Tensor) and variance.dim() < prediction.dim()
+    check_like_prediction(prediction, stacked=shared, variance=variance)
+    _check_options(kind, threshold, 0.0)
+    check_choice("backend", backend, BACKENDS)
+    if groups is not None:
+        groups = _group_per_row(groups, target, across_targets=False)
+    targets = _count_targets(target, across_targets=False)
+    return _run_kernel(
+        prediction, target, variance, targets, kind, threshold, backend, mask, groups
+    )
+
+
+def _run_kernel(
+    prediction: Tensor,
+    target: Tensor,
+    variance: Tensor | None,
+    targets: int,
+    kind: str,
+    threshold: float,
+    backend: str,
+    mask: Tensor | None = None,
+    groups: Tensor | None = None,
+    pairs: Tensor | None = None,
+) -> Tensor:
+    """Return the loss of checked arguments, from the kernel that suits them."""
+    if prediction.numel() == 0:
+        batch_axes = tuple(range(-target.dim(), 0))
+        return prediction.sum(batch_axes, dtype=portable.loss_dtype(prediction, target))
+    values = prediction.detach(), target.detach(), None if variance is None else variance.detach()
+    options = targets, kind == "rmse", float(threshold)
     if pairs is not None:
-        loss, gradient = portable.over_listed_pairs(*values, pairs, squared, float(threshold))
+        loss, gradient = portable.over_listed_pairs(*values, mask, pairs, *options)
     elif backend == "auto" and prediction.is_cpu and not gradients.is_transformed():
-        loss, gradient = compiled.over_all_pairs(*values, groups, squared, float(threshold))
+        loss, gradient = compiled.over_all_pairs(*values, mask, groups, *options, 1.0, 0.0)
     else:
-        loss, gradient = portable.over_all_pairs(*values, groups, squared, float(threshold))
-    return gradients.attach(prediction, target, loss, gradient, squared)
+        loss, gradient = portable.over_all_pairs(*values, mask, groups, *options)
+    return gradients.attach(prediction, target, loss, gradient, kind == "rmse")
 
 
 class AdaPRLLoss(nn.Module):
@@ -166,9 +223,11 @@ class AdaPRLLoss(nn.Module):
     ) -> Tensor:
         is_plain = mask is None and weight is None and groups is None and pairs is None
         if is_plain and self._fits_one_kernel(prediction, target, variance):
-            targets = 1 if self.across_targets or prediction.dim() == 1 else prediction.shape[-1]
-            options = targets, self.kind == "rmse", float(self.threshold), float(self.alpha)
-            return gradients.WithL2.apply(prediction, target, variance, options)
+            targets, squared = _count_targets(target, self.across_targets), self.kind == "rmse"
+            options = targets, squared, float(self.threshold), float(self.alpha), 1.0
+            with torch.no_grad():
+                result = compiled.over_all_pairs(prediction, target, variance, None, None, *options)
+            return gradients.attach(prediction, target, *result, squared, with_l2=True)
         check_tensor("target", target)
         check_like_prediction(prediction, target=target, variance=variance, mask=mask)
         pointwise = self._pointwise(prediction, target, mask, weight)
@@ -236,6 +295,10 @@ def _check_options(kind: str, threshold: float, sparsity: float) -> None:
     check_choice("kind", kind, KINDS)
     check_range("threshold", threshold)
     check_range("sparsity", sparsity, below=1)
+
+
+def _count_targets(target: Tensor, across_targets: bool) -> int:
+    return 1 if across_targets or target.dim() == 1 else max(1, target.shape[-1])
 
 
 def _group_per_row(groups: Tensor, prediction: Tensor, across_targets: bool) -> Tensor:

@@ -35,15 +35,30 @@ def spread_weight(weight: Tensor, like: Tensor) -> Tensor:
     return weight.reshape(*weight.shape, *[1] * (like.dim() - weight.dim())).expand(like.shape)
 
 
-def weighted_mean(values: Tensor, mask: Tensor | None, weight: Tensor | None) -> Tensor:
-    """Σ w·value / Σ w over the unmasked values, and 0 where nothing counts."""
+def weighted_mean(
+    values: Tensor, mask: Tensor | None, weight: Tensor | None, stacked: bool = False
+) -> Tensor:
+    """Return Σ w·value / Σ w over the unmasked values, or 0 if nothing counts.
+
+    If ``stacked``, each member along the first axis gets its own mean.
+    """
+    axes = tuple(range(1, values.dim())) if stacked else None
     if mask is None and weight is None:
-        return values.mean() if values.numel() else values.sum()
-    share = widen(
-        torch.ones_like(values) if weight is None else spread_weight(weight, values), mask
-    )
+        return values.mean(axes) if values.numel() else values.sum(axes)
+    like = values.detach()[0] if stacked else values
+    share = widen(torch.ones_like(like) if weight is None else spread_weight(weight, like), mask)
     total = share.sum()
-    return (values * share).sum() / total.where(total != 0, 1.0)
+    return (values * share).sum(axes) / total.where(total != 0, 1.0)
+
+
+def per_member(name: str, setting: Tensor, stack: Tensor) -> Tensor:
+    """Reshape one setting per member so that it broadcasts against the stack."""
+    if setting.shape != stack.shape[:1]:
+        raise ValueError(
+            f"{name} must hold one value for each of {len(stack)} members; "
+            f"got {tuple(setting.shape)}"
+        )
+    return setting.reshape(-1, *[1] * (stack.dim() - 1))
 
 
 def pointwise_loss(
@@ -53,17 +68,26 @@ def pointwise_loss(
     base: str = "l2",
     mask: Tensor | None = None,
     weight: Tensor | None = None,
-    huber_delta: float = 1.0,
+    huber_delta: float | Tensor = 1.0,
+    stacked: bool = False,
 ) -> Tensor:
-    """The (weighted) mean of the squared, absolute or Huber error, as a scalar tensor."""
-    check_like_prediction(prediction, target=target, mask=mask)
+    """Return the (weighted) mean of the squared, absolute or Huber error, as a scalar tensor.
+
+    With ``stacked``, ``prediction`` has a first axis of K networks which the other tensors lack,
+    ``huber_delta`` may be a (K,) tensor, and the result is (K,).
+    """
+    check_like_prediction(prediction, stacked=stacked, target=target, mask=mask)
     check_choice("base", base, BASES)
     error = residual(prediction, target, mask)
-    if base == "huber":
+    if base != "huber":
+        values = error.square() if base == "l2" else error.abs()
+    elif stacked and isinstance(huber_delta, Tensor):
+        size = error.abs()
+        inner = size.clamp(max=per_member("huber_delta", huber_delta, error))
+        values = inner * (size - inner / 2)
+    else:
         check_positive("huber_delta", huber_delta)
         values = functional.huber_loss(
-            error, torch.zeros_like(error), reduction="none", delta=huber_delta
+            error, torch.zeros_like(error), reduction="none", delta=float(huber_delta)
         )
-    else:
-        values = error.square() if base == "l2" else error.abs()
-    return weighted_mean(values, mask, weight)
+    return weighted_mean(values, mask, weight, stacked)

@@ -27,7 +27,9 @@ def draw_groups(
     count, share = group_shares(sparsity)
     source = device if generator is None else generator.device
     uniform = torch.rand(rows, generator=generator, device=source)
-    return (uniform / share).clamp(max=count - 1).long().to(device)
+    groups = (uniform / share).clamp(max=count - 1).long()
+    # Only a copy from the host is safe to use without waiting for it.
+    return groups.to(device, non_blocking=groups.is_cpu)
 
 
 def intersect_groups(first: Tensor, second: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adaprl.checks import check_like_prediction, check_range
-from adaprl.pointwise import residual, weighted_mean, widen
+from adaprl.pointwise import per_member, residual, weighted_mean, widen
 
 VARIANCE_FLOOR = 1e-6
 _SOFTPLUS_OF_ONE = math.log(math.e - 1)
@@ -78,18 +78,26 @@ def gaussian_nll(
     *,
     mask: Tensor | None = None,
     weight: Tensor | None = None,
-    beta: float = 0.0,
+    beta: float | Tensor = 0.0,
+    stacked: bool = False,
 ) -> Tensor:
-    """The mean of ((y − μ)² / v + log v) / 2, as a scalar tensor.
+    """Return the mean of ((y − μ)² / v + log v) / 2, as a scalar tensor.
 
     ``beta`` > 0 gives β-NLL (Seitzer et al., arXiv 2203.09168): each value is scaled by its own
-    detached v^β, so that hard samples keep their pull on the mean.
+    detached v^β, so that hard samples still move the mean.
+
+    With ``stacked``, ``mean`` and ``variance`` have a first axis of K networks which the other
+    tensors lack, ``beta`` may be a (K,) tensor, and the result is (K,).
     """
-    check_like_prediction(mean, target=target, variance=variance, mask=mask)
-    check_range("beta", beta)
+    check_like_prediction(mean, stacked=stacked, target=target, mask=mask)
+    check_like_prediction(mean, variance=variance)
+    if stacked and isinstance(beta, Tensor):
+        beta = per_member("beta", beta, mean)
+    else:
+        check_range("beta", beta)
     variance = widen(variance) if mask is None else widen(variance).where(mask, 1.0)
     error = residual(mean, target, mask)
     values = (error.square() / variance + torch.log(variance)) / 2
-    if beta:
+    if isinstance(beta, Tensor) or beta:
         values = values * variance.detach() ** beta
-    return weighted_mean(values, mask, weight)
+    return weighted_mean(values, mask, weight, stacked)

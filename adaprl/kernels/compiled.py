@@ -7,21 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adaprl.kernels.portable import label_dtype, loss_dtype
+from adaprl.kernels.portable import label_dtype, loss_dtype, stack_shape
 
 
-def over_all_pairs(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    mask: Tensor | None,
-    groups: Tensor | None,
-    squared: bool,
-    threshold: float,
-) -> tuple[Tensor, Tensor]:
+def over_all_pairs(*arguments: object) -> tuple[Tensor, Tensor]:
     # The registered operator's dispatch costs a tenth of a small batch, so eager mode skips it.
     run = _operator if torch.compiler.is_compiling() else _run
-    return run(prediction, target, variance, mask, groups, squared, threshold)
+    return run(*arguments)
 
 
 def _run(
@@ -30,52 +22,30 @@ def _run(
     variance: Tensor | None,
     mask: Tensor | None,
     groups: Tensor | None,
-    squared: bool,
-    threshold: float,
-) -> tuple[Tensor, Tensor]:
-    dtype = loss_dtype(prediction, target)
-    gradient = prediction.new_empty(prediction.shape, dtype=dtype)
-    loss = _kernel().loss_and_gradient(
-        _array(prediction.to(dtype)),
-        _array(target.to(label_dtype(target))),
-        None if variance is None else _array(variance.to(label_dtype(variance))),
-        None if mask is None else _array(mask),
-        None if groups is None else groups.numpy(),
-        squared,
-        threshold,
-        gradient.numpy(),
-    )
-    return gradient.new_tensor(loss), gradient
-
-
-def with_l2(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
     targets: int,
     squared: bool,
     threshold: float,
     alpha: float,
+    l2: float,
 ) -> tuple[Tensor, Tensor]:
-    """Equation 15 and its gradient, for float32 or float64 tensors of one type, without grad."""
-    predicted = _array(prediction)
-    gradient = np.empty_like(predicted)
-    loss = _kernel().loss_and_gradient(
-        predicted.reshape(-1, targets),
-        _array(target).reshape(-1, targets),
-        None if variance is None else _array(variance).reshape(-1, targets),
-        None,
-        None,
+    shape = target.numel() // targets, targets
+    loss, gradient = _kernel().loss_and_gradient(
+        _array(prediction, loss_dtype(prediction, target)).reshape(-1, *shape),
+        _array(target, label_dtype(target)).reshape(shape),
+        None if variance is None else _array(variance, label_dtype(variance)).reshape(-1, *shape),
+        None if mask is None else _array(mask, torch.bool).reshape(shape),
+        None if groups is None else groups.numpy(),
         squared,
         threshold,
-        gradient.reshape(-1, targets),
         alpha,
-        1.0,
+        l2,
     )
-    return torch.from_numpy(np.array(loss, predicted.dtype)), torch.from_numpy(gradient)
+    loss = loss.reshape(stack_shape(prediction, target))
+    return torch.from_numpy(loss), torch.from_numpy(gradient.reshape(prediction.shape))
 
 
-def _array(tensor: Tensor) -> np.ndarray:
+def _array(tensor: Tensor, dtype: torch.dtype) -> np.ndarray:
+    tensor = tensor if tensor.dtype is dtype else tensor.to(dtype)
     return np.ascontiguousarray(tensor.numpy())
 
 
@@ -92,6 +62,5 @@ _operator = torch.library.custom_op("adaprl::over_all_pairs", _run, mutates_args
 @_operator.register_fake
 def _shapes(prediction: Tensor, target: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     dtype = loss_dtype(prediction, target)
-    return prediction.new_empty((), dtype=dtype), prediction.new_empty(
-        prediction.shape, dtype=dtype
-    )
+    loss = prediction.new_empty(stack_shape(prediction, target), dtype=dtype)
+    return loss, prediction.new_empty(prediction.shape, dtype=dtype)

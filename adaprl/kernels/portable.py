@@ -16,11 +16,16 @@ def label_dtype(target: Tensor) -> torch.dtype:
     """The precision in which labels are compared with the threshold."""
     if not target.is_floating_point():
         return _widest(target)
-    return torch.promote_types(target.dtype, torch.float32)
+    return torch.float64 if target.dtype is torch.float64 else torch.float32
 
 
 def loss_dtype(prediction: Tensor, target: Tensor) -> torch.dtype:
     return torch.float64 if torch.float64 in (prediction.dtype, target.dtype) else torch.float32
+
+
+def stack_shape(prediction: Tensor, target: Tensor) -> tuple[int, ...]:
+    """Return the shape of the loss: (members,) for a stack of predictions, and () otherwise."""
+    return (prediction.shape[0],) if prediction.dim() > target.dim() else ()
 
 
 def _widest(tensor: Tensor) -> torch.dtype:
@@ -28,7 +33,7 @@ def _widest(tensor: Tensor) -> torch.dtype:
 
 
 class _Values(NamedTuple):
-    """One row per target."""
+    """Each is (members, targets, rows); what all members share has one member."""
 
     label: Tensor
     residual: Tensor
@@ -42,19 +47,21 @@ def over_all_pairs(
     variance: Tensor | None,
     mask: Tensor | None,
     groups: Tensor | None,
+    targets: int,
     squared: bool,
     threshold: float,
 ) -> tuple[Tensor, Tensor]:
-    values, finite = _by_target(prediction, target, variance, mask)
-    order = values.label.argsort(dim=1)
+    """Return the loss over all valid pairs, and its gradient."""
+    values, finite = _by_target(prediction, target, variance, mask, targets)
+    order = values.label.argsort(dim=2)
     if groups is None:
         start = torch.zeros_like(order)
-        end = start + order.shape[1]
+        end = start + order.shape[2]
     else:
-        segment, within = groups[order].sort(dim=1, stable=True)
-        order = order.gather(1, within)
+        segment, within = groups[order].sort(dim=2, stable=True)
+        order = order.gather(2, within)
         start, end = _run_bounds(segment)
-    label, residual, confidence, count = (part.gather(1, order) for part in values)
+    label, residual, confidence, count = (_take(part, order) for part in values)
     lower = _bisect(label, start, end, threshold, rising=False)
     upper = _bisect(label, start, end, threshold, rising=True)
 
@@ -62,8 +69,8 @@ def over_all_pairs(
         running = _running_sum(terms)
         return _between(running, start, lower) + _between(running, upper, end)
 
-    members = _between(_running_sum(count), start, end).clamp(min=1)
-    centred = (residual - _between(_running_sum(residual), start, end) / members) * count
+    size = _between(_running_sum(count), start, end).clamp(min=1)
+    centred = (residual - _between(_running_sum(residual), start, end) / size) * count
     partners = over_partners(count) * count
     if squared:
         pull = confidence * (partners * centred - over_partners(centred))
@@ -73,12 +80,11 @@ def over_all_pairs(
         close = ranked.within(lower) if threshold == 0 else ranked.between(lower, upper)
         pull = ranked.within(start) - close
     pull = pull.where(partners > 0, 0.0)
-    total = (pull * centred).sum()
+    total = (pull * centred).sum((1, 2))
     if squared:
-        total = total.where(total > CANCELLATION * (partners * centred.square()).sum(), 0.0)
-    pull = torch.empty_like(pull).scatter(1, order, pull)
-    dtype = loss_dtype(prediction, target)
-    return _finish(total, partners.sum() / 2, pull, squared, finite, mask, dtype)
+        total = total.where(total > CANCELLATION * (partners * centred.square()).sum((1, 2)), 0.0)
+    pull = torch.empty_like(pull).scatter(2, order.expand_as(pull), pull)
+    return _finish(total, partners.sum() / 2, pull, squared, finite, prediction, target, mask)
 
 
 def over_listed_pairs(
@@ -87,36 +93,44 @@ def over_listed_pairs(
     variance: Tensor | None,
     mask: Tensor | None,
     pairs: Tensor,
+    targets: int,
     squared: bool,
     threshold: float,
 ) -> tuple[Tensor, Tensor]:
-    values, finite = _by_target(prediction, target, variance, mask)
+    """Return the loss over the listed pairs of rows, and its gradient."""
+    values, finite = _by_target(prediction, target, variance, mask, targets)
     i, j = pairs.to(prediction.device, torch.int64).unbind(1)
-    first = _Values(*(part.index_select(1, i) for part in values))
-    second = _Values(*(part.index_select(1, j) for part in values))
+    first = _Values(*(part.index_select(2, i) for part in values))
+    second = _Values(*(part.index_select(2, j) for part in values))
     valid = ((first.label - second.label).abs() > threshold) * first.counted * second.counted
     error = first.residual - second.residual
     force = valid * (first.confidence + second.confidence) * (error if squared else error.sign())
-    pull = torch.zeros_like(values.residual).index_add(1, i, force).index_add(1, j, -force)
-    dtype = loss_dtype(prediction, target)
-    return _finish((force * error).sum(), valid.sum(), pull, squared, finite, mask, dtype)
+    pull = torch.zeros_like(values.residual).index_add(2, i, force).index_add(2, j, -force)
+    total = (force * error).sum((1, 2))
+    return _finish(total, valid.sum(), pull, squared, finite, prediction, target, mask)
 
 
 def _by_target(
-    prediction: Tensor, target: Tensor, variance: Tensor | None, mask: Tensor | None
+    prediction: Tensor, target: Tensor, variance: Tensor | None, mask: Tensor | None, targets: int
 ) -> tuple[_Values, Tensor]:
-    """Finite values, and whether all that count were finite to begin with."""
-    wide = _widest(prediction)
-    kept = (torch.ones_like(prediction, dtype=torch.bool) if mask is None else mask).T.contiguous()
-    label = target.T.to(label_dtype(target)).contiguous()
-    residual = prediction.T.to(wide).contiguous() - label.to(wide)
-    spread = torch.ones_like(residual) if variance is None else variance.T.to(wide).contiguous()
-    usable = kept & residual.isfinite() & spread.isfinite()
-    high = spread.where(usable, -torch.inf).amax(1, keepdim=True)
-    low = spread.where(usable, torch.inf).amin(1, keepdim=True)
+    """Return finite values, and for each member whether all that count were finite before."""
+    wide, rows = _widest(prediction), target.numel() // targets
+
+    def transposed(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+        return tensor.reshape(-1, rows, targets).mT.to(dtype).contiguous()
+
+    label = transposed(target, label_dtype(target))
+    kept = (
+        torch.ones_like(label, dtype=torch.bool) if mask is None else transposed(mask, mask.dtype)
+    )
+    residual = transposed(prediction, wide) - label.to(wide)
+    spread = torch.ones_like(label, dtype=wide) if variance is None else transposed(variance, wide)
+    finite = ((residual.isfinite() & spread.isfinite()) | ~kept).flatten(1).all(1)
+    high = spread.where(kept, -torch.inf).amax(2, keepdim=True)
+    low = spread.where(kept, torch.inf).amin(2, keepdim=True)
     confidence = ((high - spread) / (high - low)).where(high > low, 0.5)
-    parts = (part.where(usable, 0.0) for part in (label, residual, confidence))
-    return _Values(*parts, usable.to(wide)), (usable == kept).all()  # type: ignore[call-arg]
+    parts = (part.where(kept & part.isfinite(), 0.0) for part in (label, residual, confidence))
+    return _Values(*parts, kept.to(wide)), finite  # type: ignore[call-arg]
 
 
 def _finish(
@@ -125,26 +139,35 @@ def _finish(
     pull: Tensor,
     squared: bool,
     finite: Tensor,
+    prediction: Tensor,
+    target: Tensor,
     mask: Tensor | None,
-    dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    pairs = pairs.clamp(min=1)
+    """Turn the sums and the pulls into the loss and the gradient."""
+    dtype, pairs = loss_dtype(prediction, target), pairs.clamp(min=1)
     loss = total.clamp(min=0) / pairs
     if squared:
         loss = loss.sqrt()
     scale = (1 / (pairs * loss)).where(loss > 0, 0.0) if squared else 1 / pairs
-    gradient = (pull * scale.where(finite, torch.nan)).T.to(dtype)
-    if mask is not None:
-        gradient = gradient.where(mask, 0.0)
-    return loss.where(finite, torch.nan).to(dtype), gradient.contiguous()
+    gradient = (pull * scale.where(finite, torch.nan)[:, None, None]).mT.to(dtype)
+    gradient = gradient.reshape(prediction.shape).contiguous()
+    loss = loss.where(finite, torch.nan).to(dtype).reshape(stack_shape(prediction, target))
+    return loss, gradient if mask is None else gradient.where(mask, 0.0)
+
+
+def _take(values: Tensor, index: Tensor) -> Tensor:
+    """Gather along the rows; either argument may be shared by all members."""
+    if values.shape[0] == 1:
+        return values.expand(index.shape[0], -1, -1).gather(2, index)
+    return values.gather(2, index.expand(values.shape[0], -1, -1))
 
 
 def _running_sum(terms: Tensor) -> Tensor:
-    return pad(terms.cumsum(1), (1, 0))
+    return pad(terms.cumsum(2), (1, 0))
 
 
 def _between(running: Tensor, start: Tensor, end: Tensor) -> Tensor:
-    return running.gather(1, end) - running.gather(1, start)
+    return _take(running, end) - _take(running, start)
 
 
 def _run_bounds(rising: Tensor) -> tuple[Tensor, Tensor]:
@@ -153,15 +176,15 @@ def _run_bounds(rising: Tensor) -> tuple[Tensor, Tensor]:
 
 def _bisect(label: Tensor, low: Tensor, high: Tensor, threshold: float, rising: bool) -> Tensor:
     """Where each value's partners above it begin (``rising``), or those below it end."""
-    n = label.shape[1]
+    n = label.shape[2]
     if threshold == 0:
-        changes = (label[:, 1:] != label[:, :-1]) | (low[:, 1:] != low[:, :-1])
+        changes = (label[..., 1:] != label[..., :-1]) | (low[..., 1:] != low[..., :-1])
         run = _running_sum(changes.long())
         return torch.searchsorted(run, run, right=rising)
     # Searching for label ± threshold would round differently from the comparison itself.
     for _ in range(n.bit_length()):
         middle = (low + high) // 2
-        other = label.gather(1, middle.clamp(max=n - 1))
+        other = label.gather(2, middle.clamp(max=n - 1))
         before = other - label <= threshold if rising else label - other > threshold
         before = before & (low < high)
         low, high = torch.where(before, middle + 1, low), torch.where(before, high, middle)
@@ -172,8 +195,8 @@ class _Ranked:
     """Sums of (c_i + c_j)·sign(r_i − r_j) over blocks of positions j, for every i at once."""
 
     def __init__(self, residual: Tensor, confidence: Tensor, count: Tensor) -> None:
-        self.n = residual.shape[1]
-        self.rank = torch.searchsorted(residual.sort(dim=1).values, residual)
+        self.n = residual.shape[2]
+        self.rank = torch.searchsorted(residual.sort(dim=2).values, residual)
         self.confidence, self.count = confidence, count
 
     def within(self, block: Tensor) -> Tensor:
@@ -191,12 +214,12 @@ class _Ranked:
         return total
 
     def _against(self, block: Tensor, queries: list[Tensor]) -> list[Tensor]:
-        keys, order = (block * self.n + self.rank).sort(dim=1)
-        counts = _running_sum(self.count.gather(1, order))
-        weights = _running_sum(self.confidence.gather(1, order))
+        keys, order = (block * self.n + self.rank).sort(dim=2)
+        counts = _running_sum(_take(self.count, order))
+        weights = _running_sum(_take(self.confidence, order))
         results = []
         for query in queries:
-            first = query * self.n
+            first = query.expand_as(keys) * self.n
             start, below, above, end = (
                 torch.searchsorted(keys, first + offset)
                 for offset in (0, self.rank, self.rank + 1, self.n)

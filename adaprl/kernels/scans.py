@@ -38,91 +38,86 @@ def _find_partners(
 
 
 @jit
-def _longest(bounds: np.ndarray) -> int:
+def pulls(
+    labels: np.ndarray,
+    residuals: np.ndarray,
+    confidence: np.ndarray,
+    orders: np.ndarray,
+    bounds: np.ndarray,
+    squared: bool,
+    threshold: float,
+    single: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Return each member's pulls, sum over pairs and size of that sum's terms; and the pairs.
+
+    ``orders`` sorts the labels and then, for the MAE type, each member's residuals.
+    """
     longest = 0
     for segment in range(len(bounds) - 1):
         longest = max(longest, bounds[segment + 1] - bounds[segment])
-    return longest
-
-
-@jit
-def squared_pull(
-    labels: np.ndarray,
-    residuals: np.ndarray,
-    confidence: np.ndarray,
-    by_label: np.ndarray,
-    bounds: np.ndarray,
-    threshold: float,
-    single: bool,
-    pull: np.ndarray,
-) -> tuple[float, int, float]:
-    """The RMSE type's pull. Returns the sum over pairs, their number, and the terms' size."""
-    longest = _longest(bounds)
     lower, upper = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
-    sums = np.zeros((longest + 1, 3))  # running Σr, Σc and Σc·r
-    total, pairs, magnitude = 0.0, 0, 0.0
+    slot, sums = np.empty(len(labels), np.uint32), np.empty((longest + 1, 3))
+    pull, pairs = np.zeros(residuals.shape), 0
+    totals, magnitudes = np.zeros(len(residuals)), np.zeros(len(residuals))
     for segment in range(len(bounds) - 1):
-        order = by_label[bounds[segment] : bounds[segment + 1]]
-        n = len(order)
-        if n < 2:
-            continue
-        pairs += _find_partners(labels, order, threshold, single, lower, upper)
-        centre = 0.0  # without it, a large common offset cancels the answer
-        for index in order:
-            centre += residuals[index]
-        centre /= n
-        r_sum = c_sum = cr_sum = 0.0
-        for k in range(n):
-            r, c = residuals[order[k]] - centre, confidence[order[k]]
-            r_sum, c_sum, cr_sum = r_sum + r, c_sum + c, cr_sum + c * r
-            sums[k + 1, 0], sums[k + 1, 1], sums[k + 1, 2] = r_sum, c_sum, cr_sum
-        for k in range(n):
-            r, c = residuals[order[k]] - centre, confidence[order[k]]
-            low, high = lower[k], upper[k]
-            partners = low + n - high
-            their_r = sums[low, 0] + (r_sum - sums[high, 0])
-            their_c = sums[low, 1] + (c_sum - sums[high, 1])
-            their_cr = sums[low, 2] + (cr_sum - sums[high, 2])
-            value = c * (partners * r - their_r) + r * their_c - their_cr
-            pull[order[k]] = value
-            total += value * r
-            magnitude += partners * r * r
-    return total, pairs, magnitude
-
-
-@jit
-def absolute_pull(
-    labels: np.ndarray,
-    residuals: np.ndarray,
-    confidence: np.ndarray,
-    by_label: np.ndarray,
-    bounds: np.ndarray,
-    by_residual: np.ndarray,
-    threshold: float,
-    single: bool,
-    pull: np.ndarray,
-) -> tuple[float, int]:
-    """The MAE type's pull. Returns the sum over pairs and their number."""
-    longest = _longest(bounds)
-    lower, upper = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
-    slot = np.empty(len(labels), np.uint32)
-    tied = np.empty((longest, 2))
-    total, pairs = 0.0, 0
-    for segment in range(len(bounds) - 1):
-        order = by_label[bounds[segment] : bounds[segment + 1]]
-        rising = by_residual[bounds[segment] : bounds[segment + 1]]
+        start, stop = bounds[segment], bounds[segment + 1]
+        order = orders[0, start:stop]
         found = _find_partners(labels, order, threshold, single, lower, upper)
         if found == 0:
             continue
         pairs += found
-        if threshold == 0:
-            _scan_past_ties(residuals, confidence, order, lower, rising, slot, tied, pull)
-        else:
-            sweep(residuals, confidence, order, lower, upper, rising, slot, pull)
-        centre = residuals[rising[len(rising) // 2]]
-        for index in rising:
-            total += pull[index] * (residuals[index] - centre)
-    return total, pairs
+        for member in range(len(residuals)):
+            r, c, own = residuals[member], confidence[member % len(confidence)], pull[member]
+            if squared:
+                total, magnitude = _scan_squares(r, c, order, lower, upper, sums, own)
+                magnitudes[member] += magnitude
+            else:
+                rising = orders[1 + member, start:stop]
+                if threshold == 0:
+                    _scan_past_ties(r, c, order, lower, rising, slot, sums, own)
+                else:
+                    sweep(r, c, order, lower, upper, rising, slot, own)
+                total, centre = 0.0, r[rising[len(rising) // 2]]
+                for index in rising:
+                    total += own[index] * (r[index] - centre)
+            totals[member] += total
+    return pull, totals, magnitudes, pairs
+
+
+@jit
+def _scan_squares(
+    residuals: np.ndarray,
+    confidence: np.ndarray,
+    order: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    sums: np.ndarray,
+    pull: np.ndarray,
+) -> tuple[float, float]:
+    """Fill the RMSE type's pull. Return the sum over pairs, and the size of its terms."""
+    n = len(order)
+    centre = 0.0  # without it, a large common offset cancels the answer
+    for index in order:
+        centre += residuals[index]
+    centre /= n
+    r_sum = c_sum = cr_sum = total = magnitude = 0.0
+    sums[0] = 0.0  # running Σr, Σc and Σc·r
+    for k in range(n):
+        r, c = residuals[order[k]] - centre, confidence[order[k]]
+        r_sum, c_sum, cr_sum = r_sum + r, c_sum + c, cr_sum + c * r
+        sums[k + 1, 0], sums[k + 1, 1], sums[k + 1, 2] = r_sum, c_sum, cr_sum
+    for k in range(n):
+        r, c = residuals[order[k]] - centre, confidence[order[k]]
+        low, high = lower[k], upper[k]
+        partners = low + n - high
+        their_r = sums[low, 0] + (r_sum - sums[high, 0])
+        their_c = sums[low, 1] + (c_sum - sums[high, 1])
+        their_cr = sums[low, 2] + (cr_sum - sums[high, 2])
+        value = c * (partners * r - their_r) + r * their_c - their_cr
+        pull[order[k]] = value
+        total += value * r
+        magnitude += partners * r * r
+    return total, magnitude
 
 
 @jit

@@ -38,7 +38,7 @@ def test_both_terms_in_one_kernel_are_the_dense_formula(kind, threshold, shape):
     given = batch(*shape)
     found = AdaPRLLoss(0.7, kind=kind, threshold=threshold)(*given)
     expected = dense(*given, kind=kind, threshold=threshold)
-    assert "WithL2" in found.grad_fn.name()
+    assert found.grad_fn.next_functions[0][0].variable is given[0]  # one node
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(3 * x, given[0]) for x in (found, expected)))
 
