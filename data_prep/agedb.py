@@ -19,7 +19,7 @@ from data_prep.faces import (
     subset,
     why_unreadable,
 )
-from data_prep.generators.images import write_agedb
+from data_prep.generators import write_agedb
 from data_prep.source import Source
 from data_prep.tables import read_table
 

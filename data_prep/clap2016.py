@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from data_prep.faces import Face, FaceSet, ImageFile, collect, subset
-from data_prep.generators.images import write_clap2016
+from data_prep.generators import write_clap2016
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find
 from data_prep.tables import numbers, read_table
 

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from data_prep.faces import Face, FaceSet, ImageFile, collect, subset
-from data_prep.generators.images import write_clap2016_copy
+from data_prep.generators import write_clap2016_copy
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find
 from data_prep.tables import numbers, read_table
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from data_prep.generators.texts import write_davidson
+from data_prep.generators import write_davidson
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
 from data_prep.tables import numbers, read_table
 

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock, Timeout
 
 from data_prep.errors import DataError
-from data_prep.source import DamagedFileError, Download, Source, file_hash
+from data_prep.source import DamagedFileError, Download, Source, file_hash, with_parents
 from data_prep.transfer import transfer
 
 
@@ -92,7 +92,7 @@ def _stage(
         for target, name in _select(names, source.on_kaggle.members, source.on_kaggle.url).items():
             # A notebook's files lie in a read-only cache.
             is_ours = Path(name).is_relative_to(work)
-            (shutil.move if is_ours else shutil.copyfile)(name, _with_parents(ready / target))
+            (shutil.move if is_ours else shutil.copyfile)(name, with_parents(ready / target))
     for file in _pending(source, data_dir):
         _fetch(source, file, staging, ready, accept)
 
@@ -101,7 +101,7 @@ def _fetch(
     source: Source, file: Download, staging: Path, ready: Path, accept: Collection[str]
 ) -> None:
     """From the first of its addresses that gives the right file."""
-    path, causes = _with_parents(staging / "raw" / file.name), []
+    path, causes = with_parents(staging / "raw" / file.name), []
     for url in (file.url, *file.mirrors):
         try:
             if not path.exists():
@@ -123,7 +123,7 @@ def _take(
     if file.members:
         _unpack(file, path, ready)
     else:
-        shutil.copyfile(path, _with_parents(ready / file.name))
+        shutil.copyfile(path, with_parents(ready / file.name))
 
 
 def _check(source: Source, file: Download, path: Path, accept: Collection[str]) -> None:
@@ -148,7 +148,7 @@ def _unpack(file: Download, path: Path, ready: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             for target, name in _select(archive.namelist(), file.members, file.url).items():
-                with archive.open(name) as member, _with_parents(ready / target).open("wb") as out:
+                with archive.open(name) as member, with_parents(ready / target).open("wb") as out:
                     shutil.copyfileobj(member, out)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise DataError(f"{file.url} is not a readable zip ({error}).") from error
@@ -181,8 +181,3 @@ def _move_in(staged: Path, target: Path) -> None:
     elif staged.is_dir():
         for child in list(staged.iterdir()):
             _move_in(child, target / child.name)
-
-
-def _with_parents(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep.errors import DataError
-from data_prep.generators.series import write_electricity
+from data_prep.generators import write_electricity
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find, github_url
 from data_prep.tables import numbers, read_series, read_table
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep.errors import DataError
-from data_prep.generators.series import write_ett
+from data_prep.generators import write_ett
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
 from data_prep.tables import read_series
 

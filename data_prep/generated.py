@@ -3,10 +3,9 @@
 import argparse
 from pathlib import Path
 
-from data_prep import janestreet, kuairec
+from data_prep import generators, janestreet, kuairec
 from data_prep.catalog import SOURCES
 from data_prep.errors import DataError
-from data_prep.generators import markets, recsys
 from data_prep.source import MARKER, is_generated
 
 
@@ -21,13 +20,13 @@ def write_all(data_dir: Path) -> None:
 def write_kuairec(data_dir: Path, rows: int) -> None:
     """A small matrix of `rows` interactions, with its side tables and a sample."""
     _mark(data_dir)
-    recsys.write_kuairec(data_dir / kuairec.SOURCE.folder, rows)
+    generators.write_kuairec(data_dir / kuairec.SOURCE.folder, rows)
 
 
 def write_janestreet(data_dir: Path, rows: int) -> None:
     """`rows` rows spread over days 490 to 620, in ten partitions."""
     _mark(data_dir)
-    markets.write_janestreet(janestreet.FEATURES, data_dir / janestreet.SOURCE.folder, rows)
+    generators.write_janestreet(janestreet.FEATURES, data_dir / janestreet.SOURCE.folder, rows)
 
 
 def _mark(data_dir: Path) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from data_prep.generators.tabular import write_hillstrom
+from data_prep.generators import write_hillstrom
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find
 from data_prep.tables import numbers, read_table
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from data_prep import kaggle
 from data_prep.errors import DataError
-from data_prep.generators.markets import write_janestreet
+from data_prep.generators import write_janestreet
 from data_prep.panel import Panel
 from data_prep.source import Source, find
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep import kaggle
-from data_prep.generators.texts import write_jigsaw
+from data_prep.generators import write_jigsaw
 from data_prep.source import Source
 from data_prep.tables import numbers, read_table
 

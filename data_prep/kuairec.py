@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from data_prep.generators.recsys import write_kuairec
+from data_prep.generators import write_kuairec
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
 from data_prep.tables import indexed, numbers, read_table, require_ids
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from data_prep import installed
-from data_prep.generators.series import write_exchange_rate, write_illness, write_m4
+from data_prep.generators import write_exchange_rate, write_illness, write_m4
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
 from data_prep.tables import dates, numbers, read_table
 

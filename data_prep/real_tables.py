@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from data_prep import installed
-from data_prep.generators.tabular import write_real_table
+from data_prep.generators import write_real_table
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, file_hash
 from data_prep.tables import numbers, read_table
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from data_prep.errors import DataError
-from data_prep.generators.tabular import write_small_tables
+from data_prep.generators import write_small_tables
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
 from data_prep.tables import numbers, read_table
 

@@ -25,6 +25,12 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(stream, algorithm).hexdigest()
 
 
+def with_parents(path: Path) -> Path:
+    """Create the folders that lead to `path`, and return it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
 def find(folder: Path, pattern: str) -> list[Path]:
     """The shallowest matches in `folder`, or in the folders that unpacking by hand adds."""
     for prefix in ("", "*/", "*/*/"):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data_prep.generators.markets import write_stocknet
+from data_prep.generators import write_stocknet
 from data_prep.panel import Panel
 from data_prep.source import OPEN_DOWNLOAD, Download, Source, find, github_url
 from data_prep.tables import dates, numbers, read_table

@@ -19,7 +19,7 @@ from data_prep.faces import (
     subset,
     why_unreadable,
 )
-from data_prep.generators.images import write_utkface
+from data_prep.generators import write_utkface
 from data_prep.source import Source, find
 
 SAMPLE_SIZE = 7_000
