@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_datetime64_any_dtype, is_numeric_dtype
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -14,6 +15,9 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", 
 _CYCLES_IN_DAYS = (1.0, 7.0, 365.25)
 # Beyond this many standard deviations, a value grows only with its logarithm.
 _LINEAR_RANGE = 3.0
+# A value is an outlier if the gap before it is this many times the range of the other values.
+# Numbers get more room, since they often have long tails.
+_OUTLIER_GAP = {"number": 40, "date": 10}
 
 
 class ColumnEncoder(TransformerMixin, BaseEstimator):
@@ -23,6 +27,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     of the training range, plus its place in the day, week and year. Both are 0 where missing, with
     a flag if training had missing values. A text or category is an integer code, the commonest
     first; values seen only once share the code of values never seen, so that it gets trained.
+    Values far from all others, such as the placeholder 9999-12-31, do not count in the scale.
 
     Attributes
     ----------
@@ -66,7 +71,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 
@@ -75,7 +80,7 @@ def as_frame(model: BaseEstimator, X: Any, *, reset: bool, numeric: bool = True)
     if hasattr(X, "to_pandas"):  # as polars and Arrow have
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
-        dtype = np.float64 if numeric else object
+        X, dtype = X.toarray() if issparse(X) else X, np.float64 if numeric else object
         array = validate_data(model, X, reset=reset, dtype=dtype, ensure_all_finite="allow-nan")
         return pd.DataFrame(array)
     if X.empty:
@@ -102,13 +107,35 @@ def _describe(column: pd.Series) -> dict[str, Any]:
     values = _values(column, kind)
     missing = np.isnan(values)
     present = np.zeros(1) if missing.all() else values[~missing]
-    mean, deviation = mean_and_deviation(present)
+    usual = _without_outliers(present, _OUTLIER_GAP[kind])
+    mean, deviation = mean_and_deviation(usual)
     known = {"kind": kind, "mean": float(mean), "deviation": float(deviation)}
+    if len(usual) < len(present):
+        known["outliers"] = True
     if kind == "date":
         known |= {"first": float(present.min()), "last": float(present.max())}
         # A cycle that training never completed would meet values that it has not seen.
-        known["cycles"] = [days for days in _CYCLES_IN_DAYS if np.ptp(present) >= days]
+        known["cycles"] = [days for days in _CYCLES_IN_DAYS if np.ptp(usual) >= days]
     return known | {"flag": bool(missing.any())}
+
+
+def _without_outliers(values: np.ndarray, gap: float) -> np.ndarray:
+    """Drop the values that a wide empty gap sets apart from the middle half.
+
+    The middle is that of the distinct values, so a placeholder is found however many rows have it.
+    """
+
+    def largest_usual(rising: np.ndarray) -> float:
+        last = len(rising) - 1
+        upper = rising[3 * last // 4 :]
+        spans = upper[:-1] - rising[last // 4]
+        before_gap = upper[:-1][(spans > 0) & (np.diff(upper) / gap > spans)]
+        return before_gap[0] if len(before_gap) else rising[-1]
+
+    distinct = np.unique(values)
+    if len(distinct) < 4:  # too few to show what is usual
+        return values
+    return values[(values >= -largest_usual(-distinct[::-1])) & (values <= largest_usual(distinct))]
 
 
 def _kind(column: pd.Series) -> str:

@@ -28,9 +28,10 @@ _EVALUATION_BATCH = 4096
 class AdaPRLRegressor(RegressorMixin, BaseEstimator):
     """An MLP trained on a pointwise loss plus the confidence-weighted loss over pairs of rows.
 
-    X is an array, or a data frame of numbers, text and dates; values may be missing. Targets are
-    standardised inside, so ``alpha``, ``threshold`` and ``huber_delta`` do not depend on their
-    units. ``uncertainty=False`` gives PRL and, with ``alpha=0`` too, the plain ``base`` loss.
+    X is an array, a sparse matrix, or a data frame of numbers, text and dates; values may be
+    missing. Targets are standardised inside, so ``alpha``, ``threshold`` and ``huber_delta`` do not
+    depend on their units. ``uncertainty=False`` gives PRL and, with ``alpha=0`` too, the plain
+    ``base`` loss.
 
     Parameters
     ----------
@@ -128,6 +129,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
+    @torch.inference_mode(False)  # this turns gradients on too, whatever mode the caller is in
     def fit(
         self,
         X: Any,
@@ -282,7 +284,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.target_tags.multi_output = True
         return tags
 

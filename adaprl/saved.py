@@ -122,7 +122,7 @@ class SavedModel:
                     f"Column {name!r}: {missing:,} rows have no value, which training never met. "
                     "They are read as its mean."
                 )
-            if known["kind"] == "number" and known["deviation"]:
+            if known["kind"] == "number" and known["deviation"] and "outliers" not in known:
                 notes += _out_of_range(features[name].astype(float), known)
         return features, notes
 

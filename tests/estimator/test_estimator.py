@@ -8,7 +8,7 @@ import pytest
 import torch
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import adaprl
@@ -28,7 +28,9 @@ def test_it_passes_scikit_learns_checks():
     reason = "pairs and batches differ between a weighted row and a repeated one"
     check_estimator(
         quick(learning_rate=0.05),
-        expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason},
+        expected_failed_checks={
+            f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")
+        },
         on_skip=None,
     )
 
@@ -191,3 +193,36 @@ def test_a_frame_of_another_library_may_have_text_columns():
     np.testing.assert_array_equal(
         quick().fit(arrow, y).predict(arrow), quick().fit(frame, y).predict(frame)
     )
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_it_fits_the_same_where_gradients_are_off(mode):
+    X, y = linear()
+    with mode():
+        model = quick().fit(X, y)
+        assert not torch.is_grad_enabled()
+    np.testing.assert_array_equal(model.predict(X), quick().fit(X, y).predict(X))
+
+
+def test_a_sparse_matrix_fits_as_its_dense_copy():
+    codes = np.arange(90)[:, None] % 6
+    X, y = OneHotEncoder().fit_transform(codes), codes[:, 0]
+    dense = quick().fit(X.toarray(), y).predict(X.toarray())
+    np.testing.assert_array_equal(quick().fit(X, y).predict(X), dense)
+
+
+@pytest.mark.parametrize("copies", [1, 20, 300])
+@pytest.mark.parametrize("far", ["9999-12-31", "1900-01-01", 1e7, -99_999])
+def test_a_far_value_leaves_the_others_encoded_as_without_it(far, copies):
+    usual = np.random.default_rng(0).integers(20_000, 20_700, 100)
+    kind = "datetime64[D]" if isinstance(far, str) else float
+    clean = pd.DataFrame({"x": usual.astype(kind)})
+    mixed = pd.DataFrame({"x": np.r_[usual.astype(kind), np.full(copies, far, kind)]})
+    encoded = ColumnEncoder().fit_transform(mixed)
+    np.testing.assert_array_equal(encoded[:100], ColumnEncoder().fit_transform(clean))
+    assert abs(encoded[-1, -1]) > abs(encoded[:100, -1]).max()
+
+
+def test_a_long_tail_counts_in_the_scale():
+    values = np.random.default_rng(0).lognormal(0, 2, (5000, 1))
+    assert ColumnEncoder().fit(values).columns_[0]["deviation"] == pytest.approx(values.std())
