@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from benchmarks.age import runner as age
+from benchmarks import age, finance, industrial, nlu, recsys
 from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
 from benchmarks.common.references import run_references, run_yardsticks
 from benchmarks.common.relative_time import run_relative_time
@@ -14,19 +14,11 @@ from benchmarks.core.method import Method, Term
 from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.errors import UserError, unknown
-from benchmarks.finance import runner as finance
-from benchmarks.industrial import online_test
-from benchmarks.industrial import runner as industrial
-from benchmarks.nlu import runner as nlu
 from benchmarks.pdl import datasets as pdl
-from benchmarks.recsys import runner as recsys
 from benchmarks.tabular.datasets import REAL_TABLES
 from benchmarks.tabular.synthetic import SYNTHETIC
 from benchmarks.timeseries import datasets as series
-from benchmarks.timeseries import further, sampler_noise, sparsity_cost
-from benchmarks.timeseries.contest import WINDOW_MLP
-from benchmarks.timeseries.itransformer import ITRANSFORMER
-from benchmarks.timeseries.minusformer import MINUSFORMER
+from benchmarks.timeseries import networks, sparsity
 
 DATASETS: tuple[Dataset, ...] = (
     recsys.MOVIELENS,
@@ -48,14 +40,14 @@ DATASETS: tuple[Dataset, ...] = (
     finance.STOCKNET,
     industrial.COMPLETE_JOURNEY,
     *REAL_TABLES,
-    *further.DATASETS,
+    *series.LEADERBOARD_ONLY,
     SYNTHETIC,
-    online_test.HILLSTROM,
+    industrial.HILLSTROM,
     pdl.SMALL_TABLES,
     pdl.OPENML,
-    sparsity_cost.TIMINGS,
+    sparsity.TIMINGS,
 )
-BACKBONES = (ITRANSFORMER, MINUSFORMER, WINDOW_MLP)
+BACKBONES = (networks.ITRANSFORMER, networks.MINUSFORMER, networks.WINDOW_MLP)
 
 
 class Task(NamedTuple):
@@ -71,16 +63,16 @@ TASKS = {
     "yardstick": Task(run_yardsticks),
     "relative-time": Task(run_relative_time, trains=True),
     "pdl": Task(pdl.run_cross_validation, pdl.seconds),
-    "abtest": Task(online_test.run_analysis),
-    "timing": Task(sparsity_cost.run_timing),
-    "sampler-noise": Task(sampler_noise.run_sampler_noise, lambda _: 120, trains=True),
+    "abtest": Task(industrial.run_abtest),
+    "timing": Task(sparsity.run_timing),
+    "sampler-noise": Task(sparsity.run_sampler_noise, lambda _: 120, trains=True),
 }
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Catalog:
-    """An unknown name is a `UserError` that lists the known ones."""
+    """Finds data sets, backbones and losses by name. An unknown name raises `UserError`."""
 
     datasets: Mapping[str, Dataset]
     backbones: Mapping[str, Backbone]
@@ -98,7 +90,7 @@ class Catalog:
         return dataset
 
     def appearing_in(self, study: str | None = None) -> list[Any]:
-        """The trained data sets of a study, or all of them."""
+        """Return the trained data sets of a study, or all of them."""
         trained = [each for each in self.datasets.values() if isinstance(each, TrainedDataset)]
         return [each for each in trained if study is None or study in each.appears_in]
 

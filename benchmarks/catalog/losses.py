@@ -40,7 +40,7 @@ def _adaprl(step: Step, settings: Values) -> Tensor:
 
 
 def _shuffled(step: Step, settings: Values) -> Tensor:
-    """AdaPRL with each target's variances dealt to the wrong values of the batch."""
+    """Compute AdaPRL with each target's variances shuffled within the batch."""
     assert step.variance is not None
     rows = step.variance.flatten(0, max(0, step.variance.dim() - 2))
     order = torch.randperm(len(rows), generator=step.generator).to(rows.device)
@@ -48,7 +48,7 @@ def _shuffled(step: Step, settings: Values) -> Tensor:
 
 
 def _confident_l1(step: Step, settings: Values) -> Tensor:
-    """L1 with the confidence that AdaPRL would give a pair of values like each one."""
+    """Compute L1, weighting each value by the confidence that AdaPRL derives from its variance."""
     assert step.variance is not None
     rows = step.variance.flatten(0, max(0, step.variance.dim() - 2))
     high, low = rows.amax(dim=0), rows.amin(dim=0)
@@ -100,7 +100,7 @@ def _pairwise_grid(protocol: TrainingProtocol) -> Grid:
 
 
 def _trials(protocol: TrainingProtocol) -> int:
-    """AdaPRL's number, so that a control is tuned just as hard."""
+    """Return AdaPRL's number of trials. Other losses get as many, to be tuned just as hard."""
     return len(protocol.alphas) * len(protocol.kinds) * len(protocol.thresholds)
 
 

@@ -1,4 +1,4 @@
-"""Reading a plugin: a Python file with a researcher's LOSSES, TABLES, SERIES or BACKBONES."""
+"""Read and check a plugin: a Python file that defines LOSSES, TABLES, SERIES or BACKBONES."""
 
 import hashlib
 import json
@@ -27,10 +27,8 @@ from benchmarks.errors import UserError
 LOSSES, TABLES, SERIES, BACKBONES = "LOSSES", "TABLES", "SERIES", "BACKBONES"
 _FEWEST_ROWS = 30
 _DATA_NAMES = (*BUILT_IN.datasets, "requests")
-# Plugins may have had these names before the catalog did, and then take their place.
-_YIELDED = {"placebo", "hl-gauss", "inverse-variance", "adaprl-head", "sigma-l1"}
 _TAKEN = {
-    LOSSES: tuple(name for name in (*BUILT_IN.leading, *BUILT_IN.added) if name not in _YIELDED),
+    LOSSES: (*BUILT_IN.leading, *BUILT_IN.added),
     TABLES: _DATA_NAMES,
     SERIES: _DATA_NAMES,
     BACKBONES: tuple(BUILT_IN.backbones),
@@ -46,7 +44,7 @@ _EXAMPLES = {
 
 @dataclass(frozen=True)
 class PluginPart:
-    """All that a report needs to know of one entry, without its file."""
+    """One entry of a plugin. It holds enough to rebuild reports without the file."""
 
     name: str
     file: str
@@ -55,7 +53,7 @@ class PluginPart:
     needs: list[str] = field(default_factory=list)
     kind: str = LOSSES
     shape: Mapping[str, int] = field(default_factory=dict)  # of a data set
-    # It travels with each job, so that workers need no copy and edits cannot intrude.
+    # Sent with each job, so that workers need no copy, and an edit cannot change a running study.
     source: str = field(default="", compare=False, repr=False)
 
 
@@ -79,7 +77,7 @@ def run_source(file: str, source: str) -> types.ModuleType:
 
 @contextmanager
 def blame(file: str, name: str = "") -> Iterator[None]:
-    """Whatever a plugin's code raises, `sys.exit` too, becomes an error with its file and line."""
+    """Turn whatever a plugin raises, `sys.exit` too, into a `UserError` with its file and line."""
     try:
         yield
     except (UserError, DivergedError, MemoryError, torch.OutOfMemoryError):
@@ -169,7 +167,7 @@ def _series(part: PluginPart, entry: Any) -> PluginPart:
 
 
 def _backbone(part: PluginPart, make: Any) -> PluginPart:
-    """It serves the domains whose shape it takes: (B, inputs), or (B, series, inputs)."""
+    """Find out whether a backbone takes tables (B, inputs), series (B, N, inputs), or both."""
     domains, causes = [], []
     for domain, shape in (("tables", (4,)), ("series", (4, 3))):
         try:

@@ -1,4 +1,4 @@
-"""A plugin's parts as values of the catalog. Their code runs only when something trains."""
+"""Add a plugin's entries to the catalog. Their code runs only when something trains."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -42,7 +42,7 @@ def catalog_with(parts: Sequence[PluginPart]) -> Catalog:
 
 
 def _term(part: PluginPart, code: Code) -> Term:
-    # The hash rides along as a setting, so an edit gives new run ids.
+    # The hash is a setting with one value, so that an edit gives new run ids.
     grid: Grid = {f"{part.name}.{key}": values for key, values in part.grid.items()}
     grid[f"{part.name}.sha256"] = (part.sha256,)
 
@@ -58,7 +58,7 @@ def _term(part: PluginPart, code: Code) -> Term:
 
     def loss(step: Step, settings: Values) -> Tensor:
         with blame(part.file, part.name):
-            # A class has had its setting when it was built.
+            # A class was given its settings when it was built.
             setting = {} if isinstance(code(), type) else own(settings)
             value = step.modules.get(part.name, code())(step, **setting)
         if not isinstance(value, Tensor) or value.dim() != 0:

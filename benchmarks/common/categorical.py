@@ -1,17 +1,32 @@
-"""Tables whose every field is a category, as the recommendation and industrial models take."""
+"""Tables whose every field is a category, and the paper's model for them: embeddings and an MLP."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
+from torch import nn
 
+from adaprl.network import Regressor
 from adaprl.samples import TensorSamples
+from adaprl.tabular import TabularMLP
 from benchmarks.common.fingerprint import fingerprint
-from benchmarks.core.dataset import Description
+from benchmarks.core.dataset import Description, Problem
+from benchmarks.core.profiles import ProfileOverrides
+from benchmarks.core.protocol import Settings
 
-UNSEEN = 0
+UNSEEN = 0  # the code of a value that the training rows lack
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbeddingSettings(Settings):
+    embedding: int
+    hidden: Sequence[int]
+
+
+def smoke_overrides(rows: int) -> ProfileOverrides:
+    return ProfileOverrides({"rows": rows, "embedding": 4, "hidden": [16, 8], "batch_size": 256})
 
 
 @dataclass(frozen=True)
@@ -30,11 +45,22 @@ class CodedTable:
             features=sum(self.cardinalities) - len(self.cardinalities),
         )
 
+    def problem(self, settings: EmbeddingSettings) -> Problem:
+        training, validation, test = self.parts
+        width, hidden, dropout = settings.embedding, settings.hidden, settings.dropout
+        label_mean = float(training.target.mean())
+
+        def build(gaussian: bool) -> nn.Module:
+            trunk = TabularMLP(self.cardinalities, embedding=width, hidden=hidden, dropout=dropout)
+            return Regressor(trunk, hidden[-1], gaussian, offset=label_mean)
+
+        return Problem(training, validation, test, build)
+
 
 def encode(
     fields: Iterable[np.ndarray | pd.Series], target: np.ndarray, split: list[np.ndarray]
 ) -> CodedTable:
-    """Number each field's training values from 1; any other value gets the reserved code.
+    """Number each field's training values from 1; any other value gets `UNSEEN`.
 
     Fields are consumed one at a time, so a generator keeps only one of them in memory.
     """
@@ -56,7 +82,7 @@ def encode(
 
 
 def quantile_bins(values: np.ndarray, training_rows: np.ndarray, bins: int) -> np.ndarray:
-    """Each value's bin, with edges from the training rows alone."""
+    """Return each value's bin, with edges from the training rows alone."""
     levels = np.linspace(0, 1, bins + 1)[1:-1]
     edges = np.unique(np.quantile(values[training_rows], levels, method="lower"))
     return np.searchsorted(edges, values)

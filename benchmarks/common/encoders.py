@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +15,7 @@ from adaprl.samples import TensorSamples
 from adaprl.tabular import mlp
 from benchmarks.core.dataset import Problem
 from benchmarks.core.profiles import ProfileOverrides, thorough
-from benchmarks.core.protocol import Settings
+from benchmarks.core.protocol import Settings, Values
 
 TINY = "tiny"  # a small random encoder that needs no download
 _FROZEN_HEAD = {
@@ -39,9 +41,15 @@ class EncoderSettings(Settings):
     dropout: float = 0.1
 
 
-def frozen(cut: ProfileOverrides) -> ProfileOverrides:
+def profiles(tiny: Values, cpu: ProfileOverrides, seconds: float) -> dict[str, ProfileOverrides]:
+    """Return a data set's overrides by profile. On a CPU, the encoder is frozen."""
     note = "the pretrained encoder is frozen, and an MLP is trained on its features"
-    return replace(cut, settings={**_FROZEN_HEAD, **cut.settings}, notes=(note,))
+    # The smoke run covers both paths: it freezes the encoder only where a CPU tunes the head.
+    smoke = {"encoder": TINY, "hidden": [16], "epochs": 1, "frozen": bool(cpu.schedules), **tiny}
+    return {
+        "cpu": replace(cpu, settings=_FROZEN_HEAD, seconds=seconds, notes=(note,)),
+        "smoke": ProfileOverrides(smoke),
+    }
 
 
 def thorough_head(seeds: int) -> ProfileOverrides:
@@ -56,28 +64,27 @@ def frozen_encoder(build: Callable[[], nn.Module], device: str) -> nn.Module:
 def frozen_problem(
     features: np.ndarray, labels: np.ndarray, split: list[np.ndarray], settings: EncoderSettings
 ) -> Problem:
+    """Return the problem of training an MLP on an encoder's standardised features."""
     training = features[split[0]]
     scaled = (features - training.mean(axis=0)) / (training.std(axis=0) + 1e-3)
-    hidden = settings.hidden
-
-    def trunk() -> tuple[nn.Module, int]:
-        return mlp(features.shape[1], hidden, settings.dropout), hidden[-1]
-
-    return encoder_problem((torch.from_numpy(scaled),), labels, split, trunk)
+    trunk = partial(mlp, features.shape[1], settings.hidden, settings.dropout)
+    return problem((torch.from_numpy(scaled),), labels, split, trunk, settings.hidden[-1])
 
 
-def encoder_problem(
+def problem(
     inputs: tuple[Tensor, ...],
     labels: np.ndarray,
     split: list[np.ndarray],
-    trunk: Callable[[], tuple[nn.Module, int]],
+    build_trunk: Callable[[], Any],
+    width: int | None = None,
 ) -> Problem:
-    """``trunk`` builds a new module, and says how many features it gives."""
+    """Return the problem of training a trunk that gives `width` features, or `trunk.width`."""
     everything = TensorSamples(inputs, torch.tensor(labels, dtype=torch.float32))
     training, validation, test = (everything.take(torch.from_numpy(rows)) for rows in split)
     offset, scale = float(training.target.mean()), float(training.target.std()) or 1.0
 
     def build(gaussian: bool) -> nn.Module:
-        return Regressor(*trunk(), gaussian, offset=offset, scale=scale)
+        trunk = build_trunk()
+        return Regressor(trunk, width or trunk.width, gaussian, offset=offset, scale=scale)
 
     return Problem(training, validation, test, build)

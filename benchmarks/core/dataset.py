@@ -1,4 +1,4 @@
-"""Data sets and backbones as values, and what a task is given to work with them."""
+"""The base classes of data sets and backbones, and what a run is given to work with them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
@@ -12,12 +12,14 @@ from adaprl.network import NetworkBuilder
 from adaprl.samples import Samples
 from benchmarks.core.method import Method
 from benchmarks.core.profiles import PROFILES, ProfileOverrides
-from benchmarks.core.protocol import ONE_SPLIT, S, Splitting, TrainingProtocol, Values
+from benchmarks.core.protocol import LEADERBOARD, ONE_SPLIT, S, Splitting, TrainingProtocol, Values
 from data_prep.source import Source
 
 
 @dataclass(frozen=True)
 class Files:
+    """Where a data set's files and caches are."""
+
     data_dir: Path
     cache_dir: Path
     stamp: str = ""  # changes whenever the data's files do, so that it can key caches
@@ -26,7 +28,7 @@ class Files:
 
 @dataclass(frozen=True)
 class Description:
-    """A data set as counted from its files."""
+    """A data set's fingerprint and size, as read from its files."""
 
     fingerprint: str
     samples: int
@@ -48,6 +50,8 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
+    """What one run trains on: three sets of samples, and a function that builds the network."""
+
     training: Samples
     validation: Samples
     test: Samples
@@ -56,7 +60,7 @@ class Problem:
     corrupted: Mapping[str, Callable[[], Samples]] = field(default_factory=dict)
     # One test sample and target, whose forecast is stored for plotting.
     example: Example | None = None
-    # Simple models to stand beside the networks: each gives its predictions for the test set.
+    # Simple models to compare the networks with: each returns its predictions for the test set.
     yardsticks: Mapping[str, Callable[[], Tensor]] = field(default_factory=dict)
     describes_residuals: bool = False
 
@@ -72,12 +76,12 @@ class Backbone:
     for_tables: Callable[[int, int], nn.Module] | None = None
     settings: Values = field(default_factory=dict)  # unless a data set has its own for it
     file: str | None = None  # a plugin's
-    in_figures: bool = True
+    in_figures: bool = True  # Figures 3 and 8
 
 
 @dataclass(frozen=True)
 class Context:
-    """Where a task runs, and the values that its spec names."""
+    """A run's files and device, and the backbone and method that its spec names."""
 
     files: Files
     device: str = "cpu"
@@ -94,8 +98,8 @@ class Dataset:
     title: str
     version: int = 1  # rises with every change that alters its results
     source: Source | None = None
-    appears_in: Collection[str] = ()  # studies
-    stands_in_for: str | None = None
+    appears_in: Collection[str] = ()  # names of studies
+    stands_in_for: str | None = None  # the paper's data set that it replaces
     paper_name: str | None = None  # of the data set whose printed numbers it is compared with
     extra: str | None = None  # the optional dependencies that it needs
     memory_gb: float = 2.0  # of one run
@@ -111,12 +115,12 @@ class Dataset:
         return self.title
 
     def describe(self, profile: str, files: Files) -> Description:
-        return (
-            self.describe_files(files) if self.describe_files else Description("none", 0, None, 0)
-        )
+        if self.describe_files is None:
+            return Description("none", 0, None, 0)
+        return self.describe_files(files)
 
     def __eq__(self, other: object) -> bool:
-        """A plugin's values are made anew for each run, and must still find their cached data."""
+        """Compare by name: a plugin's data set is rebuilt for each run, and must find its cache."""
         return isinstance(other, Dataset) and (self.name, self.plugin) == (other.name, other.plugin)
 
     def __hash__(self) -> int:
@@ -125,10 +129,11 @@ class Dataset:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedDataset(Dataset, ABC, Generic[S]):
-    """One that networks are trained on. Each domain has a subclass, with its loader and split."""
+    """A data set that networks are trained on. Each domain's subclass loads and splits it."""
 
-    full: TrainingProtocol[S]
-    cuts: Mapping[str, ProfileOverrides] = field(default_factory=dict)  # by profile
+    full: TrainingProtocol[S]  # as under the paper profile
+    profiles: Mapping[str, ProfileOverrides] = field(default_factory=dict)
+    cuts: Mapping[str, ProfileOverrides] = field(default_factory=dict)
     split_at_random: bool = True
     splitting: Splitting = ONE_SPLIT
 
@@ -139,14 +144,24 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
     def protocol(
         self, profile: str, variant: Values | None = None, backbone: Backbone | None = None
     ) -> TrainingProtocol[S]:
-        varied = self.vary(variant or {}, backbone)
-        # The leaderboard's protocol is made for a CPU, so only a check of the code cuts it.
-        whole = varied.settings.repeat is not None and not PROFILES[profile].is_check
-        return PROFILES[profile].apply(varied, {} if whole else self.cuts)
+        """Return the protocol of a variant, such as a backbone and a horizon, under a profile.
+
+        `variant["protocol"]` is `LEADERBOARD` for the leaderboard's protocol. That one is made for
+        a CPU, so only the smoke profile reduces it.
+        """
+        variant, chosen = variant or {}, PROFILES[profile]
+        overrides = (self.profiles or self.cuts).get(profile)
+        if variant.get("protocol") == LEADERBOARD:
+            return chosen.apply(self.leaderboard(variant), overrides if chosen.is_check else None)
+        return chosen.apply(self.vary(variant, backbone), overrides)
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol[S]:
-        """The full protocol at a horizon, with a backbone and so on."""
+        """Return the full protocol for a variant."""
         return self.full
+
+    def leaderboard(self, variant: Values) -> TrainingProtocol[S]:
+        """Return the leaderboard's protocol, where that differs from the data set's own."""
+        return self.vary(variant, None)
 
     def takes_backbone(self, backbone: Backbone) -> bool:
         return False
@@ -161,7 +176,9 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
         return self.count(self.protocol(profile).settings, files)
 
     @abstractmethod
-    def count(self, settings: S, files: Files) -> Description: ...
+    def count(self, settings: S, files: Files) -> Description:
+        """Load the data, and return its fingerprint and size."""
 
     @abstractmethod
-    def problem(self, settings: S, seed: int, context: Context) -> Problem: ...
+    def problem(self, settings: S, seed: int, context: Context) -> Problem:
+        """Load and split the data for one run."""

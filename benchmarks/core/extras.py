@@ -23,6 +23,6 @@ def require(extra: str) -> None:
 
 
 def load(extra: str) -> ModuleType:
-    """The extra's main module."""
+    """Import and return the extra's main module."""
     require(extra)
     return import_module(_MODULES[extra][0])

@@ -12,25 +12,27 @@ from benchmarks.core.protocol import Grid, TrainingProtocol, Values
 
 
 class Stage(NamedTuple):
-    """One round of tuning."""
+    """One round of tuning: a method, and the grid that it is tried on."""
 
     method: str
     grid: Grid
-    widens: bool = False
+    widens: bool = False  # a best weight at the grid's edge is tried one step further out
 
 
 @dataclass(frozen=True)
 class Term:
+    """One loss, with its grid and what it needs from the training loop."""
+
     title: str
     loss: Callable[[Step, Values], Tensor]
     grid: Callable[[TrainingProtocol], Grid] = lambda _: {}
-    widens: bool = False  # its weight can be any number above 0
+    widens: bool = False  # its weight can be any number above 0, so its grid may be widened
     auxiliary: bool = False  # reads Step.variance
-    on_features: bool = False  # which then comes from a head on the main network
+    on_features: bool = False  # that variance comes from a head on the main network
     gaussian: bool = False  # reads Step.own_variance
     features: bool = False  # reads Step.features
     forecasts_only: bool = False
-    # From the settings and the training labels: what the loss finds in Step.modules.
+    # Builds the loss's entry in Step.modules, from the settings and the training labels.
     module: Callable[[Values, Tensor], nn.Module] | None = None
     head: bool = False  # that module replaces the network's last layer
     file: str | None = None  # a plugin's
@@ -66,7 +68,7 @@ class Method:
         return any(term.file for term in self.terms)
 
     def stages(self, protocol: TrainingProtocol) -> list[Stage]:
-        """The schedule on L2, then each term's grid with the method as far as that term."""
+        """Return the tuning stages: the schedule on L2, then each term on top of those before."""
         own = [
             Stage("+".join(self.names[:count]), term.grid(protocol), protocol.widens & term.widens)
             for count, term in enumerate(self.terms, start=1)
@@ -76,7 +78,7 @@ class Method:
         return [Stage("l2", protocol.schedules, protocol.widens), *own]
 
     def usual_values(self, protocol: TrainingProtocol) -> dict[str, Any]:
-        """Without tuning: each term's middle weight, and the first of its other settings."""
+        """Return untuned settings: each term's middle weight, and its other keys' first values."""
         return {
             key: values[0 if position else len(values) // 2]
             for term in self.terms

@@ -25,7 +25,7 @@ class ProfileOverrides:
 def thorough(
     rates: Sequence[float], weight_decays: Sequence[float], seeds: int, other_seeds: int = 30
 ) -> ProfileOverrides:
-    """For a cheap data set: a tuned baseline, wider grids, and `seeds` for the main methods."""
+    """Return overrides for a cheap data set: a tuned schedule, wider grids and more seeds."""
     return ProfileOverrides(
         seeds=other_seeds,
         seeds_in=dict.fromkeys(("l2", "l2+prl", "l2+adaprl"), seeds) | {"sweeps": other_seeds},
@@ -41,24 +41,24 @@ class Profile:
     is_check: bool = False  # it tests the code: its numbers mean nothing, and it fetches little
 
     def apply(
-        self, full: TrainingProtocol[S], cuts: Mapping[str, ProfileOverrides]
+        self, full: TrainingProtocol[S], overrides: ProfileOverrides | None
     ) -> TrainingProtocol[S]:
-        cut = cuts.get(self.name, ProfileOverrides())
-        narrowed = self.narrow(full, cut)
+        overrides = overrides or ProfileOverrides()
+        narrowed = self.narrow(full, overrides)
         return replace(
             narrowed,
-            settings=replace(narrowed.settings, **cut.settings),
-            seeds=cut.seeds or narrowed.seeds,
-            seeds_in=cut.seeds_in,
-            seconds=cut.seconds or narrowed.seconds,
-            tune_at=cut.tune_at,
-            alphas_on_other_bases=cut.alphas_on_other_bases,
-            cuts=(*narrowed.cuts, *cut.notes),
+            settings=replace(narrowed.settings, **overrides.settings),
+            seeds=overrides.seeds or narrowed.seeds,
+            seeds_in=overrides.seeds_in,
+            seconds=overrides.seconds or narrowed.seconds,
+            tune_at=overrides.tune_at,
+            alphas_on_other_bases=overrides.alphas_on_other_bases,
+            cuts=(*narrowed.cuts, *overrides.notes),
         )
 
 
-def _on_a_cpu(full: TrainingProtocol, cut: ProfileOverrides) -> TrainingProtocol:
-    if cut.schedules:
+def _on_a_cpu(full: TrainingProtocol, overrides: ProfileOverrides) -> TrainingProtocol:
+    if overrides.schedules:
         # RankSim's term is a sum over the batch, and can drown L2 at the paper's smallest weight.
         weights = (0.0001, 0.0005, 0.002, 0.01, *full.rival_weights)
         choice = (
@@ -66,11 +66,12 @@ def _on_a_cpu(full: TrainingProtocol, cut: ProfileOverrides) -> TrainingProtocol
             "every method; a weight at the edge of its grid is tried one step further out"
         )
         full = replace(full, rival_weights=weights, choices=(*full.choices, choice))
-        return replace(full, schedules=cut.schedules, widens=True)
-    if cut.alphas is None:
+        return replace(full, schedules=overrides.schedules, widens=True)
+    if overrides.alphas is None:
         return full
     note = f"each weight is tuned over three values (α: {len(full.alphas)} in the paper)"
-    return replace(full, alphas=cut.alphas, rival_weights=(0.05, 0.2, 0.8), cuts=(*full.cuts, note))
+    full = replace(full, alphas=overrides.alphas, rival_weights=(0.05, 0.2, 0.8))
+    return replace(full, cuts=(*full.cuts, note))
 
 
 def _tiny(full: TrainingProtocol, _: ProfileOverrides) -> TrainingProtocol:

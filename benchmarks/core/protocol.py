@@ -13,11 +13,12 @@ Values = Mapping[str, Any]
 # Each setting's values, ascending, the weight first: ties in tuning go to the earlier value.
 Grid = dict[str, Sequence[Any]]
 SCHEDULE_SETTINGS = frozenset(field.name for field in fields(Schedule))
+LEADERBOARD = "leaderboard"  # as a variant's "protocol", it selects the leaderboard's
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """What every domain reads; each adds its own. A None stays out of a run's id."""
+    """The settings of a run that all domains share. A None is left out of the run's id."""
 
     rows: int = 0  # use a subset of this size; 0 for all the data
     dropout: float
@@ -55,6 +56,8 @@ S = TypeVar("S", bound=Settings)
 
 @dataclass(frozen=True)
 class TrainingProtocol(Generic[S]):
+    """A data set's settings, number of seeds and tuning grids."""
+
     settings: S
     seeds: int
     alphas: tuple[float, ...]
@@ -66,7 +69,7 @@ class TrainingProtocol(Generic[S]):
     alphas_on_other_bases: tuple[float, ...] | None = None  # if not those on L2
     schedules: Grid = field(default_factory=dict)  # tuned on L2, and then frozen for every method
     widens: bool = False  # a weight at the edge of its grid is tried one step further out
-    streams: tuple[str, ...] = ()  # the trials of a method that has no setting to tune
+    streams: tuple[str, ...] = ()  # names of random streams: the trials of a method with no grid
     seeds_in: Mapping[str, int] = field(default_factory=dict)  # by study, or else by method
     tune_at: Values = field(default_factory=dict)  # tune in this variant, and reuse the choice
     cuts: tuple[str, ...] = ()  # where this falls short of the paper's protocol
@@ -80,7 +83,7 @@ def equal_trials(
     seconds: float,
     metrics: tuple[str, ...],
 ) -> TrainingProtocol[S]:
-    """The leaderboard's: L2's schedule, then the best of five trials for every loss."""
+    """Return the leaderboard's protocol: tune the schedule on L2, then five trials per loss."""
     return TrainingProtocol(
         settings,
         seeds=1,
@@ -96,7 +99,7 @@ def equal_trials(
 
 @dataclass(frozen=True)
 class Splitting:
-    """Which split a seed gets. Where there are several, split 0 tunes and is in no interval."""
+    """Maps seeds to splits. If there are several splits, split 0 is used for tuning only."""
 
     unit_name: str
     splits: int | None  # beside split 0; None for a new one with every seed
@@ -110,7 +113,7 @@ class Splitting:
         return range(count) if self.splits == 0 else range(1, count + 1)
 
     def unit(self, seed: int) -> int:
-        """Seeds that share a unit are averaged, and an interval is over units."""
+        """Return the seed's unit. Seeds of one unit are averaged, and intervals are over units."""
         return self.split(seed) or seed
 
 

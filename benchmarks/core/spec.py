@@ -25,13 +25,13 @@ class RunSpec:
 
     @cached_property
     def key(self) -> str:
-        """Identifies the run whatever the data, which is how reports find it."""
+        """A hash of the spec alone. The id also covers the data's fingerprint."""
         fields = [self.dataset, self.protocol, self.task, self.method, self.seed, self.settings]
         return _digest(json.dumps(fields, sort_keys=True))
 
     @property
     def part(self) -> str | None:
-        """In a collection of tables, the one that the run reads."""
+        """The table that the run reads, if its data set is a collection of tables."""
         return self.settings.get("table")
 
     def id(self, fingerprint: str) -> str:

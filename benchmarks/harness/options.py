@@ -1,15 +1,23 @@
-"""What a user asked of a study, beyond its name."""
+"""What a user asked of a study: its options, and the settings given as `--set KEY=VALUE`."""
 
+import math
 import shlex
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from adaprl.loss import KINDS
+from adaprl.schedule import DECAYS, OPTIMIZERS
 from benchmarks.catalog.index import Catalog
 from benchmarks.catalog.plugin_files import PluginPart
 from benchmarks.catalog.plugins import catalog_with
 from benchmarks.core.profiles import PROFILES
-from benchmarks.harness.overrides import spell
+from benchmarks.core.spec import TRAIN, RunSpec
+from benchmarks.errors import UserError, unknown
+from benchmarks.timeseries.networks import HEADS
+
+Parser = Callable[[str], Any]
 
 
 @dataclass(frozen=True)
@@ -50,3 +58,119 @@ class StudyOptions:
         for method in self.methods:
             words += ["--method", method]
         return shlex.join(words + (["--backbone", self.backbone] if self.backbone else []))
+
+
+def _number(kind: type, wanted: str, allowed: Callable[[float], bool]) -> Parser:
+    def parse(text: str) -> Any:
+        try:
+            value = kind(text)
+        except ValueError:
+            raise ValueError(wanted) from None
+        if not (math.isfinite(value) and allowed(value)):
+            raise ValueError(wanted)
+        return value
+
+    return parse
+
+
+def _choice(choices: Collection[str]) -> Parser:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return text.lower()
+
+    return parse
+
+
+def _flag(text: str) -> bool:
+    return _choice(("true", "false"))(text) == "true"
+
+
+def _several(parse: Parser) -> Parser:
+    return lambda text: [parse(part.strip()) for part in text.split(",")]
+
+
+_COUNT = _number(int, "a whole number from 1", lambda x: x >= 1)
+_POSITIVE = _number(float, "a number above 0", lambda x: x > 0)
+_NOT_NEGATIVE = _number(float, "a number from 0", lambda x: x >= 0)
+_BELOW_ONE = _number(float, "a number in [0, 1)", lambda x: 0 <= x < 1)
+_UP_TO_ONE = _number(float, "a number in [0, 1]", lambda x: 0 <= x <= 1)
+_COUNTS = "epochs patience batch_size embedding layers feed_forward lookback stride image_size"
+
+PROTOCOL_SETTINGS: dict[str, Parser] = {
+    **dict.fromkeys([*_COUNTS.split(), "evaluation_stride", "evaluation_batch_size"], _COUNT),
+    **dict.fromkeys(["frozen", "attention", "drop_last", "mixed_precision", "apparent_age"], _flag),
+    "width": _number(int, f"a multiple of {HEADS}", lambda x: x > 0 and x % HEADS == 0),
+    "tokens": _number(int, "a whole number from 3 to 510", lambda x: 3 <= x <= 510),
+    "rows": _number(int, "a whole number, or 0 for all", lambda x: x >= 0),
+    "hidden": _several(_COUNT),
+    "encoder": str,
+    "dropout": _BELOW_ONE,
+    "learning_rate": _POSITIVE,
+    "weight_decay": _NOT_NEGATIVE,
+    "optimizer": _choice(OPTIMIZERS),
+    "decay": _choice(DECAYS),
+    "warmup": _BELOW_ONE,
+    "label_noise": _NOT_NEGATIVE,
+    "train_fraction": _number(float, "a number in (0, 1]", lambda x: 0 < x <= 1),
+}
+# One value fixes a loss's setting, and several replace its grid.
+LOSS_SETTINGS: dict[str, Parser] = {
+    "alpha": _NOT_NEGATIVE,
+    "kind": _choice(KINDS),
+    "threshold": _NOT_NEGATIVE,
+    "sparsity": _BELOW_ONE,
+    "huber_delta": _POSITIVE,
+    "l1_weight": _NOT_NEGATIVE,
+    "ranksim_weight": _NOT_NEGATIVE,
+    "ranksim_lambda": _POSITIVE,
+    "entropy_weight": _NOT_NEGATIVE,
+    "gar_alpha": _POSITIVE,
+    "beta": _NOT_NEGATIVE,
+    "fredf_share": _UP_TO_ONE,
+    "stream": str,
+    "bins": _number(int, "a whole number from 7 to 4096", lambda x: 7 <= x <= 4096),
+}
+# A run's name shows these and its loss's settings, unless they have their usual value.
+_SHOWN = ("backbone", "horizon", "table", "learner", "noise", "strength", "samples", "repeat")
+_USUAL = {"threshold": 0, "sparsity": 0, "ranksim_lambda": 2, "label_noise": 0, "train_fraction": 1}
+
+
+def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+    parsers = PROTOCOL_SETTINGS | {key: _several(parse) for key, parse in LOSS_SETTINGS.items()}
+    overrides = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        key = key.lower().replace("-", "_")
+        if not equals:
+            raise UserError(f"--set takes KEY=VALUE; got {assignment!r}.")
+        if key not in parsers:
+            raise unknown("setting", key, sorted(parsers))
+        try:
+            value = parsers[key](text)
+        except ValueError as wanted:
+            raise UserError(f"{key} must be {wanted}; got {text!r}.") from None
+        overrides[key] = sorted(set(value)) if key in LOSS_SETTINGS else value
+    return overrides
+
+
+def spell(value: Any) -> str:
+    """Format a value as `--set` would take it."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(spell, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def name_run(spec: RunSpec) -> str:
+    """Describe a run in one line, for logs and reports."""
+    shown = [
+        f"{key}={spell(value)}"
+        for key, value in spec.settings.items()
+        if (key in (*_SHOWN, *LOSS_SETTINGS, *_USUAL) or "." in key)
+        and value != _USUAL.get(key)
+        and not key.endswith(".sha256")
+    ]
+    seed = [f"seed={spec.seed}"] if spec.task == TRAIN else []
+    return " ".join([spec.dataset, spec.method or spec.task, *shown, *seed])

@@ -1,4 +1,4 @@
-"""From a cell and the validation errors so far to the runs needed next."""
+"""Work out which runs a cell needs, given the validation errors known so far."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from benchmarks.core.dataset import TrainedDataset
 from benchmarks.core.method import Stage
-from benchmarks.core.protocol import SCHEDULE_SETTINGS, TrainingProtocol, Values
+from benchmarks.core.protocol import LEADERBOARD, SCHEDULE_SETTINGS, TrainingProtocol, Values
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.tuning import FIRST_SEED, Choice, tune
 
 # A run's validation error: None if it is not stored, and infinity if it failed.
 Scores = Callable[[RunSpec], float | None]
+# The settings that a protocol can depend on.
+_VARIANT_KEYS = ("backbone", "horizon", "train_fraction", "repeat", "samples")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Plan(NamedTuple):
     choice: Choice
     trials: list[RunSpec]
     runs: list[RunSpec]  # one per seed, once the choice is made
-    later: list[RunSpec]  # the like of those that wait for a choice
+    later: list[RunSpec]  # placeholders for the runs that wait for the choice
 
     @property
     def needed(self) -> list[RunSpec]:
@@ -63,9 +65,17 @@ def protocol_of(cell: Cell, options: StudyOptions) -> TrainingProtocol:
     protocol = options.catalog.protocol(cell.dataset, options.profile, cell.variant)
     base, *added = cell.method.split("+")
     if protocol.alphas_on_other_bases and added and base != "l2":
-        cut = "on L1 and Huber, α is tuned over three values"
-        return replace(protocol, alphas=protocol.alphas_on_other_bases, cuts=(*protocol.cuts, cut))
+        notes = (*protocol.cuts, "on L1 and Huber, α is tuned over three values")
+        return replace(protocol, alphas=protocol.alphas_on_other_bases, cuts=notes)
     return protocol
+
+
+def protocol_of_run(spec: RunSpec, options: StudyOptions) -> TrainingProtocol:
+    """Return the protocol that a training run was planned under."""
+    variant = {key: spec.settings[key] for key in _VARIANT_KEYS if key in spec.settings}
+    if "repeat" in variant:  # no other protocol has this setting
+        variant["protocol"] = LEADERBOARD
+    return options.catalog.protocol(options.catalog.trained(spec.dataset), options.profile, variant)
 
 
 def seed_count(cell: Cell, options: StudyOptions) -> int:
@@ -81,6 +91,7 @@ def build_spec(
     loss: Values,
     options: StudyOptions,
 ) -> RunSpec:
+    """Return a run's spec: the protocol's settings, then `--set`, `loss` and the variant."""
     usual = options.catalog.protocol(dataset, options.profile, variant).settings
     settings = usual.as_values()
     # Any schedule can be changed; a setting of another domain's model does not enter the id.
@@ -92,7 +103,7 @@ def build_spec(
 
 
 def _resolve(stage: Stage, cell: Cell, options: StudyOptions) -> Stage:
-    """A grid that the user gave is taken as it is."""
+    """Put the user's and the cell's values into a stage's grid. Such a grid is never widened."""
     asked = {k: (x,) if k in SCHEDULE_SETTINGS else x for k, x in options.overrides.items()}
     asked |= {key: (value,) for key, value in {**cell.fixed, **cell.variant}.items()}
     grid = {key: asked.get(key, values) for key, values in stage.grid.items()}

@@ -1,4 +1,4 @@
-"""Selection on validation. Nothing here is ever handed a test metric."""
+"""Choose settings by validation error. Nothing here is ever given a test metric."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -14,12 +14,14 @@ FIRST_SEED = 0
 
 @dataclass
 class Choice:
+    """The outcome of tuning, as far as the known errors decide it."""
+
     values: dict[str, Any] = field(default_factory=dict)
     tuned: list[str] = field(default_factory=list)  # the settings that had several values
     at_edge: list[str] = field(default_factory=list)  # a wider grid might have had a better one
-    due: int = 0  # how many of the trials depend on no error that is still unknown
-    is_open: bool = False  # then `values` only has the look of the choice
-    failed: bool = False  # every trial of a stage did
+    due: int = 0  # how many of the trials can run now; the others wait for their results
+    is_open: bool = False  # true while trials are missing; `values` is then a placeholder
+    failed: bool = False  # every trial of some stage failed
 
 
 def tune(stages: Iterable[Stage], error: Callable[[str, Values], float | None]) -> Choice:
@@ -44,9 +46,9 @@ def tune(stages: Iterable[Stage], error: Callable[[str, Values], float | None]) 
             choice.failed = True
             break
         weight, values = next(iter(grid.items()))
-        if widens and not choice.is_open and (further := _beyond(best[weight], values)):
-            values = sorted([*values, further])
-            best = best_of(method, [best, best | {weight: further}]) or best
+        if widens and not choice.is_open and (outer := _next_outwards(best[weight], values)):
+            values = sorted([*values, outer])
+            best = best_of(method, [best, best | {weight: outer}]) or best
         choice.values = best
         choice.tuned += [key for key, each in grid.items() if len(each) > 1]
         ordered = len(values) > 1 and not isinstance(values[0], str)
@@ -55,8 +57,8 @@ def tune(stages: Iterable[Stage], error: Callable[[str, Values], float | None]) 
     return choice
 
 
-def _beyond(chosen: float, values: Sequence[float]) -> float | None:
-    """The next value out from an edge, by the ratio of the grid's last step."""
+def _next_outwards(chosen: float, values: Sequence[float]) -> float | None:
+    """Extend the grid by one step, at its last ratio, if `chosen` lies on an edge."""
     if len(values) < 2 or chosen not in (values[0], values[-1]):
         return None
     neighbour = values[1] if chosen == values[0] else values[-2]
@@ -68,6 +70,6 @@ def candidates(grid: Grid) -> list[dict[str, Any]]:
 
 
 def select(errors: Sequence[float]) -> int | None:
-    """The position of the least error, the first of equals; None if every trial failed."""
+    """Return the position of the first least error, or None if every trial failed."""
     finite = [(error, position) for position, error in enumerate(errors) if math.isfinite(error)]
     return min(finite)[1] if finite else None

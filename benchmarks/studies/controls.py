@@ -15,18 +15,9 @@ from benchmarks.studies.study import (
     method_block,
     seeded_for,
 )
-from benchmarks.timeseries.itransformer import ITRANSFORMER
+from benchmarks.timeseries.networks import ITRANSFORMER
 
-CONTROLS = (
-    "l1",
-    "huber-tuned",
-    "l2+l1",
-    "l2+shuffled",
-    ONE_NETWORK,
-    "gar",
-    "beta-nll",
-    "fredf",
-)
+CONTROLS = ("l1", "huber-tuned", "l2+l1", "l2+shuffled", ONE_NETWORK, "gar", "beta-nll", "fredf")
 # With α = 0 the main network is plain L2, and the auxiliary one is a second model beside it.
 _UNCOUPLED = {"alpha": 0.0, "kind": "mae", "threshold": 0.0}
 _SECOND_NETWORK = {"auxiliary": "Auxiliary mean", "ensemble": "Mean of both networks"}
@@ -47,7 +38,7 @@ def blocks(options: StudyOptions) -> list[Block]:
 
 
 def _block(title: str, cells: list[Cell], options: StudyOptions) -> Block:
-    """The rows are L2, AdaPRL, and then the controls."""
+    """Build a block whose rows are L2, AdaPRL, and then the controls."""
     placebo = () if cells[0].dataset.forecasts else (PLACEBO,)
     block = method_block(options, {None: cells}, (L2, ADAPRL, *placebo, *CONTROLS), [], title=title)
     uncoupled = tuple(replace(cell, method=ADAPRL, fixed=_UNCOUPLED) for cell in cells)

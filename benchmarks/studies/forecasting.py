@@ -8,16 +8,14 @@ from benchmarks.core.dataset import Backbone
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, build_spec
-from benchmarks.studies.extent import extent
-from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for
-from benchmarks.timeseries.itransformer import ITRANSFORMER
-from benchmarks.timeseries.minusformer import MINUSFORMER
+from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for, size_of
+from benchmarks.timeseries.networks import ITRANSFORMER, MINUSFORMER
 from benchmarks.timeseries.runner import Series
-from benchmarks.timeseries.sparsity_cost import TIMINGS
+from benchmarks.timeseries.sparsity import TIMINGS
 
 
 def horizons(series: Series, options: StudyOptions) -> tuple[int, ...]:
-    return series.horizons[: extent(options).horizons]
+    return series.horizons[: size_of(options).horizons]
 
 
 def cell(series: Series, backbone: Backbone, horizon: int) -> Cell:
@@ -33,8 +31,8 @@ def backbones(options: StudyOptions) -> list[Backbone]:
 def swept(
     series: Series, backbone: Backbone, options: StudyOptions
 ) -> tuple[str, list[Cell]] | None:
-    """The title and cells of a sweep or of the controls, if the profile has them on this series."""
-    whole = extent(options).every_series
+    """Return the title and cells of a sweep or the controls; None if the profile skips them."""
+    whole = size_of(options).every_series
     if not (whole or series.affordable):
         return None
     used = series.horizons[: None if whole else 1]
@@ -63,7 +61,7 @@ def mean_block(
 
 
 def horizon_table(backbone: Backbone, number: int, options: StudyOptions) -> list[Block]:
-    """A block per series, and one for the mean of each group."""
+    """Build a block per series, and one for the mean of each group."""
     study, methods, gains, blocks = f"table{number}", (L2, ADAPRL), [(ADAPRL, L2)], []
     for name, group in groupby(options.catalog.appearing_in(study), lambda x: x.group or x.label):
         members = list(group)
@@ -91,15 +89,15 @@ def sparsity_blocks(options: StudyOptions) -> list[Block]:
 
 
 def _sparsity_block(series: Series, options: StudyOptions) -> Block:
-    reach, horizon, rows = extent(options), horizons(series, options)[-1], []
+    size, horizon, rows = size_of(options), horizons(series, options)[-1], []
     dense = seeded_for("table14", cell(series, ITRANSFORMER, horizon), options)
-    for level in reach.sparsities if series.affordable else reach.costly_sparsities:
+    for level in size.sparsities if series.affordable else size.costly_sparsities:
         sparse = replace(dense, method=ADAPRL, change={"sparsity": level})
-        if reach.tunes_each_sparsity:
+        if size.tunes_each_sparsity:
             sparse = replace(sparse, variant={**dense.variant, **sparse.change})
         rows.append(Row((sparse,), level))
     title = f"{series.label}, {ITRANSFORMER.title}, horizon {horizon}"
-    gains, most = [(row, rows[0]) for row in rows[1:]], len(reach.sparsities)
+    gains, most = [(row, rows[0]) for row in rows[1:]], len(size.sparsities)
     cuts = (f"{len(rows)} of the paper's {most} levels",) if len(rows) < most else ()
     return Block(title, rows, gains, "Sparsity", paper_table=14, cuts=cuts)
 
@@ -109,27 +107,29 @@ def sparsity_tasks(options: StudyOptions) -> list[RunSpec]:
 
 
 def sampler_noise(options: StudyOptions) -> RunSpec:
-    """On the first series at its first horizon, after one epoch of AdaPRL on all pairs."""
-    series, reach = options.catalog.appearing_in("table14")[0], extent(options)
+    """Return the run that measures the samplers' noise, after one epoch of AdaPRL on all pairs."""
+    series, size = options.catalog.appearing_in("table14")[0], size_of(options)
     asked = {"alpha": 4.0, "kind": "mae", "threshold": 0.0, "sparsity": 0.0, "epochs": 1}
-    asked |= {"levels": list(reach.noise_sparsities), "batches": reach.noise_batches}
-    asked |= {"batch_size": reach.timed_rows // series.horizons[0]}
+    asked |= {"levels": list(size.noise_sparsities), "batches": size.noise_batches}
+    asked |= {"batch_size": size.timed_rows // series.horizons[0]}
     variant = cell(series, ITRANSFORMER, series.horizons[0]).variant
     return replace(build_spec(series, ADAPRL, 0, variant, asked, options), task="sampler-noise")
 
 
 def sparsity_timings(options: StudyOptions) -> list[RunSpec]:
-    """One ETT batch at horizon 96, where the paper's pair-by-pair form fits in memory."""
-    size = {"rows": extent(options).timed_rows, "targets": 7}
+    """Return timings of one ETT batch at horizon 96, where the pair-by-pair form fits in memory."""
+    shape = {"rows": size_of(options).timed_rows, "targets": 7}
     return [
-        RunSpec(TIMINGS.name, TIMINGS.version, "timing", form, settings={**size, "sparsity": level})
+        RunSpec(
+            TIMINGS.name, TIMINGS.version, "timing", form, settings={**shape, "sparsity": level}
+        )
         for form in ("kernel", "pair-by-pair")
-        for level in extent(options).timed_sparsities
+        for level in size_of(options).timed_sparsities
     ]
 
 
 def example_blocks(options: StudyOptions) -> list[Block]:
-    horizon = extent(options).example_horizon
+    horizon = size_of(options).example_horizon
     return [
         method_block(
             options,

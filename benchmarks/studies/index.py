@@ -1,43 +1,46 @@
-"""The table of studies."""
+"""All studies by name, and what the chosen ones need of each data set."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from benchmarks.errors import unknown
+from benchmarks.core.dataset import Dataset
+from benchmarks.core.spec import RunSpec
+from benchmarks.errors import UserError, unknown
+from benchmarks.harness.backlog import Needs
 from benchmarks.harness.options import StudyOptions
-from benchmarks.studies import beyond, controls, forecasting, sweeps, tables, tasks
+from benchmarks.harness.planning import plan
+from benchmarks.studies import controls, forecasting, leaderboard, sweeps, tables, tasks
 from benchmarks.studies.forecasting import horizon_table
 from benchmarks.studies.study import Block, Study
 from benchmarks.studies.tables import on_bases
-from benchmarks.timeseries.itransformer import ITRANSFORMER
-from benchmarks.timeseries.minusformer import MINUSFORMER
+from benchmarks.timeseries.networks import ITRANSFORMER, MINUSFORMER
 
 _BASES = ("l1", "huber", "l2")
 
 
-def _referenced(name: str, title: str, blocks: Callable[[StudyOptions], list[Block]]) -> Study:
-    """With a constant's scores, without which no comparison could be found void."""
+def _with_constant(name: str, title: str, blocks: Callable[[StudyOptions], list[Block]]) -> Study:
+    """Build a study that also scores a constant predictor."""
     return Study(name, title, blocks, partial(tasks.references, name))
 
 
 STUDIES = {
     study.name: study
     for study in (
-        _referenced("table1", "All methods on all data sets", tables.overall),
+        _with_constant("table1", "All methods on all data sets", tables.overall),
         Study("table2", "The data sets", counts_data=True),
         Study("table3", "The online A/B test", tasks=tasks.online_test),
         Study("table4", "MovieLens-1M", partial(on_bases, _BASES, 4)),
-        _referenced("table5", "KuaiRec", partial(on_bases, _BASES, 5)),
+        _with_constant("table5", "KuaiRec", partial(on_bases, _BASES, 5)),
         Study("table6", "ETT with iTransformer", partial(horizon_table, ITRANSFORMER, 6)),
         Study("table7", "ETT with Minusformer", partial(horizon_table, MINUSFORMER, 7)),
         Study("table8", "ECL with iTransformer", partial(horizon_table, ITRANSFORMER, 8)),
         Study("table9", "ECL with Minusformer", partial(horizon_table, MINUSFORMER, 9)),
-        _referenced("table10", "Age", partial(on_bases, _BASES, 10)),
-        _referenced("table11", "Toxicity", partial(on_bases, ["l2"], 11)),
-        _referenced("table12", "Finance", partial(on_bases, ["l2"], 12)),
-        _referenced("table13", "Industrial data", partial(on_bases, ["l2"], 13)),
+        _with_constant("table10", "Age", partial(on_bases, _BASES, 10)),
+        _with_constant("table11", "Toxicity", partial(on_bases, ["l2"], 11)),
+        _with_constant("table12", "Finance", partial(on_bases, ["l2"], 12)),
+        _with_constant("table13", "Industrial data", partial(on_bases, ["l2"], 13)),
         Study("table14", "Sparsity", forecasting.sparsity_blocks, forecasting.sparsity_tasks),
-        _referenced("table15", "AdaPRL added to its rivals", tables.with_rivals),
+        _with_constant("table15", "AdaPRL added to its rivals", tables.with_rivals),
         Study("figure1", "Gains over L2", tables.overall),
         Study("figure2", "α in recommendation", sweeps.recsys_alpha),
         Study("figure3", "α in forecasting", sweeps.forecasting_alpha),
@@ -49,11 +52,9 @@ STUDIES = {
         Study("figure9", "A forecast with its ±σ band", forecasting.band_blocks),
         Study("figure10", "σ and error, MovieLens", partial(sweeps.uncertainty, "figure10")),
         Study("figure11", "σ and error, KuaiRec", partial(sweeps.uncertainty, "figure11")),
-        _referenced("controls", "What the paper did not check", controls.blocks),
-        Study(
-            "leaderboard", "Which regression loss?", beyond.leaderboard, beyond.leaderboard_tasks
-        ),
-        Study("mechanism", "Why the pairs help", beyond.mechanism),
+        _with_constant("controls", "What the paper did not check", controls.blocks),
+        Study("leaderboard", "Which regression loss?", leaderboard.blocks, leaderboard.tasks),
+        Study("mechanism", "Why the pairs help", leaderboard.mechanism),
         Study("pdl", "Pairwise Difference Learning", tasks=tasks.pdl),
         Study("demo", "L2, PRL and AdaPRL at a fixed α", tables.demo),
     )
@@ -77,3 +78,43 @@ def resolve_names(names: Sequence[str]) -> list[str]:
             raise unknown("study", name, [*STUDIES, *ALIASES])
         resolved += ALIASES.get(name, [name])
     return list(dict.fromkeys(resolved))
+
+
+def gather_needs(studies: Sequence[str], options: StudyOptions, only: Sequence[str]) -> list[Needs]:
+    needs: dict[str, Needs] = {}
+
+    def needs_of(dataset: Dataset) -> Needs:
+        return needs.setdefault(dataset.name, Needs(dataset, options))
+
+    for study in (STUDIES[name] for name in studies):
+        for cell in study.cells(options):
+            needs_of(cell.dataset).cells.append(cell)
+        for task in study.tasks(options):
+            needs_of(options.catalog.dataset(task.dataset)).tasks.append(task)
+        for dataset in study.counted(options):
+            needs_of(dataset)
+
+    wanted = [options.catalog.dataset(name).name for entry in only for name in entry.split(",")]
+    for name in wanted:
+        if name not in needs:
+            raise UserError(f"{name} is not in {', '.join(studies)}. Choose {', '.join(needs)}.")
+    chosen = [each for name, each in needs.items() if name in wanted or not wanted]
+    cells = {cell for each in chosen for cell in each.cells}
+    plans = [plan(cell, options, lambda _: None) for cell in cells]
+    refuse_unused(options, [spec for each in plans for spec in each.needed + each.later])
+    return chosen
+
+
+def refuse_unused(options: StudyOptions, specs: Sequence[RunSpec]) -> None:
+    """Refuse an option that changes no run: the report would claim a setting that never ran."""
+    for key in options.overrides:
+        if all(key not in spec.settings for spec in specs):
+            raise UserError(f"None of these runs has the setting {key}.")
+    for method in options.methods:
+        if all(spec.method != method for spec in specs):
+            raise UserError(f"The method {method} applies to none of these runs.")
+    if options.backbone and all(s.settings.get("backbone") != options.backbone for s in specs):
+        raise UserError(
+            f"The backbone {options.backbone} applies to none of these runs. The controls take "
+            "one, on series and on a plugin's tables."
+        )

@@ -7,10 +7,9 @@ from benchmarks.core.dataset import TrainedDataset
 from benchmarks.core.protocol import Values
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, protocol_of
-from benchmarks.recsys.perturbations import CORRUPTION_LEVELS
+from benchmarks.recsys import CORRUPTION_LEVELS
 from benchmarks.studies import forecasting
-from benchmarks.studies.extent import extent
-from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for
+from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for, size_of
 
 
 def recsys_alpha(options: StudyOptions) -> list[Block]:
@@ -42,17 +41,17 @@ def _alpha_block(title: str, cells: Sequence[Cell], kind: str, options: StudyOpt
 
 
 def noise(options: StudyOptions) -> list[Block]:
-    changes = {level: {"label_noise": level} for level in extent(options).noise}
+    changes = {level: {"label_noise": level} for level in size_of(options).noise}
     return _sweep("figure5", changes, "Noise, in std(y)", options)
 
 
 def data_fraction(options: StudyOptions) -> list[Block]:
-    changes = {level: {"train_fraction": level} for level in extent(options).fractions}
+    changes = {level: {"train_fraction": level} for level in size_of(options).fractions}
     return _sweep("figure7", changes, "Share of the data", options)
 
 
 def corruption(options: StudyOptions) -> list[Block]:
-    """One run on clean data is scored at all levels."""
+    """Build Figure 6's blocks. One run on clean data is scored at all levels."""
 
     def at_level(row: Row) -> Row:
         return replace(row, source=("corrupted", f"{row.level:g}")) if row.level else row

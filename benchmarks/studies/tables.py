@@ -7,7 +7,7 @@ from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell
 from benchmarks.studies import forecasting
 from benchmarks.studies.study import ADAPRL, L2, PRL, RIVALS, Block, method_block
-from benchmarks.timeseries.minusformer import MINUSFORMER
+from benchmarks.timeseries.networks import MINUSFORMER
 from benchmarks.timeseries.runner import Series
 
 DEMO_SETTING = {"alpha": 0.05, "kind": "mae"}
@@ -36,7 +36,7 @@ def _blocks(
 def _series_means(
     group: list[Series], methods: Sequence[str], gains: Gains, number: int, options: StudyOptions
 ) -> list[Block]:
-    """The mean of the whole group. Where some have fewer seeds, the others give the verdicts."""
+    """Build a block for the group's mean. Only the series with the most seeds get verdicts."""
 
     def block(name: str, members: list[Series], judged: Gains) -> Block:
         return forecasting.mean_block(options, name, members, MINUSFORMER, methods, judged, number)
@@ -56,7 +56,7 @@ def overall(options: StudyOptions) -> list[Block]:
 
 
 def on_bases(bases: Sequence[str], number: int, options: StudyOptions) -> list[Block]:
-    """Each pointwise loss alone, with PRL and with AdaPRL."""
+    """Build blocks of each pointwise loss alone, with PRL and with AdaPRL."""
     methods = [base + added for base in bases for added in ("", "+prl", "+adaprl")]
     gains = [(f"{base}+adaprl", base + added) for base in bases for added in ("", "+prl")]
     return _blocks(methods, gains, number, options)

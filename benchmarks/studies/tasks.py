@@ -6,13 +6,13 @@ from benchmarks.core.dataset import TrainedDataset
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import build_spec
-from benchmarks.industrial.online_test import HILLSTROM, QUESTION
+from benchmarks.industrial import HILLSTROM, QUESTION
 from benchmarks.pdl.runner import TALK_SEEDS
-from benchmarks.studies.extent import extent
+from benchmarks.studies.study import size_of
 
 
 def reference(dataset: TrainedDataset, options: StudyOptions) -> RunSpec | None:
-    """None where there are no fixed features to regress on, or the paper gives the yardstick."""
+    """Return the run that scores a constant and ridge, for a stand-in or a frozen encoder."""
     if dataset.forecasts:
         return None
     spec = build_spec(dataset, "", 0, {}, {}, options)
@@ -31,17 +31,17 @@ def online_test(options: StudyOptions) -> list[RunSpec]:
 
 
 def pdl(options: StudyOptions) -> list[RunSpec]:
-    """One run per table and base learner, and for a classifier one per way of averaging anchors."""
-    reach = extent(options)
-    collection = reach.pdl_collection
-    plan = reach.pdl_plan | ({"repeats": options.seeds} if options.seeds else {})
+    """Return a run per table and base learner; a classifier has one per way of averaging."""
+    size = size_of(options)
+    collection = size.pdl_collection
+    plan = size.pdl_plan | ({"repeats": options.seeds} if options.seeds else {})
     variants = {
-        "regression": [{"learner": learner} for learner in reach.pdl_learners],
+        "regression": [{"learner": learner} for learner in size.pdl_learners],
         # The talk's posterior can miss a rare class, so the estimator's default runs beside it.
         "classification": [
             {"learner": learner, **averaging}
             for averaging in ({}, {"use_prior": "auto"})
-            for learner in (*reach.pdl_learners, *reach.pdl_classifiers)
+            for learner in (*size.pdl_learners, *size.pdl_classifiers)
         ],
     }
     return [
@@ -52,6 +52,6 @@ def pdl(options: StudyOptions) -> list[RunSpec]:
             seed=TALK_SEEDS[collection.tables[table]],
             settings={"table": table, "task": collection.tables[table], **variant, **plan},
         )
-        for table in reach.pdl_tables or collection.tables
+        for table in size.pdl_tables or collection.tables
         for variant in variants[collection.tables[table]]
     ]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from adaprl.estimator import auto_batch_size
 from adaprl.rows import Rows
-from benchmarks.common import embeddings
+from benchmarks.common.categorical import smoke_overrides
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.tabular.backbone import TableModel
@@ -45,7 +45,7 @@ def true_mean(x: np.ndarray) -> np.ndarray:
 
 
 def draw(settings: SyntheticSettings) -> list[Rows]:
-    """Each repeat is a new sample. The kinds and strengths of noise share its features."""
+    """Draw a repeat's three parts. All kinds and strengths of noise get the same features."""
     features, noise = (np.random.RandomState([settings.repeat or 0, use]) for use in range(2))
     count, parts = min(settings.samples, settings.rows or settings.samples), []
     for rows, strength in (
@@ -79,6 +79,6 @@ SYNTHETIC = Synthetic(
     name="synthetic",
     title="Synthetic tables",
     full=contest(SyntheticSettings(**usual_settings(500).as_values()), seconds=1),
-    cuts={"smoke": embeddings.smoke_overrides(200)},
+    profiles={"smoke": smoke_overrides(200)},
     appears_in=("mechanism",),
 )

@@ -1,1 +1,1 @@
-"""Forecasting: the four ETT sets and Electricity."""
+"""Forecasting: its data sets, windows and backbones."""

@@ -1,4 +1,4 @@
-"""What a forecasting backbone reads, and the network around it."""
+"""The settings of a forecasting run, and the network that wraps any backbone."""
 
 from dataclasses import dataclass
 
@@ -48,7 +48,7 @@ class Forecaster(nn.Module):
         return Output((forecast * deviation + mean).transpose(1, 2), spread, self._features(values))
 
     def variance_head(self) -> nn.Module:
-        """It reads the input of the backbone's last linear layer, which has a row per series."""
+        """Build a variance head on the input of the last linear layer: one row per series."""
         layers = [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)]
         if not layers:
             raise UserError(
@@ -76,9 +76,8 @@ class Forecaster(nn.Module):
     def last_layer(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, Tensor | None]:
         mean, variance = _moments(values)
         outputs = self.network((values - mean) / variance.sqrt(), calendar).float()
-        return outputs.unflatten(2, (self.settings.horizon, -1)).transpose(1, 2), self._features(
-            values
-        )
+        by_step = outputs.unflatten(2, (self.settings.horizon, -1)).transpose(1, 2)
+        return by_step, self._features(values)
 
 
 def builder(backbone: Backbone, settings: SeriesSettings) -> NetworkBuilder:

@@ -1,7 +1,9 @@
-"""The series, each with the settings of the backbones' own scripts for it."""
+"""The forecasting data sets, with the settings that the backbones' authors used on each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,11 +11,11 @@ import pandas as pd
 from benchmarks.core.dataset import Files
 from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import TrainingProtocol, Values
-from benchmarks.timeseries import itransformer, minusformer
 from benchmarks.timeseries.backbone import SeriesSettings
-from benchmarks.timeseries.minusformer import LARGE, SMALL
-from benchmarks.timeseries.runner import Series
-from data_prep import electricity, ett
+from benchmarks.timeseries.networks import ITRANSFORMER, LARGE, MINUSFORMER, SMALL, script
+from benchmarks.timeseries.panel import Panel
+from benchmarks.timeseries.runner import Series, leaderboard_protocol
+from data_prep import electricity, ett, real_series
 from data_prep.source import Source
 
 _SETTINGS = SeriesSettings(
@@ -41,7 +43,7 @@ _FIVE_SEEDS = {"table1": 5, "table6": 5, "table7": 5}
 _ETT_STUDIES = ("table1", "table6", "table7", "table14", "figure3", "controls")
 
 
-def _cuts(seeds: int, **seeds_in: int) -> dict[str, ProfileOverrides]:
+def _profiles(seeds: int, **seeds_in: int) -> dict[str, ProfileOverrides]:
     note = "α is tuned at horizon 96, and reused for the longer ones"
     cpu = ProfileOverrides(
         {}, (1.0, 4.0, 16.0), seeds, seeds_in, tune_at={"horizon": 96}, notes=(note,)
@@ -49,10 +51,13 @@ def _cuts(seeds: int, **seeds_in: int) -> dict[str, ProfileOverrides]:
     return {"smoke": _SMOKE, "cpu": cpu}
 
 
-def _scripts(first: Sequence[tuple], second: Sequence[tuple]) -> dict[str, list[Values]]:
+def _scripts(
+    itransformer: Sequence[tuple], minusformer: Sequence[tuple], attention: bool = False
+) -> dict[str, list[Values]]:
+    """Return both backbones' settings by horizon, from the arguments of `script`."""
     return {
-        itransformer.ITRANSFORMER.name: [itransformer.script(*each) for each in first],
-        minusformer.MINUSFORMER.name: [minusformer.script(*each) for each in second],
+        ITRANSFORMER.name: [script(*each) for each in itransformer],
+        MINUSFORMER.name: [script(*each, attention=attention) for each in minusformer],
     }
 
 
@@ -72,13 +77,14 @@ def _ett(source: Source, per_hour: int, *studies: str, **own: Any) -> Series:
     )
 
 
+_ETT_SMALL = [(2, SMALL, 32, 1e-4)]
 ETTH1 = _ett(
     ett.H1,
     1,
     "leaderboard",
-    cuts=_cuts(3, **_FIVE_SEEDS, table14=1),  # a run there costs four times one on ETTh2
+    profiles=_profiles(3, **_FIVE_SEEDS, table14=1),  # a run there costs four times one on ETTh2
     scripts=_scripts(
-        [(256,), (256,), (512,)],
+        [(2, (width, width), 32, 1e-4) for width in (256, 256, 512)],
         [(2, LARGE, 32, 1e-4), (3, LARGE, 32, 5e-5), (6, LARGE, 32, 1e-4)],
     ),
 )
@@ -86,18 +92,18 @@ ETTH2 = _ett(
     ett.H2,
     1,
     "leaderboard",
-    cuts=_cuts(3, **_FIVE_SEEDS),
+    profiles=_profiles(3, **_FIVE_SEEDS),
     scripts=_scripts(
-        [(128,)],
+        _ETT_SMALL,
         [(2, SMALL, 32, 5e-4), (2, LARGE, 32, 5e-4), (2, LARGE, 16, 1e-4), (2, LARGE, 16, 5e-4)],
     ),
 )
 ETTM1 = _ett(
     ett.M1,
     4,
-    cuts=_cuts(1, table6=3),
+    profiles=_profiles(1, table6=3),
     scripts=_scripts(
-        [(128,)], [*[(1, LARGE, 16, 5e-5)] * 2, (2, LARGE, 32, 5e-5), (2, LARGE, 8, 5e-5)]
+        _ETT_SMALL, [*[(1, LARGE, 16, 5e-5)] * 2, (2, LARGE, 32, 5e-5), (2, LARGE, 8, 5e-5)]
     ),
 )
 ETTM2 = _ett(
@@ -105,10 +111,11 @@ ETTM2 = _ett(
     4,
     "figure8",
     "figure9",
-    cuts=_cuts(1, table6=3),
+    profiles=_profiles(1, table6=3),
     scripts=_scripts(
-        [(128,)],
-        [*[(1, LARGE, 16, 1e-4, True)] * 2, (6, SMALL, 8, 1e-4, True), (1, SMALL, 8, 1e-4, True)],
+        _ETT_SMALL,
+        [*[(1, LARGE, 16, 1e-4)] * 2, (6, SMALL, 8, 1e-4), (1, SMALL, 8, 1e-4)],
+        attention=True,
     ),
 )
 ECL = Series(
@@ -121,10 +128,11 @@ ECL = Series(
     ),
     borders=lambda rows: (rows * 7 // 10, rows - rows // 5, rows),
     full=_FULL,
-    cuts=_cuts(1),
+    profiles=_profiles(1),
     scripts=_scripts(
-        [(512, 3, 16, 5e-4)],
-        [(2, LARGE, 8, 1e-3, True), *[(2, LARGE, 8, 5e-4, True)] * 2, (2, LARGE, 16, 1e-3, True)],
+        [(3, (512, 512), 16, 5e-4)],
+        [(2, LARGE, 8, 1e-3), *[(2, LARGE, 8, 5e-4)] * 2, (2, LARGE, 16, 1e-3)],
+        attention=True,
     ),
     training_size=(18_000, 321),
     affordable=False,
@@ -140,7 +148,7 @@ ECL_SIX = Series(
     load=lambda files: electricity.load_six(files.data_dir),
     borders=ECL.borders,
     full=_FULL,
-    cuts=_cuts(1, table8=3),
+    profiles=_profiles(1, table8=3),
     training_size=(18_000, 6),
     appears_in=("table8", "table9", "figure8", "leaderboard"),
 )
@@ -153,8 +161,9 @@ def own_series(
     horizon: int = 96,
     plugin: str | None = None,
 ) -> Series:
-    """A user's series: small networks, which train in seconds."""
+    """Return a user's series as a data set, with small networks that train in seconds."""
     settings = replace(_SETTINGS, lookback=lookback, learning_rate=2e-3, decay="cosine")
+    small = [(1, (64, 64), 32, 2e-3)]
     choices = ("rows are split 60/20/20 in order, and scores are in standard units",)
     return Series(
         name=name,
@@ -163,7 +172,47 @@ def own_series(
         load=load,
         horizons=(horizon,),
         full=replace(_FULL, settings=settings, alphas=(0.25, 1.0, 4.0), choices=choices),
-        cuts={"smoke": _SMOKE},
-        scripts=_scripts([(64, 1, 32, 2e-3)], [(1, (64, 64), 32, 2e-3, True)]),
+        profiles={"smoke": _SMOKE},
+        scripts=_scripts(small, small, attention=True),
         appears_in=("controls", "leaderboard"),
     )
+
+
+Loader = Callable[[Path], Any]
+
+
+def _series(source: Source, load: Loader, lookback: int, horizon: int, season: int) -> Series:
+    (rows,) = source.official_counts.values()
+    return replace(
+        own_series(source.name, lambda files: load(files.data_dir), lookback, horizon),
+        title=source.title,
+        source=source,
+        season=season,
+        training_size=(rows * 3 // 5, 8),
+        appears_in=("leaderboard",),
+    )
+
+
+def _panel(
+    source: Source, load: Loader, lookback: int, horizon: int, season: int, seconds: float
+) -> Panel:
+    return Panel(
+        name=source.name,
+        title=source.title,
+        source=source,
+        load=lambda files: load(files.data_dir),
+        season=season,
+        full=leaderboard_protocol(lookback, horizon, 512, seconds),
+        profiles={"smoke": ProfileOverrides({"rows": 400, "width": 16, "epochs": 1})},
+        appears_in=("leaderboard",),
+    )
+
+
+_M3, _TOURISM = real_series.M3_MONTHLY, real_series.TOURISM_MONTHLY
+LEADERBOARD_ONLY = (
+    _series(real_series.EXCHANGE_RATE, real_series.load_exchange_rate, 96, 96, season=1),
+    _series(real_series.ILLNESS, real_series.load_illness, 52, 24, season=52),
+    _panel(real_series.M4_HOURLY, real_series.load_m4_hourly, 168, 48, season=24, seconds=25),
+    _panel(_M3, partial(real_series.load_monthly, _M3), 24, 18, season=12, seconds=3),
+    _panel(_TOURISM, partial(real_series.load_monthly, _TOURISM), 36, 24, season=12, seconds=5),
+)

@@ -1,10 +1,14 @@
-"""The forecasting protocol, which follows the backbones' own scripts."""
+"""A series as a data set, under the paper's protocol or the leaderboard's."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pandas as pd
+import torch
+from torch import Tensor
 
+from adaprl.samples import Samples
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import (
@@ -16,16 +20,52 @@ from benchmarks.core.dataset import (
     Problem,
     TrainedDataset,
 )
-from benchmarks.core.protocol import TrainingProtocol, Values
-from benchmarks.timeseries import contest, data
+from benchmarks.core.protocol import Grid, TrainingProtocol, Values, equal_trials
+from benchmarks.timeseries import data
 from benchmarks.timeseries.backbone import SeriesSettings, builder
-from benchmarks.timeseries.itransformer import ITRANSFORMER
+from benchmarks.timeseries.networks import ITRANSFORMER, WINDOW_MLP
 
+ORIGINS = (55, 70, 85)  # where the leaderboard's test periods start, in percent of the rows
+_VALIDATED, _TESTED = 10, 15  # the periods' lengths, likewise
 _SUBSET_CHANNELS = 8
 
 
 def by_fifths(rows: int) -> tuple[int, ...]:
     return rows * 3 // 5, rows * 4 // 5, rows
+
+
+def leaderboard_borders(repeat: int, rows: int) -> tuple[int, ...]:
+    """Return the rows at which training, validation and test end."""
+    return tuple(rows * (ORIGINS[repeat] + shift) // 100 for shift in (-_VALIDATED, 0, _TESTED))
+
+
+def leaderboard_protocol(
+    lookback: int, horizon: int, batch_size: int, seconds: float
+) -> TrainingProtocol:
+    settings = SeriesSettings(
+        backbone=WINDOW_MLP.name,
+        **WINDOW_MLP.settings,
+        lookback=lookback,
+        horizon=horizon,
+        dropout=0.0,
+        epochs=30,
+        patience=3,
+        batch_size=batch_size,
+        learning_rate=1e-3,
+        repeat=0,
+    )
+    schedules: Grid = {"learning_rate": (1e-3, 3e-3, 1e-2), "weight_decay": (0.0, 1e-4)}
+    return equal_trials(settings, (0.1, 0.3, 1.0, 3.0, 10.0), schedules, seconds, ("mse", "mae"))
+
+
+def baselines(test: Samples, season: int) -> dict[str, Callable[[], Tensor]]:
+    return {"seasonal-naive": partial(seasonal_naive, test, season)}
+
+
+def seasonal_naive(samples: Samples, season: int) -> Tensor:
+    """Forecast by repeating each window's last season."""
+    (values, _), target, _ = samples.batch(torch.arange(len(samples)))
+    return values[..., torch.arange(target.shape[1]) % season - season].mT
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,7 +79,7 @@ class Series(TrainedDataset[SeriesSettings]):
     training_size: tuple[int, int] = (8400, 7)  # windows and channels, for the cost
     affordable: bool = True  # cheap enough for the sweeps and controls on a CPU
     season: int = 24  # of the naive forecast
-    group: str | None = None  # the name of the mean over it and its like
+    group: str | None = None  # tables average over the series of one group, such as "ETT"
     split_at_random: bool = False
     forecasts = True
     has_features = False
@@ -47,10 +87,11 @@ class Series(TrainedDataset[SeriesSettings]):
     def takes_backbone(self, backbone: Backbone) -> bool:
         return backbone.for_series is not None
 
+    def leaderboard(self, variant: Values) -> TrainingProtocol:
+        seconds = 1 + self.training_size[0] / 800
+        return leaderboard_protocol(self.full.settings.lookback, self.horizons[0], 64, seconds)
+
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
-        if "repeat" in variant:
-            seconds = 1 + self.training_size[0] / 800
-            return contest.protocol(self.full.settings.lookback, self.horizons[0], 64, seconds)
         backbone, horizon = backbone or ITRANSFORMER, variant.get("horizon", self.horizons[0])
         scripts = self.scripts.get(backbone.name, [backbone.settings])
         script = scripts[min(sum(horizon > each for each in self.horizons), len(scripts) - 1)]
@@ -68,14 +109,14 @@ class Series(TrainedDataset[SeriesSettings]):
         frame = self._frame(context.files, settings.rows)
         ends = (by_fifths if settings.rows else self.borders)(len(frame))
         if settings.repeat is not None:
-            ends = contest.borders(settings.repeat, len(frame))
+            ends = leaderboard_borders(settings.repeat, len(frame))
         training, validation, test = data.windows(frame, ends, settings.lookback, settings.horizon)
         # Fixed in advance, so that no plot is picked for its looks.
         middle = len(test) // 2
         plotted = "figure8" in self.appears_in and settings.repeat is None
         example = Example(middle, -1, test.inputs[0][middle, -1]) if plotted else None
         build = builder(context.backbone or ITRANSFORMER, settings)
-        naive = contest.yardsticks(test, min(self.season, settings.lookback))
+        naive = baselines(test, min(self.season, settings.lookback))
         return Problem(training, validation, test, build, example=example, yardsticks=naive)
 
     @keep_latest
@@ -84,7 +125,7 @@ class Series(TrainedDataset[SeriesSettings]):
         return frame.iloc[:limit, :_SUBSET_CHANNELS] if limit else frame
 
     def _seconds(self, settings: SeriesSettings) -> float:
-        """Eight epochs of matrix products at 150 GFLOP/s, and 15 ms a step for the rest."""
+        """Estimate a run: eight epochs of matrix products at 150 GFLOP/s, plus 15 ms a step."""
         windows, channels = self.training_size
         tokens, width = channels + (0 if settings.attention is False else 4), settings.width
         per_layer = width * (3 * width + 2 * settings.feed_forward + settings.horizon)

@@ -12,7 +12,7 @@ from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common import cache
 from benchmarks.common.encoders import TINY
 from benchmarks.core.dataset import Context, Files
-from benchmarks.nlu.backbone import TextEncoder, tokenise
+from benchmarks.nlu import TextEncoder, tokenise
 
 CUDA = pytest.param(
     "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

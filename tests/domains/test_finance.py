@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from benchmarks import finance
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import Files
-from benchmarks.finance import data, runner
 from benchmarks.harness.records import Records
 from data_prep import stocknet
 from data_prep.panel import Panel
@@ -23,7 +23,7 @@ def market(change_from=None):
     if change_from:
         features[day >= change_from] += 1000
     panel = Panel(symbol, day, features, day.astype(np.float32), np.ones(len(day), np.float32))
-    return data.prepare(panel, data.by_date(day))
+    return finance.prepare(panel, finance.by_date(day))
 
 
 def everything(samples):
@@ -31,7 +31,7 @@ def everything(samples):
 
 
 def test_no_window_crosses_a_symbol_and_the_parts_follow_each_other():
-    parts = [everything(part) for part in data.windows(market(), 8, (1, 1, 1))]
+    parts = [everything(part) for part in finance.windows(market(), 8, (1, 1, 1))]
     assert sum(len(part.target) for part in parts) == (200 - 7) + (150 - 7)
     for (window,), _, _ in parts:
         assert window.isfinite().all()
@@ -44,7 +44,7 @@ def test_no_window_crosses_a_symbol_and_the_parts_follow_each_other():
 
 
 def test_changing_future_rows_changes_no_earlier_window():
-    before, after = (data.windows(market(day), 8, (1, 1, 1)) for day in (None, 150))
+    before, after = (finance.windows(market(day), 8, (1, 1, 1)) for day in (None, 150))
     for first, second in zip(map(everything, before), map(everything, after), strict=True):
         same = (first.inputs[0] == second.inputs[0]).flatten(1).all(dim=1)
         assert torch.equal(same, first.target < 150)
@@ -52,7 +52,7 @@ def test_changing_future_rows_changes_no_earlier_window():
 
 def test_jane_streets_last_hundred_days_are_halved():
     day = np.repeat(np.arange(500, 800), 3)
-    part = data.last_days_at_random(day)
+    part = finance.last_days_at_random(day)
     assert not part[day < 700].any()
     validation, test = (set(day[part == number]) for number in (1, 2))
     assert len(validation) == len(test) == 50 and not validation & test
@@ -60,7 +60,7 @@ def test_jane_streets_last_hundred_days_are_halved():
 
 
 def describe_stocknet(folder, stamp):
-    return runner.STOCKNET.describe("cpu", Files(folder, folder / "cache", stamp))
+    return finance.STOCKNET.describe("cpu", Files(folder, folder / "cache", stamp))
 
 
 def test_stocknet_is_the_same_data_however_a_processor_rounds(generated_dir, monkeypatch):

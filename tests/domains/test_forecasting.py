@@ -11,8 +11,8 @@ from benchmarks.catalog.index import BUILT_IN
 from benchmarks.harness.jobs import Job, execute
 from benchmarks.harness.options import StudyOptions
 from benchmarks.studies import forecasting
-from benchmarks.timeseries import backbone, data, itransformer, minusformer
-from benchmarks.timeseries.sparsity_cost import masked_pairs, pair_by_pair
+from benchmarks.timeseries import backbone, data, networks
+from benchmarks.timeseries.sparsity import masked_pairs, pair_by_pair
 from data_prep.errors import DataError
 
 
@@ -85,7 +85,7 @@ def test_every_backbone_forecasts_in_its_inputs_units(name, gaussian):
 
 
 def test_an_itransformer_layer_is_torchs_post_norm_layer():
-    ours = itransformer.Layer(16, 24, dropout=0.0)
+    ours = networks.EncoderLayer(16, 24, dropout=0.0)
     theirs = nn.TransformerEncoderLayer(16, 8, 24, 0.0, "gelu", batch_first=True)
     attention = ours.attention[0]
     theirs.self_attn.in_proj_weight = attention.query_key_value.weight
@@ -98,7 +98,7 @@ def test_an_itransformer_layer_is_torchs_post_norm_layer():
 
 @pytest.mark.parametrize("attention", [False, True])
 def test_minusformer_follows_its_equations(attention):
-    network = minusformer.Network(5, small("minusformer", attention=attention, layers=3)).eval()
+    network = networks.Minusformer(5, small("minusformer", attention=attention, layers=3)).eval()
     values, calendar = torch.randn(2, 3, 12), torch.rand(2, 4, 12)
 
     def gate(module, v):

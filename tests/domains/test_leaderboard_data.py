@@ -1,6 +1,5 @@
-"""The leaderboard's splits, windows and yardsticks, and the mechanism's noise."""
+"""The leaderboard's splits, windows and baselines, and the mechanism's noise."""
 
-import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +15,8 @@ from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
 from benchmarks.core.dataset import Context, Files
 from benchmarks.tabular import runner, synthetic
 from benchmarks.tabular.datasets import REAL_TABLES
-from benchmarks.timeseries import contest, panel
-from data_prep import installed, real_series, real_tables
-from data_prep.errors import DataError
+from benchmarks.timeseries import panel
+from benchmarks.timeseries.runner import leaderboard_borders, seasonal_naive
 
 
 def test_copies_of_a_row_stay_in_one_part_and_each_repeat_splits_anew():
@@ -45,13 +43,13 @@ def test_a_panels_windows_by_hand():
 
 
 def test_the_origins_test_periods_follow_each_other():
-    ends = [contest.borders(repeat, 1000) for repeat in range(3)]
+    ends = [leaderboard_borders(repeat, 1000) for repeat in range(3)]
     assert ends == [(450, 550, 700), (600, 700, 850), (750, 850, 1000)]
 
 
 def test_the_seasonal_naive_forecast_repeats_the_last_season():
     samples = TensorSamples((torch.arange(5.0)[None, None], torch.zeros(1)), torch.zeros(1, 4, 1))
-    assert contest.seasonal_naive(samples, 3).flatten().tolist() == [2, 3, 4, 2]
+    assert seasonal_naive(samples, 3).flatten().tolist() == [2, 3, 4, 2]
 
 
 def test_boosting_beats_the_constant_on_a_planted_signal(generated_dir, tmp_path):
@@ -59,26 +57,6 @@ def test_boosting_beats_the_constant_on_a_planted_signal(generated_dir, tmp_path
     problem = table.problem(table.full.settings, 0, Context(Files(generated_dir, tmp_path)))
     errors = {k: (x() - problem.test.target).square().mean() for k, x in problem.yardsticks.items()}
     assert errors["boosting"] < 0.25 * errors["constant"]
-
-
-def test_m4_joins_each_series_two_parts_without_their_padding(tmp_path):
-    (tmp_path / "series").mkdir()
-    (tmp_path / "series/Hourly-train.csv").write_text('"V1","V2","V3"\n"H2",5,6\n"H1",1,\n')
-    (tmp_path / "series/Hourly-test.csv").write_text('"V1","V2"\n"H1",2\n"H2",7\n')
-    assert [x.tolist() for x in real_series.load_m4_hourly(tmp_path)] == [[1, 2], [5, 6, 7]]
-
-
-def test_a_packaged_table_is_opened_only_if_it_is_the_pinned_file(tmp_path, monkeypatch):
-    entry, path = real_tables.ENTRIES["college-gpa"], tmp_path / "gpa2.pkl.compress"
-    table = {"rownames": [1, 2], "sat": [9, 8], "hsizesq": [4, 4], "colgpa": [3.0, None]}
-    pd.DataFrame(table).to_pickle(path, compression="xz")
-    monkeypatch.setattr(installed, "package_file", lambda *_: [path])
-    with pytest.raises(DataError, match="not the file of the pinned release"):
-        real_tables.load(tmp_path, entry.name)
-    pinned = entry._replace(sha256=hashlib.sha256(path.read_bytes()).hexdigest())
-    monkeypatch.setitem(real_tables.ENTRIES, entry.name, pinned)
-    features, target = real_tables.load(tmp_path, entry.name)
-    assert (features.to_dict("list"), target.tolist()) == ({"sat": [9]}, [3.0])
 
 
 @pytest.mark.parametrize("kind", synthetic.NOISES)

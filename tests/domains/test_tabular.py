@@ -8,13 +8,11 @@ import pytest
 import torch
 
 from adaprl.samples import TensorSamples
-from benchmarks.common import embeddings
+from benchmarks import industrial, recsys
 from benchmarks.common.categorical import UNSEEN, encode, quantile_bins
 from benchmarks.core.dataset import Context, Files
-from benchmarks.industrial import data as households
-from benchmarks.industrial.data import history_features
-from benchmarks.recsys import perturbations
-from benchmarks.recsys.runner import KUAIREC_SAMPLE, MOVIELENS
+from benchmarks.industrial import history_features
+from benchmarks.recsys import KUAIREC_SAMPLE, MOVIELENS
 
 CODES = torch.arange(2000)[:, None].repeat(1, 10)
 SAMPLES = TensorSamples((CODES,), torch.arange(2000.0))
@@ -25,7 +23,7 @@ def test_unseen_ids_get_the_reserved_code_and_a_finite_prediction():
     users, items = np.array([1, 2, 3, 2, 99]), np.array([10, 11, 12, 12, 500])
     table = encode([users, items], np.ones(5), [np.arange(3), np.array([3]), np.array([4])])
     assert [part.inputs[0].tolist() for part in table.parts[1:]] == [[[2, 3]], [[UNSEEN, UNSEEN]]]
-    network = embeddings.builder(table.cardinalities, 3.0, SETTINGS)(False)
+    network = table.problem(SETTINGS).build(False)
     assert network(*table.parts[2].inputs).prediction.isfinite().all()
 
 
@@ -60,7 +58,7 @@ def test_noise_touches_only_the_training_labels(generated_dir, tmp_path):
 
 @pytest.mark.parametrize("share", [0.1, 0.5])
 def test_corruption_shuffles_the_stated_share_of_cells(share):
-    damaged = perturbations.corrupt(SAMPLES, share, seed=0)
+    damaged = recsys.corrupt(SAMPLES, share, seed=0)
     copies = damaged.inputs[0].view(5, 2000, 10)
     changed = copies != CODES
     assert changed.any(dim=1).sum(dim=0).tolist() == [1] * 10  # each column is hit in one copy
@@ -72,7 +70,7 @@ def test_corruption_shuffles_the_stated_share_of_cells(share):
 
 
 def test_smaller_fractions_are_subsets_of_larger_ones():
-    small, large = (perturbations.take_fraction(SAMPLES, share, seed=3) for share in (0.1, 0.5))
+    small, large = (recsys.take_fraction(SAMPLES, share, seed=3) for share in (0.1, 0.5))
     assert (len(small), len(large)) == (200, 1000)
     assert set(small.target.tolist()) < set(large.target.tolist())
     assert torch.equal(small.inputs[0][:, 0].float(), small.target)
@@ -92,11 +90,11 @@ def test_a_households_features_know_nothing_of_the_day_itself_or_later():
 
 def test_origins_train_on_earlier_days_and_their_test_periods_do_not_overlap(monkeypatch):
     days = np.arange(365).repeat(2)
-    history = households.History(364 - days, np.arange(730) % 2 == 0, [days], [], days)
-    monkeypatch.setattr(households, "_history", lambda: history)
+    history = industrial.History(364 - days, np.arange(730) % 2 == 0, [days], [], days)
+    monkeypatch.setattr(industrial, "_history", lambda: history)
     tested = []
     for origin in range(13):
-        training, validation, test = (x.target.tolist() for x in households.load(0, origin).parts)
+        training, validation, test = (x.target.tolist() for x in industrial.load(0, origin).parts)
         assert validation == test and sorted(set(training)) == [*range(int(test[0]))]
         tested += test
     assert tested == [*range(365 - 13 * 14, 365)]

@@ -12,9 +12,14 @@ from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
 from benchmarks.core.dataset import Context, Files
 from benchmarks.core.profiles import PROFILES
 from benchmarks.harness.data_access import cache_dir
-from benchmarks.harness.options import StudyOptions
-from benchmarks.harness.overrides import LOSS_SETTINGS, PROTOCOL_SETTINGS, parse_overrides, spell
-from benchmarks.recsys.runner import Interactions
+from benchmarks.harness.options import (
+    LOSS_SETTINGS,
+    PROTOCOL_SETTINGS,
+    StudyOptions,
+    parse_overrides,
+    spell,
+)
+from benchmarks.recsys import Interactions
 from benchmarks.studies.index import STUDIES
 from data_prep.catalog import SOURCES
 from data_prep.installed import ACCESS

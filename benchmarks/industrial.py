@@ -1,14 +1,26 @@
-"""A household's spend on a day, from its binned history up to the day before."""
+"""Public stand-ins for the paper's industrial data, which is proprietary.
 
-from typing import NamedTuple
+Complete Journey (Table 13) predicts a household's spend on a day from its history up to the day
+before. Hillstrom (Table 3) is an online experiment on which the paper's analysis is repeated.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.common import categorical
 from benchmarks.common.cache import keep_latest
-from benchmarks.common.categorical import CodedTable, encode, quantile_bins
+from benchmarks.common.categorical import CodedTable, EmbeddingSettings, encode, quantile_bins
+from benchmarks.common.fingerprint import fingerprint
 from benchmarks.common.splits import shuffled
-from data_prep import complete_journey
+from benchmarks.core.dataset import Context, Dataset, Description, Files, Problem, TrainedDataset
+from benchmarks.core.profiles import thorough
+from benchmarks.core.protocol import Splitting, TrainingProtocol
+from benchmarks.core.spec import RunSpec
+from benchmarks.stats.abtest import analyse
+from data_prep import complete_journey, hillstrom
 
 HISTORY_DAYS = 28
 HELD_OUT_DAYS = 14
@@ -27,7 +39,7 @@ class History(NamedTuple):
 
 
 def load(limit: int, origin: int = 0) -> CodedTable:
-    """Training takes the days before a fortnight, which is halved by household.
+    """Split at an origin: train before its fortnight, and halve that fortnight by household.
 
     Origins 1 to `ORIGINS` are the year's last fortnights, and origin 0 is the one before them.
     """
@@ -74,7 +86,7 @@ def _history() -> History:
 def history_features(
     spend: np.ndarray, visits: np.ndarray, items: np.ndarray, discount: np.ndarray
 ) -> list[np.ndarray]:
-    """Grids of (household, day), each made from earlier days only."""
+    """Return grids of (household, day), each made from earlier days only."""
     days = np.arange(spend.shape[1])
     last_visit = _shift(np.maximum.accumulate(np.where(visits, days, 0), axis=1), 1)
     all_visits = _total_before(visits, len(days))
@@ -96,3 +108,70 @@ def _shift(grid: np.ndarray, days: int) -> np.ndarray:
 def _total_before(grid: np.ndarray, window: int) -> np.ndarray:
     running = _shift(grid.cumsum(axis=1), 1)
     return running - _shift(running, window)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Households(TrainedDataset[EmbeddingSettings]):
+    def count(self, settings: EmbeddingSettings, files: Files) -> Description:
+        return load(settings.rows, ORIGINS).describe()
+
+    def problem(self, settings: EmbeddingSettings, seed: int, context: Context) -> Problem:
+        return load(settings.rows, self.splitting.split(seed)).problem(settings)
+
+
+COMPLETE_JOURNEY = Households(
+    name="complete-journey",
+    title="Complete Journey",
+    version=2,
+    stands_in_for="the industrial data",
+    source=complete_journey.SOURCE,
+    split_at_random=False,
+    splitting=Splitting("origins", ORIGINS),
+    full=TrainingProtocol(
+        EmbeddingSettings(
+            embedding=8,
+            hidden=[64, 32],
+            dropout=0.0,
+            epochs=20,
+            patience=2,
+            batch_size=2048,
+            learning_rate=1e-2,
+            weight_decay=1e-5,
+        ),
+        seeds=3,
+        alphas=(0.01, 0.02, 0.05, 0.1, 0.2),
+        seconds=12,
+        metrics=("mse", "mae"),
+        choices=(
+            "the target is log(1 + a household's spend on the next day)",
+            "the data is far smaller than the paper's, so it trains to early stopping on the "
+            "days before a fortnight, which is halved by household into validation and test",
+        ),
+    ),
+    profiles={
+        "smoke": categorical.smoke_overrides(600),
+        "cpu": thorough((3e-3, 1e-2, 3e-2), (1e-5, 1e-4, 1e-3), 2 * ORIGINS, ORIGINS),
+    },
+    appears_in=("table1", "table13", "controls", "demo"),
+)
+
+QUESTION = {"group": "segment", "value": "spend", "control": "No E-Mail"}
+
+
+def run_abtest(_: Dataset, spec: RunSpec, context: Context) -> dict[str, Any]:
+    table, asked = hillstrom.load(context.files.data_dir), spec.settings
+    return {"analysis": analyse(table[asked["group"]], table[asked["value"]], asked["control"])}
+
+
+def _describe(files: Files) -> Description:
+    table = hillstrom.load(files.data_dir)
+    return Description(fingerprint(table[["segment", "spend"]]), len(table), 1, 1)
+
+
+HILLSTROM = Dataset(
+    name="hillstrom",
+    title="Hillstrom",
+    stands_in_for="the online test",
+    source=hillstrom.SOURCE,
+    describe_files=_describe,
+)

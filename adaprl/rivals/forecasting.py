@@ -1,4 +1,4 @@
-"""FreDF (Wang et al., ICLR 2025): a forecast's error, measured in the frequency domain."""
+"""Losses for forecasts shaped (batch, horizon, series)."""
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from adaprl.pointwise import residual
 
 
 def fredf_loss(prediction: Tensor, target: Tensor, *, share: float = 0.8) -> Tensor:
-    """(1 − share)·MSE + share·(mean modulus of the error's real FFT), for shapes (B, T, N).
+    """FreDF (Wang et al., ICLR 2025): (1 − share)·MSE + share·(mean modulus of the error's FFT).
 
     The transform is not normalised, so its term grows with the horizon T.
     """

@@ -1,4 +1,4 @@
-"""The age data sets and their protocol."""
+"""Age from faces: AgeDB, CLAP2016 and UTKFace, with an ImageNet ResNet from timm."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,20 +6,52 @@ from functools import cache, partial
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from benchmarks.age import data
-from benchmarks.age.backbone import ImageEncoder
 from benchmarks.common import encoders
 from benchmarks.common.cache import cached_rows, keep_latest
 from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.splits import random_split, require_samples
+from benchmarks.core import extras
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol
 from data_prep import agedb, clap2016, clap2016_copy, utkface
 from data_prep.faces import FaceSet
 
+HELD_OUT = 0.2
 _CACHE_VERSION = 1  # of pixels and features
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class ImageEncoder(nn.Module):
+    """Maps uint8 images (B, height, width, 3) to pooled features; mirrors half in training."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        timm = extras.load("vision")
+        if name == encoders.TINY:
+            sizes = {"layers": (1, 1, 1, 1), "channels": (8, 8, 16, 16)}
+            self.resnet = timm.create_model("resnet18", num_classes=0, **sizes)
+        else:
+            self.resnet = timm.create_model(name, pretrained=True, num_classes=0)
+        self.resnet.to(memory_format=torch.channels_last)
+        self.width: int = self.resnet.num_features
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        images = pixels.float() / 255
+        images = (images - images.new_tensor(_IMAGENET_MEAN)) / images.new_tensor(_IMAGENET_STD)
+        if self.training:
+            mirrored = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
+            images = torch.where(mirrored, images.flip(2), images)
+        return self.resnet(images.permute(0, 3, 1, 2))
+
+
+def split_faces(faces: FaceSet, number: int = 0) -> list[np.ndarray]:
+    """Return the official split where there is one, and 6:2:2 at random elsewhere."""
+    if faces.split is None:
+        return random_split(len(faces), HELD_OUT, number=number)
+    return require_samples([np.flatnonzero(faces.split == part) for part in range(3)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,32 +70,28 @@ class Faces(TrainedDataset[AgeSettings]):
         faces = self._faces(files, settings.rows, settings.apparent_age)
         notes = [f"{what}: {count:,}" for what, count in faces.notes.items() if count]
         notes += [f"left out {name}: {why}" for name, why in sorted(faces.skipped.items())]
-        identity = fingerprint(faces.digest, faces.ages, *data.split(faces))
+        identity = fingerprint(faces.digest, faces.ages, *split_faces(faces))
         return Description(identity, len(faces), None, settings.image_size**2, tuple(notes))
 
     def problem(self, settings: AgeSettings, seed: int, context: Context) -> Problem:
         faces = self._faces(context.files, settings.rows, settings.apparent_age)
         size, build = settings.image_size, partial(ImageEncoder, settings.encoder)
         origin, folder = f"{_CACHE_VERSION}/{faces.digest}/{size}", context.files.cache_dir
-        split = data.split(faces, self.splitting.split(seed))
+        split = split_faces(faces, self.splitting.split(seed))
+
+        def decode(rows: range) -> np.ndarray:
+            return np.stack([faces.pixels(row, size) for row in rows])
+
         if not settings.frozen:
-            decode = partial(data.pixels, faces, size=size)
             images = cached_rows(folder, origin, len(faces), decode, f"{self.name} pixels")
-
-            def trunk() -> tuple[nn.Module, int]:
-                encoder = build()
-                return encoder, encoder.width
-
-            inputs = (torch.from_numpy(images),)
-            return encoders.encoder_problem(inputs, faces.ages, split, trunk)
+            return encoders.problem((torch.from_numpy(images),), faces.ages, split, build)
 
         device = context.device
         encoder = cache(partial(encoders.frozen_encoder, build, device))
 
         def encode(rows: range) -> np.ndarray:
             # Two at a time, a CPU keeps the activations in its cache.
-            images = torch.from_numpy(data.pixels(faces, rows, size))
-            batches = images.split(2 if device == "cpu" else 64)
+            batches = torch.from_numpy(decode(rows)).split(2 if device == "cpu" else 64)
             return torch.cat([encoder()(batch.to(device)) for batch in batches]).cpu().numpy()
 
         origin = f"{origin}/{settings.encoder}"
@@ -86,7 +114,7 @@ _SETTINGS = AgeSettings(
     drop_last=True,
     mixed_precision=True,
 )
-_TINY = {"encoder": encoders.TINY, "image_size": 32, "hidden": [16], "batch_size": 24}
+_THREE_ALPHAS = ProfileOverrides(alphas=(1.0, 4.0, 16.0), seeds_in={"sweeps": 3})
 _STUDIES = ("table1", "table10", "controls")
 
 
@@ -95,11 +123,8 @@ def _protocol(images: int, choice: str, settings: AgeSettings = _SETTINGS) -> Tr
     return TrainingProtocol(settings, 5, alphas, images * 0.6 * 100 / 1.6, choices=(choice,))
 
 
-def _cuts(images: int, cpu: ProfileOverrides | None = None) -> dict[str, ProfileOverrides]:
-    """The smoke run freezes the encoders of those that have a protocol of their own on a CPU."""
-    smoke = ProfileOverrides({"rows": 80, "epochs": 1, "frozen": cpu is not None, **_TINY})
-    cpu = cpu or ProfileOverrides(alphas=(1.0, 4.0, 16.0), seeds_in={"sweeps": 3})
-    return {"cpu": encoders.frozen(replace(cpu, seconds=images / 5000)), "smoke": smoke}
+def _profiles(images: int, cpu: ProfileOverrides = _THREE_ALPHAS) -> dict[str, ProfileOverrides]:
+    return encoders.profiles({"rows": 80, "image_size": 32, "batch_size": 24}, cpu, images / 5000)
 
 
 AGEDB = Faces(
@@ -110,7 +135,7 @@ AGEDB = Faces(
     full=_protocol(
         16_488, "faces are the user's crops, or come from scikit-image's cascade, not RetinaFace"
     ),
-    cuts=_cuts(16_488),
+    profiles=_profiles(16_488),
     appears_in=(*_STUDIES, "table15"),
     memory_gb=10,
 )
@@ -127,7 +152,7 @@ CLAP2016 = Faces(
         "the target is the apparent age (`--set apparent_age=false` for the real one)",
         replace(_SETTINGS, apparent_age=True),
     ),
-    cuts=_cuts(7_591),
+    profiles=_profiles(7_591),
     appears_in=_STUDIES,
 )
 CLAP2016_COPY = Faces(
@@ -143,7 +168,7 @@ CLAP2016_COPY = Faces(
             "99% of the faces, as the GitHub user DeusNexus cropped them, by an unstated method",
         ),
     ),
-    cuts=_cuts(7_525, encoders.thorough_head(seeds=100)),
+    profiles=_profiles(7_525, encoders.thorough_head(seeds=100)),
     appears_in=_STUDIES,
 )
 UTKFACE = Faces(
@@ -154,7 +179,7 @@ UTKFACE = Faces(
     source=utkface.SOURCE,
     load=lambda files, limit, _: utkface.load(files.data_dir, limit),
     full=_protocol(7_000, "faces come cropped, and one person may fall on both sides of the split"),
-    cuts=_cuts(7_000, encoders.thorough_head(seeds=100)),
+    profiles=_profiles(7_000, encoders.thorough_head(seeds=100)),
     splitting=SPLIT_PER_SEED,
     appears_in=AGEDB.appears_in,
 )

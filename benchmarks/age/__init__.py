@@ -1,1 +1,0 @@
-"""Age from faces: AgeDB, CLAP2016 and UTKFace."""

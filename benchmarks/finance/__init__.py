@@ -1,1 +1,0 @@
-"""Returns: Jane Street and StockNet."""

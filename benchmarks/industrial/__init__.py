@@ -1,1 +1,0 @@
-"""Next-day revenue: Complete Journey, standing in for proprietary data."""

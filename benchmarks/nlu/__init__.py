@@ -1,1 +1,0 @@
-"""Toxicity of texts: Jigsaw and Davidson."""

@@ -1,1 +1,0 @@
-"""Recommendation: MovieLens-1M and KuaiRec."""
