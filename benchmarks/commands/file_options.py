@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from data_prep.errors import DataError
+
 File = Annotated[Path, typer.Argument(help="A CSV or TSV (gzipped or not), Parquet or Excel file.")]
 # By the fields of ReadOptions: the type, what the help calls the value, and the help.
 _READING = {
@@ -20,6 +22,7 @@ _READING = {
     "date_format": (str, "FORMAT", "Any other spelling of dates, such as %Y.%j."),
     "quotes": (str, "HOW", "ignore: they are plain text. multiline: cells do span lines."),
     "missing": (list[str], "VALUE", "Another value that means missing; repeatable."),
+    "not_missing": (list[str], "VALUE", "A real value that looks like a missing one; repeatable."),
     "text": (list[str], "COLUMN", "Read this column as text; repeatable."),
 }
 
@@ -29,13 +32,14 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_options(**arguments: Any) -> None:
+        _check_inputs_exist(arguments)
         from data_prep.user_files import ReadOptions
 
         typed = {name: arguments.pop(name, None) for name in _READING}
         typed["separator"] = "\t" if typed["separator"] in ("tab", r"\t") else typed["separator"]
         typed |= {word: typed[word] and typed[word].lower() for word in ("date_order", "quotes")}
-        typed["missing"] = tuple(value.strip() for value in typed["missing"] or ())
-        typed["text"] = tuple(typed["text"] or ())
+        for name in ("missing", "not_missing", "text"):
+            typed[name] = tuple(value.strip() for value in typed[name] or ())
         command(**arguments, reading=ReadOptions(**typed))
 
     own = [
@@ -45,6 +49,14 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_options
+
+
+def _check_inputs_exist(arguments: dict[str, Any]) -> None:
+    """Report a mistyped path at once, since the commands' imports take seconds."""
+    # With a plugin, the argument may name one of its data sets.
+    for name in () if arguments.get("plugins") else ("model", "file"):
+        if name in arguments and not arguments[name].exists():
+            raise DataError(f"{arguments[name]}: No such file.")
 
 
 def _parameter(name: str, kind: Any, metavar: str, description: str) -> inspect.Parameter:

@@ -51,8 +51,11 @@ _NOT_A_TIME = np.timedelta64("NaT", "us")
 class Dates:
     """A column's spellings as dates. `valid` marks those that are one, in some order."""
 
-    def __init__(self, spellings: Spellings, options: ReadOptions) -> None:
+    def __init__(
+        self, spellings: Spellings, options: ReadOptions, earlier_order: str | None = None
+    ) -> None:
         self.spellings, self.order = spellings, options.date_order
+        self.earlier_order = earlier_order
         texts = _respelt(spellings.texts, options.date_format)
         parts = pc.extract_regex(pc.utf8_lower(texts), _DATE_AND_TIME)
         days, times = (parts.field(name).dictionary_encode() for name in ("date", "time"))
@@ -63,7 +66,7 @@ class Dates:
         self.zoned = ~np.isnat(self.offsets)
         since_midnight = np.where(self.zoned, local - self.offsets, local)
         self.readings = {}
-        for candidate in ("dmy", "mdy", *(["ymd"] if self.order == "ymd" else [])):
+        for candidate in ("dmy", "mdy", *(["ymd"] if "ymd" in (self.order, earlier_order) else [])):
             parsed = [_parse_day(text, candidate) for text in self.day_texts]
             self.readings[candidate] = (
                 np.array(parsed, "datetime64[us]")[day_codes] + since_midnight
@@ -73,8 +76,8 @@ class Dates:
             re.search(r"\d{4}", text) for text in spellings.texts[:50].to_pylist()
         )
 
-    def values(self) -> tuple[np.ndarray, list[str]]:
-        """Parse all spellings, which must be valid, and say what was assumed."""
+    def values(self) -> tuple[np.ndarray, str | None, list[str]]:
+        """Parse all spellings, which must be valid. Also return their order, if any, and notes."""
         column, first = self.spellings.column, self.spellings.first
         notes = []
         if self.zoned.any():
@@ -96,10 +99,12 @@ class Dates:
                 f"Column {column!r}: read dates such as {ordered[0]!r} {_ORDER_NAMES[order]} "
                 "(--date-order changes that)."
             )
-        return self.readings[order], notes
+        return self.readings[order], order if ordered else self.order, notes
 
     def _only_order(self) -> str:
         column, first = self.spellings.column, self.spellings.first
+        if self.earlier_order and not np.isnat(self.readings[self.earlier_order]).any():
+            return self.earlier_order
         day_first, month_first = self.readings["dmy"], self.readings["mdy"]
         needs_day_first, needs_month_first = np.isnat(month_first), np.isnat(day_first)
         if needs_day_first.any() and needs_month_first.any():
@@ -161,10 +166,10 @@ def joined(parts: list[pa.Array]) -> pa.Array:
     return texts
 
 
-def from_digits(spellings: Spellings) -> tuple[np.ndarray, str] | None:
-    """Read a column known to hold dates from bare numbers, if all are in one usual form."""
+def from_digits(spellings: Spellings, years: bool) -> tuple[np.ndarray, str] | None:
+    """Read bare numbers as dates, if all are in one usual form, and name that form."""
     texts = spellings.texts
-    if matches(texts, r"(1[7-9]|2[01])\d\d").all():
+    if years and matches(texts, r"(1[7-9]|2[01])\d\d").all():
         return np.array(texts.to_pylist(), "datetime64[us]"), "years"
     if matches(texts, r"(1[7-9]|2[01])\d\d(0[1-9]|1[0-2])").all():
         months = [f"{text[:4]}-{text[4:]}" for text in texts.to_pylist()]

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -34,6 +34,7 @@ class Grid:
     filled: np.ndarray
     lines: np.ndarray
     separator: str | None
+    ends_in_mid_line: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -48,7 +49,7 @@ class Grid:
     def select(self, rows: np.ndarray | slice) -> "Grid":
         per_row = (self.starts, self.lengths, self.filled, self.lines)
         starts, lengths, filled, lines = (array[rows] for array in per_row)
-        return Grid(self.cells, starts, lengths, filled, lines, self.separator)
+        return replace(self, starts=starts, lengths=lengths, filled=filled, lines=lines)
 
 
 def from_text(data: bytes, options: ReadOptions) -> Grid:
@@ -65,7 +66,7 @@ def from_text(data: bytes, options: ReadOptions) -> Grid:
             pass
         if options.quotes is None:
             _refuse_swallowed_rows(text, grid, separator)
-    return grid
+    return replace(grid, ends_in_mid_line=not text.endswith(("\r", "\n")))
 
 
 def _refuse_swallowed_rows(text: str, grid: Grid, separator: str) -> None:

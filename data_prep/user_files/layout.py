@@ -11,11 +11,17 @@ import pyarrow.compute as pc
 from data_prep.errors import DataError
 from data_prep.user_files.grid import HEADER_SEARCH_ROWS, Grid
 from data_prep.user_files.names import name_key, quoted
+from data_prep.user_files.numbers import Numbers
+from data_prep.user_files.spellings import Spellings, matches
 
 _FOOTER_SEARCH_ROWS = 10
 _MOST_LEVELS = 3
 _TOTAL = r"(?i)^((grand |sub-? ?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|合计):?$"
 _NUMBER_OR_DATE = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d\s.,:/TZeE+-]*[%)]?")
+_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T].*)?"
+_NO_UNIT = re.compile(r"(?i)[-–—]*|[\[(][-–—1 ]*[\])]|units?:?|einheit|text|string")
+_NO_VALUE = r"(?i)|n/?a|nan|null|none|\?|-"
+_SAMPLE_ROWS = 1000
 
 
 @dataclass
@@ -23,13 +29,16 @@ class Layout:
     """`header` has "" for a column with no name."""
 
     header: list[str]
-    body: Grid
+    body: Grid  # the rows of data
+    rows: Grid  # those and the rows in `not_data`
+    not_data: dict[int, str] = field(default_factory=dict)
     left_out: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def leave_out(self, rows: np.ndarray, reason: str) -> None:
         if rows.any():
-            self.left_out[reason] = int(rows.sum())
+            self.left_out[reason] = self.left_out.get(reason, 0) + int(rows.sum())
+            self.not_data |= dict.fromkeys(self.body.lines[rows].tolist(), reason)
             self.notes.append(f"Left out as {reason}: {self.describe(rows)}.")
             self.body = self.body.select(~rows)
 
@@ -40,14 +49,15 @@ class Layout:
 
 def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) -> Layout:
     """Find the header, with the `wanted` column names as a hint, and the data rows below it."""
-    grid = grid.select(grid.filled > 0)
+    whole, grid = grid, grid.select(grid.filled > 0)
     if not len(grid):
         raise DataError("The file is empty.")
     keys = {name_key(name) for name in wanted}
     if header_line == 0:
         numbered = [str(number + 1) for number in range(np.bincount(grid.lengths).argmax())]
-        _check_lengths(grid, numbered)
-        return Layout(numbered, grid)
+        layout = _start_layout(numbered, whole, 0)
+        _check_lengths(layout)
+        return layout
     stacked = None if header_line else _stacked_header(grid, keys)
     if stacked:
         top = stacked[0]
@@ -60,7 +70,7 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) ->
 
     cells = stacked[1] if stacked else grid.row(top)
     header = [" ".join(unicodedata.normalize("NFC", name).split()) for name in cells]
-    layout = Layout(header, grid.select(slice(top + 1, None)))
+    layout = _start_layout(header, whole, grid.lines[top])
     if stacked:
         layout.notes.append(f"Took the column names from the lines up to {grid.lines[top]}.")
     elif top:
@@ -69,11 +79,24 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) ->
         raise DataError(f"There are no rows below the header, {_show(grid, top)}.")
     layout.leave_out(_is_repeated_header(layout.body, grid.row(top)), "a repeated header")
     layout.leave_out(_is_footnote(layout.body, header), "a note below the table")
+    while _starts_with_units(layout.body, len(header)):
+        layout.leave_out(np.arange(len(layout.body)) == 0, "units")
     _leave_out_totals(layout)
     if not len(layout.body):
         raise DataError(f"There are no data rows below the header, {_show(grid, top)}.")
-    _check_lengths(layout.body, header)
+    _check_lengths(layout)
     return layout
+
+
+def _start_layout(header: list[str], grid: Grid, header_line: int) -> Layout:
+    """Take the rows below the header. One of separators alone counts if data follows it."""
+    below, filled = grid.lines > header_line, grid.filled > 0
+    empty = below & ~filled & (grid.lengths >= min(2, len(header)))
+    empty &= grid.lines < grid.lines[filled][-1]
+    not_data = dict.fromkeys(grid.lines[empty].tolist(), "empty")
+    return Layout(
+        header, grid.select(below & filled), grid.select(below & filled | empty), not_data
+    )
 
 
 def _stacked_header(grid: Grid, wanted: set[str]) -> tuple[int, list[str]] | None:
@@ -142,30 +165,77 @@ def _is_footnote(body: Grid, header: list[str]) -> np.ndarray:
     return notes
 
 
+def _starts_with_units(body: Grid, width: int) -> bool:
+    """Whether the first row holds units, such as `kg` or `-`, above columns of numbers."""
+    if len(body) < 3 or width < 2:
+        return False
+    first, below = body.row(0), body.select(slice(1, _SAMPLE_ROWS))
+    if any(_NUMBER_OR_DATE.fullmatch(cell) for cell in first):
+        return False
+    above_numbers = False
+    for position, cell in enumerate(first):
+        cells = [each for each in below.column(position).to_pylist() if each]
+        numbers = sum(bool(_NUMBER_OR_DATE.fullmatch(each)) for each in cells) > len(cells) / 2
+        is_unit = numbers and cell not in cells and not re.fullmatch(_NO_VALUE, cell)
+        if not is_unit and not _NO_UNIT.fullmatch(cell):
+            return False
+        above_numbers |= numbers and bool(cell)
+    return above_numbers
+
+
 def _leave_out_totals(layout: Layout) -> None:
-    body = layout.body
+    """Leave out the rows labelled like totals, unless "Total" is a value such as a brand."""
+    body, positions = layout.body, range(len(layout.header))
     if not len(body):
         return
-    labelled = np.zeros(len(body), dtype=bool)
+    labelled, among_numbers = np.zeros((2, len(body)), dtype=bool)
     in_last_row = [i for i, cell in enumerate(body.row(-1)) if re.match(_TOTAL, cell)]
     for position in {0, 1, *in_last_row}:
-        matches = pc.match_substring_regex(body.column(position), _TOTAL)
-        labelled |= matches.to_numpy(zero_copy_only=False)
-    # "Total" can be an ordinary value, so the label alone is not enough.
-    totals = labelled & (body.filled < body.filled[~labelled].min(initial=len(layout.header)))
-    totals[-1] |= labelled[-1] and labelled.sum() == totals.sum() + 1
-    if (doubtful := labelled & ~totals).any():
-        layout.notes.append(
-            f"Kept as data, though labelled like totals: {layout.describe(doubtful)}."
-        )
+        cells = body.column(position)
+        if (found := matches(cells, _TOTAL)).any():
+            labelled |= found
+            among_numbers |= found & matches(cells, r".*\d.*")[~found].all()
+    if not labelled.any():
+        return
+    rows = body.select(labelled)
+    has_gap = rows.filled < body.filled[~labelled].min(initial=len(layout.header))
+    has_date = np.any([matches(rows.column(each), _DATE) for each in positions], axis=0)
+    add_up = any(_are_sums(body, position, labelled) for position in positions)
+    totals = labelled.copy()
+    totals[labelled] = np.where(
+        has_date, has_gap & add_up, has_gap | add_up | among_numbers[labelled]
+    )
+    if (kept := labelled & ~totals).any():
+        layout.notes.append(f"Kept as data, though labelled like totals: {layout.describe(kept)}.")
     layout.leave_out(totals, "totals")
 
 
-def _check_lengths(body: Grid, header: list[str]) -> None:
-    """Refuse a row with more or fewer fields than the rest: its cells may be in the wrong place."""
+def _are_sums(body: Grid, position: int, labelled: np.ndarray) -> bool:
+    """Whether the labelled rows sum this column: the rows before each, after it, or all."""
+    numbers = Numbers(Spellings("", body.column(position), np.ones(len(body)), body.lines))
+    blocks = np.cumsum(labelled)[~labelled]
+    if np.bincount(blocks).max(initial=0) < 2:
+        return False
+    for decimal in ".,":
+        values = np.nan_to_num(numbers.parse(decimal), posinf=0, neginf=0)
+        sums, own = np.bincount(blocks, values[~labelled], labelled.sum() + 1), values[labelled]
+        # The terms may have been rounded for display.
+        fits = [
+            np.isclose(own, each, rtol=0.005, atol=0) for each in (sums[:-1], sums[1:], sums.sum())
+        ]
+        if (np.any(fits, axis=0) & (own != 0)).mean() > 0.8:
+            return True
+    return False
+
+
+def _check_lengths(layout: Layout) -> None:
+    """Refuse a row whose cells may be in the wrong place. It may omit empty last fields."""
+    body, header = layout.body, layout.header
     named = max(position for position, name in enumerate(header) if name) + 1
     usual = int(np.bincount(body.lengths).argmax())
-    ragged = (body.lengths < named) | ~np.isin(body.lengths, (usual, len(header)))
+    short = body.lengths < named
+    ragged = (body.lengths > len(header)) & (body.lengths != usual)
+    ragged |= _lack_inner_fields(body, short)
     for position in range(len(header), usual):
         ragged |= pc.not_equal(body.column(position), "").to_numpy(zero_copy_only=False)
     if ragged.any():
@@ -176,6 +246,27 @@ def _check_lengths(body: Grid, header: list[str]) -> None:
             f"{body.separator!r}. If the separator or the header is another, use --separator or "
             "--header-line."
         )
+    if short.any():
+        layout.notes.append(f"Read the absent last fields as empty: {layout.describe(short)}.")
+
+
+def _lack_inner_fields(body: Grid, short: np.ndarray) -> np.ndarray:
+    """Mark the short rows that seem shifted, cut off or no rows at all."""
+    if short.all():  # nothing shows which of the header's columns is absent
+        return short
+    marked = np.zeros(len(body), dtype=bool)
+    marked[-1] = body.ends_in_mid_line and short[-1] and short.sum() == 1
+    for length in np.unique(body.lengths[short]):
+        # A lost field moves the last cell into a column of another kind.
+        cells, rows = body.column(length - 1), body.lengths == length
+        has_value = ~matches(cells, _NO_VALUE)
+        is_number = matches(cells, _NUMBER_OR_DATE.pattern)
+        if len(usual := is_number[has_value & (body.lengths > length)]):
+            marked |= rows & has_value & ~np.isin(is_number, usual)
+        if length == 1 and body.lengths.max() > 2:
+            marked |= rows & ~matches(cells, r".*\d.*")  # a heading inside the table
+            marked |= rows & matches(cells, r".*[,;\t|].*[,;\t|].*")  # another separator
+    return marked
 
 
 def _show(grid: Grid, index: int) -> str:

@@ -8,10 +8,34 @@ from itertools import count
 
 from data_prep.errors import DataError
 
+_PERSON = (
+    "user|usr|customer|cust|client|consumer|visitor|member|patient|person|subject|participant"
+    "|respondent|account|acct|device|cookie|browser|employee|student|player|buyer|shopper|subscriber"
+    "|household|guest|driver|rider|passenger|borrower|donor|contact|anonymous|anon|distinct"
+    "|kunden?|nutzer|benutzer|besucher|mitglieds?|patienten|personen|teilnehmer|mitarbeiter"
+    "|gera?e?te?|konto|cliente|usuario|utente|paciente|paziente|persona|pessoa|dispositivo"
+    "|utilisateur|visiteur|personne|appareil|klant|gebruiker|kund|klienta?|uzytkownika?|musteri"
+    "|клиента?|пользовател[ья]|用户|客户|会员|设备|顧客|会員|고객"
+)
+_ID = (
+    "id|uid|uuid|guid|identifier|identifiant|key|no|nr|num|number|nummer|numero|code|codigo|codice"
+    "|cod|ref|hash|name|email|serial|token|номер|код|编号|番号|번호"
+)
+_PERSON_ID = re.compile(
+    rf".*({_PERSON})(pseudo|unique|anonymous)?({_ID})(hash|hashed)?|({_PERSON})"
+    rf"|({_ID}|n)(de|del|du|do)?({_PERSON})"
+    r"|id|uid|uuid|guid|email(address)?|login|imei|idfa|idfv|gaid|msisdn|mrn|ssn"
+)
+
 
 def name_key(name: str) -> str:
     """Give `User ID`, `user_id` and `userid` the same key."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def words(name: str) -> str:
+    """Return a name as lower-case words: `OrderDate` and `order_date` are `order date`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
 def find_all(name: str, names: Sequence[str], what: str = "column") -> list[int]:
@@ -48,6 +72,14 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 def is_identifier(name: str) -> bool:
     return bool(re.search(r"(?i:(^|[\W_])(id|uid|uuid))$|[a-z]I[dD]$|^(?i:userid)$", name))
+
+
+def is_person_id(name: str) -> bool:
+    """Whether a column of this name identifies a person, a customer or a device."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    # Accents are dropped with the separators; NFC puts Korean syllables together again.
+    key = unicodedata.normalize("NFC", re.sub(r"[\W_]+", "", letters))
+    return bool(_PERSON_ID.fullmatch(key))
 
 
 def listing(names: Sequence[str], limit: int = 30) -> str:

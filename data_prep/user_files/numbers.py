@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,11 @@ from data_prep.user_files.spellings import Spellings, matches
 _CURRENCIES = "$€£¥₹₩₽"
 _UNIT = re.compile(rf"[{_CURRENCIES}]|%$|(?<=[\d)-]) [^\W\d_][^\s\d]{{0,7}}$")
 _INFINITY = r"(?i:[+-]?(inf|infinity))"
+# 9, 99, 999.9 and so on, in float32 so that they also match what was stored in it.
+_NINES = np.array(
+    [f"{'9' * whole}.{'9' * decimals}" for whole in range(1, 16) for decimals in range(5)],
+    np.float32,
+)
 _REWRITES = (
     ("[−–]", "-"),
     ("’", "'"),
@@ -72,11 +78,40 @@ class Numbers:
                 f"Column {column!r}: {first(~self.fits[decimal])} is not a number with "
                 f"--decimal {decimal!r}. Correct the value or the option."
             )
-        digits = self.texts
+        return self.parse(decimal)
+
+    def parse(self, decimal: str) -> np.ndarray:
+        """Return each spelling's value with this decimal mark, or NaN if it has none."""
+        digits = pc.if_else(pa.array(self.fits[decimal]), self.texts, "nan")
         for thousands in (" ", "'", "," if decimal == "." else "."):
             digits = pc.replace_substring(digits, thousands, "")
         values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
         return values / 100 if self.unit == "%" else values
+
+
+def find_missing_code(values: np.ndarray, real: Collection[float]) -> float | None:
+    """Return a value that probably stands for "missing", such as -999, and is not in `real`.
+
+    It recurs, lies far from the other values, and is all nines or the only negative value.
+    """
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    suspect = np.isin(np.abs(distinct).clip(max=1e30).astype(np.float32), _NINES)
+    suspect &= distinct != 9
+    if (distinct < 0).sum() == 1:
+        suspect[0] |= distinct[0] % 1 == 0
+    suspect &= counts > 1
+    others = distinct[~suspect]
+    if len(others) < 2 or not suspect.any():
+        return None
+    # Codes such as -1, 0, 1 are a step apart, which is not far however few they are.
+    margin = 5 * np.median(np.diff(others))
+    too_low = distinct < min(0, others[0] - (np.median(others) - others[0]) - margin)
+    too_high = distinct > others[-1] + (others[-1] - others[0]) + margin
+    prices = others[others != 0][:1000]
+    if np.mean([f"{price:g}".endswith("9") for price in prices]) > 0.5:
+        too_high[:] = False  # 999 is one more price in a list of 19, 49 and 99
+    codes = distinct[suspect & (too_low | too_high) & ~np.isin(distinct, list(real))]
+    return float(codes[0]) if len(codes) else None
 
 
 def _tidy(texts: pa.Array) -> tuple[pa.Array, str, np.ndarray]:

@@ -35,6 +35,7 @@ class ReadOptions:
     text: tuple[str, ...] = ()
     date_format: str | None = None
     quotes: str | None = None
+    not_missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

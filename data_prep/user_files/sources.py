@@ -34,16 +34,21 @@ class GridSource:
 
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
         self.body, self.left_out, self.notes = layout.body, layout.left_out, layout.notes
-        self.lines = self.body.lines
+        self.lines, self.not_data, self.rows = self.body.lines, layout.not_data, layout.rows
         self.header = [name or f"column {i}" for i, name in enumerate(layout.header, 1)]
         self.unnamed = {i for i, name in enumerate(layout.header) if not name}
         self.last_row_has_gap = bool(self.body.filled[-1] < self.body.filled[:-1].min(initial=99))
         file_decimal = functools.cache(self._proven_decimal)
-        comma_separated = self.body.separator == ","
-        self.reader = ColumnReader(self.lines, self.place, options, file_decimal, comma_separated)
+        self.reader = ColumnReader(
+            self.lines, self.place, options, file_decimal, self.body.separator
+        )
 
-    def read(self, position: int, name: str, kind: Kind | None) -> Column:
-        return self.reader.read(name, self.cells(position), kind)
+    def read(self, position: int, name: str, kind: Kind | None, reader: ColumnReader) -> Column:
+        return reader.read(name, self.cells(position), kind)
+
+    def all_cells(self, position: int) -> pd.Series:
+        """Return a column's texts by line, in the rows that are no data too."""
+        return pd.Series(self.rows.column(position).to_pylist(), self.rows.lines, dtype=object)
 
     def cells(self, position: int) -> pa.Array:
         return self.body.column(position)
@@ -77,10 +82,14 @@ class ParquetSource:
         self.unnamed = {i for i, name in enumerate(self.header) if name.startswith("__index_level")}
         self.left_out: dict[str, int] = {}
         self.notes: list[str] = []
-        self.reader = ColumnReader(self.lines, self.place, options, lambda: None, True)
+        self.not_data: dict[int, str] = {}
+        self.reader = ColumnReader(self.lines, self.place, options, lambda: None, None)
 
-    def read(self, position: int, name: str, kind: Kind | None) -> Column:
-        stored, reader = self._stored(position), self.reader
+    def all_cells(self, position: int) -> pd.Series:
+        return pd.Series(self.cells(position).to_pylist(), self.lines, dtype=object)
+
+    def read(self, position: int, name: str, kind: Kind | None, reader: ColumnReader) -> Column:
+        stored = self._stored(position)
         if column := self._as_stored(stored, name, kind):
             return column
         if _is_number(stored.type):

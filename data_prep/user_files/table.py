@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,13 @@ from data_prep.errors import DataError
 from data_prep.user_files import dates, names
 from data_prep.user_files import options as limits
 from data_prep.user_files.columns import Column, NoDatesError
+from data_prep.user_files.numbers import find_missing_code
 from data_prep.user_files.options import Kind, ReadOptions
 from data_prep.user_files.sources import Source, open_source
 
 _MOST_FAULTS = 10
+# A row that sums so many values is no coincidence.
+_TERMS_OF_A_SURE_TOTAL = 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Table:
         notes: Sentences on what was skipped or assumed. Show them to the user.
         header: The names of all the file's columns, read or not.
         columns: What else was learnt of each column that was read, such as its unit.
+        not_data: The lines of the table that hold no data, such as totals, each with the reason.
     """
 
     frame: pd.DataFrame
@@ -40,6 +45,20 @@ class Table:
     notes: list[str]
     header: list[str]
     columns: dict[str, Column] = field(default_factory=dict)
+    not_data: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def all_lines(self) -> pd.Index:
+        """The lines of `frame` and of `not_data`, in the file's order."""
+        return self.frame.index.union(pd.Index(self.not_data, int, name=self.frame.index.name))
+
+    @property
+    def formats(self) -> dict[str, dict[str, Any]]:
+        """How each column was written, ready for JSON and for `read_table`'s `formats`."""
+        return {
+            name: {key: value for key, value in column.format.items() if value}
+            for name, column in self.columns.items()
+        }
 
     def where(self, line: int) -> str:
         """Name a label of the index for a message: "line 7", or "row 7" in a Parquet file."""
@@ -61,6 +80,7 @@ def read_table(
     drop: Collection[str] = (),
     options: ReadOptions | None = None,
     time_parts: Sequence[str] = (),
+    formats: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Table:
     """Read a CSV or TSV (gzipped or not), Parquet or Excel file.
 
@@ -73,6 +93,8 @@ def read_table(
         drop: Columns that `others` should skip.
         time_parts: Columns that together hold a time, such as a date and an hour. The first, which
             must be in `columns`, gets it.
+        formats: The `formats` of an earlier table. Its missing-value codes apply here too, and its
+            decimal marks and date orders settle what this file leaves open.
 
     Raises:
         DataError: With the file's name, the cause and the fix.
@@ -84,16 +106,16 @@ def read_table(
     path, options = Path(path), options or ReadOptions()
     with _naming(path):
         source = open_source(path, [*(columns or ()), *time_parts], options)
-        return _read(source, columns or {}, others or columns is None, drop, options, time_parts)
+        others = others or columns is None
+        return _read(source, columns or {}, others, drop, options, time_parts, formats or {})
 
 
 def read_cells(path: Path, columns: Sequence[str], options: ReadOptions) -> pd.DataFrame:
-    """These columns' texts as they stand, indexed by line like a table's frame."""
+    """Return these columns' texts as they stand, indexed by the table's `all_lines`."""
     with _naming(path):
         source = open_source(path, columns, options)
         named = _locate(dict.fromkeys(columns), names.distinct(source.header))
-        cells = {name: source.cells(position).to_pylist() for position, name in named.items()}
-        return pd.DataFrame(cells, source.lines, dtype=object)
+        return pd.DataFrame({name: source.all_cells(position) for position, name in named.items()})
 
 
 @contextmanager
@@ -113,6 +135,7 @@ def _read(
     drop: Collection[str],
     options: ReadOptions,
     time_parts: Sequence[str],
+    formats: Mapping[str, Mapping[str, Any]],
 ) -> Table:
     header, notes = names.distinct(source.header), list(source.notes)
     notes += [
@@ -135,8 +158,9 @@ def _read(
         if len(parts) > 1 and position == parts[0]:
             return source.reader.read(name, dates.joined(list(map(source.cells, parts))), "date")
         asked = wanted[name] if position in named else None
-        column = source.read(position, name, asked or ("text" if position in as_text else None))
-        return _without_sentinels(column, name, options.missing)
+        reader = source.reader.for_format(formats.get(name, {}))
+        kind = asked or ("text" if position in as_text else None)
+        return _without_codes(source.read(position, name, kind, reader), name, reader.options)
 
     columns: dict[str, Column] = {}
     faults = []
@@ -161,21 +185,38 @@ def _read(
     index = pd.Index(source.lines, name=source.place)
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, index=index)
     kinds = {name: column.kind for name, column in columns.items()}
-    table = Table(frame, kinds, source.left_out, notes, header, columns)
+    table = Table(frame, kinds, source.left_out, notes, header, columns, source.not_data)
     return _without_unlabelled_totals(table, source.last_row_has_gap)
 
 
-def _without_sentinels(column: Column, name: str, missing: Collection[str]) -> Column:
-    """`--missing -999` also means -999.0, however the file spells or stores it."""
-    sentinels = []
-    for text in missing if column.kind == "number" else ():
-        with suppress(ValueError):
-            sentinel = float(re.sub(r",(?!\d{3}$)", ".", text))  # 1,000 is matched as text alone
-            sentinels += [sentinel, float(np.float32(sentinel))]
-    if not sentinels or not (found := column.values.isin(sentinels)).any():
+def _without_codes(column: Column, name: str, options: ReadOptions) -> Column:
+    """Blank the numbers that `--missing` names, and refuse one that it probably should name."""
+    column.format["missing"] = list(dict.fromkeys(options.missing))
+    if column.kind != "number":
         return column
-    note = f"Column {name!r}: read {column.values[found].iloc[0]:g} as missing."
-    return replace(column, values=column.values.mask(found), notes=[*column.notes, note])
+    column.format["not_missing"] = list(dict.fromkeys(options.not_missing))
+    if options.missing and (found := column.values.isin(_as_numbers(options.missing))).any():
+        column.notes.append(f"Column {name!r}: read {column.values[found].iloc[0]:g} as missing.")
+        column.values = column.values.mask(found)
+    values = column.values
+    if (code := find_missing_code(values.to_numpy(), _as_numbers(options.not_missing))) is None:
+        return column
+    text, others = f"{code:.15g}" if code % 1 == 0 else f"{code:.7g}", values[values != code]
+    raise DataError(
+        f"Column {name!r}: {text} occurs {(values == code).sum():,} times, far from the other "
+        f"values ({others.min():g} to {others.max():g}). If it stands for a missing value, use "
+        f"--missing {text}. If it is a real value, use --not-missing {text}."
+    )
+
+
+def _as_numbers(texts: Collection[str]) -> list[float]:
+    """`-999` also means -999.0, however the file spells or stores it."""
+    numbers = []
+    for text in texts:
+        with suppress(ValueError):
+            number = float(re.sub(r",(?!\d{3}$)", ".", text))  # 1,000 is matched as text alone
+            numbers += [number, float(np.float32(number))]
+    return numbers
 
 
 def _locate(wanted: Collection[str], header: list[str]) -> dict[int, str]:
@@ -207,16 +248,24 @@ def _is_usable(column: Column, name: str, position: int, source: Source, notes: 
 
 
 def _without_unlabelled_totals(table: Table, last_row_has_gap: bool) -> Table:
-    """Leave out a last row that has empty cells and the sum of a column; only note a full one."""
-    frame = table.frame
-    for name in (name for name, kind in table.kinds.items() if kind == "number"):
-        above, last = frame[name].iloc[:-1].dropna(), frame[name].iloc[-1]
-        if np.count_nonzero(above) < 3 or abs(last) <= above.abs().max():
-            continue
-        if np.isclose(above.sum(), last, rtol=1e-6, atol=0):
-            fact = f"{table.where(frame.index[-1])}, whose {name!r} is the sum of the rows above."
-            if not last_row_has_gap:
-                return replace(table, notes=[*table.notes, f"Kept as data: {fact}"])
-            table = replace(table, notes=[*table.notes, f"Left out as totals: {fact}"])
-            return table.leave_out(frame.index == frame.index[-1], "totals")
-    return table
+    """Leave out a last row that sums the rows above, unless that may be a coincidence."""
+    last, line = table.frame.iloc[-1].dropna(), table.frame.index[-1]
+    numbers = [name for name in last.index if table.kinds[name] == "number"]
+    terms = {name: _terms_summed_by_last(table.frame[name].to_numpy()) for name in numbers}
+    if not (sums := [name for name in numbers if terms[name] >= 3]):
+        return table
+    has_date = any(table.kinds[name] == "date" for name in last.index)
+    looks_like_totals = last_row_has_gap and not has_date and len(sums) > len(numbers) / 2
+    fact = f"{table.where(line)}, whose {sums[0]!r} is the sum of the rows above."
+    if not looks_like_totals and max(terms.values()) < _TERMS_OF_A_SURE_TOTAL:
+        return replace(table, notes=[*table.notes, f"Kept as data: {fact}"])
+    notes, not_data = [*table.notes, f"Left out as totals: {fact}"], {int(line): "totals"}
+    table = replace(table, notes=notes, not_data=table.not_data | not_data)
+    return table.leave_out(table.frame.index == line, "totals")
+
+
+def _terms_summed_by_last(values: np.ndarray) -> int:
+    """Count the non-zero values above the last, if it is their sum and larger than each."""
+    above, last = np.nan_to_num(values[:-1]), values[-1]
+    is_sum = np.isclose(above.sum(), last, rtol=1e-6, atol=0)
+    return int(np.count_nonzero(above)) if is_sum and abs(last) > abs(above).max(initial=0) else 0

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from data_prep.errors import DataError
-from data_prep.user_files import ReadOptions, options, read_table
+from data_prep.user_files import ReadOptions, options, read_cells, read_table
 
 CLEAN = """day,city,price,member
 2024-01-05,Zürich,1234.5,true
@@ -146,6 +146,37 @@ def test_a_category_called_total_is_kept_with_a_note(read):
     assert "labelled like totals" in table.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("rows", "not_data"),
+    [
+        ("Aral;7;1;2021-05-01\nBP;9;2;2021-05-02\nJet;4;3;2021-05-03\nOMV;11;6;\n", {}),
+        ("Aral;7;1;\nBP;9;2;2021-05-02\nJet;4;3;2021-05-03\n;20;6;2021-05-04\n", {}),
+        ("Aral;7;1;2021-05-01\nBP;9;2;2021-05-02\nTotal;16;5;2021-05-03\n", {}),
+        ("Aral;7;1;x\nBP;9;2;x\nTotal;30;1;x\n", {}),
+        ("Aral;7,5;1;x\nBP;9;2;x\nTotal;16,5;1;x\n", {4: "totals"}),
+        ("a;1;1;x\nb;2;1;x\nSum;3;1;x\nc;4;1;x\nd;4;1;x\nSum;8;1;x\n", {4: "totals", 7: "totals"}),
+        ("a;2;1;x\n" * 12 + "All;24;1;x\n", {14: "totals"}),
+        (";kg;-;\na;1;2;x\nb;3;4;y\n", {2: "units"}),
+        ("Unit;[l/h];m²;-\n;avg;min;\na;1;2;x\nb;3;4;y\n", {2: "units", 3: "units"}),
+        ("a;-;n/a;x\nb;1;2;x\nc;3;4;y\n", {}),
+        ("a;1;2;x\n;;;\n\nb;3;4;y\n;;;\n", {3: "empty"}),
+    ],
+)
+def test_rows_that_are_no_data_are_marked_in_their_place(read, tmp_path, rows, not_data):
+    table = read("brand;load;pumps;other\n" + rows)
+    assert table.not_data == not_data
+    lines = [n for n, row in enumerate(rows.removesuffix(";;;\n").splitlines(), 2) if row]
+    assert table.all_lines.tolist() == lines
+    assert table.frame.index.tolist() == [line for line in lines if line not in not_data]
+    assert read_cells(tmp_path / "data.csv", ["brand"], ReadOptions()).index.tolist() == lines
+
+
+def test_rows_may_omit_their_empty_last_fields(read):
+    short = read("day|a|b|note\n2024-01-01|1\n2024-01-02|2|5|x\n2024-01-03\n2024-01-04|3|6\n")
+    full = read("day|a|b|note\n2024-01-01|1||\n2024-01-02|2|5|x\n2024-01-03|||\n2024-01-04|3|6|\n")
+    pd.testing.assert_frame_equal(short.frame, full.frame)
+
+
 def test_export_details_as_wide_as_the_table_are_skipped(read):
     assert read("Report,Sales\nOwner,Finance\n\nname,x\na,1\nb,2\n").header == ["name", "x"]
 
@@ -170,7 +201,10 @@ def test_unused_columns_cannot_stop_a_read(read):
         ("a,1\nb,2\n", None, "line 1 .* looks like data.*--header-line"),
         ("a,b\n1,2\n3,4,5\n6,7\n", None, "2 fields, but line 3 .* has 3"),
         ("a,b,c\nx,2,\ny,z,4,\nw,5,6\n", None, "3 fields, but line 3 .* has 4"),
-        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", None, "3 fields, but line 3 .* has 2"),
+        ("a,b,c\n1,x,3\n4,5\n6,y,8\n", None, "3 fields, but line 3 .* has 2"),
+        ("a,b,c\n1,2,3\n6,7,8\n4,5", None, "3 fields, but line 4 .* has 2"),
+        ("a,b,c\n1,2\n4,5\n", {"a": None}, "3 fields, but line 2 .* has 2"),
+        ("a,b,c\nx,2,3\nNorth\ny,7,8\n", None, "3 fields, but line 3 .* has 1"),
         ("a,b\n1,2,5\n3,4,5\n", {"a": None}, "2 fields, but line 2 .* has 3"),
         ('a,b\n1,"x\n2,y\n3,z\n', None, "line 2 has a stray or unclosed quote"),
         ("a,b\n1,2\n", {"a": None, "A": None}, "same column"),

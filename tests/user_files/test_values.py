@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from data_prep.errors import DataError
+from data_prep.user_files import names, read_table
 
 
 @pytest.mark.parametrize(
@@ -168,3 +171,75 @@ def test_an_empty_column_takes_the_kind_asked_for(read_column, kind, dtype):
     values = read_column(["", "n/a"], kind).frame["x"]
     assert values.dtype == dtype
     assert values.isna().tolist() == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("others", "code"),
+    [
+        (range(18, 90), "999"),
+        (range(1, 6), "99"),
+        (range(-20, 35), "-99.9"),
+        (range(600, 2000, 7), "-200"),
+        (range(30, 60), "-1"),
+    ],
+)
+def test_an_undeclared_missing_code_stops_the_read(read_column, others, code):
+    cells = [code, *others, code]
+    with pytest.raises(DataError, match=f"--missing {code}\\..*--not-missing {code}\\."):
+        read_column(cells)
+    assert read_column(cells, missing=(code,)).frame["x"].count() == len(others)
+    assert read_column(cells, not_missing=(code,)).frame["x"].count() == len(cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [0, 0, *range(500, 520)],
+        [999, *range(20)],
+        [99, 99, *range(18, 80)],
+        [-1, -1, 0, 1],
+        [-1, -1, *range(40)],
+        [0, 4.99, 9.99, 99.99, 99.99],
+        [0, 99, 99],
+        [-200, -200, -3, *range(20)],
+    ],
+)
+def test_ordinary_values_are_no_missing_code(read_column, cells):
+    assert read_column(cells).frame["x"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *[(name, "date") for name in ("shipped_on", "InvoiceDate", "Day", "Lieferdatum")],
+        *[(name, "number") for name in ("price", "invoice", "cost per day", "sales_to_date")],
+    ],
+)
+def test_day_numbers_are_dates_only_under_the_name_of_a_date(read, name, kind):
+    assert read(f"{name},y\n45001,a\n45002,b\n45003,c\n").kinds[name] == kind
+
+
+def test_the_formats_of_one_file_settle_the_next(read, tmp_path):
+    first = read("size;day;code\n1,5;25/12/2023;007\n-1;26/12/2023;12\n", missing=("-1",))
+    formats, later = json.loads(json.dumps(first.formats)), tmp_path / "later.csv"
+
+    def read_later(text):
+        later.write_text(text)
+        return read_table(later, first.kinds, formats=formats).frame.to_numpy().tolist()
+
+    assert read_later("size;day;code\n1.250;02/03/2024;12\n") == [
+        [1250, pd.Timestamp("2024-03-02"), "12"]
+    ]
+    assert np.isnan(read_later("size;day;code\n-1,0;02/03/2024;12\n")[0][0])
+    assert read_later("size,day,code\n1.250,02/13/2024,12\n") == [
+        [1.25, pd.Timestamp("2024-02-13"), "12"]
+    ]
+
+
+def test_ids_of_people_and_devices_are_known_by_their_names():
+    people = "customer_id,UserID,USER ID,Kunden-Nr.,id_cliente,N° client,Geräte-ID,user_pseudo_id"
+    people += ",device.uuid,customer,E-Mail,PatientNumber,Número de usuario,用户ID,고객번호,ID"
+    others = "zip,product_id,country,customer_age,customer_zip_code,device_type,num_users,order_id"
+    others += ",customers,user_country_code,store_id,paid,n_user_visits"
+    assert [name for name in people.split(",") if not names.is_person_id(name)] == []
+    assert [name for name in others.split(",") if names.is_person_id(name)] == []
