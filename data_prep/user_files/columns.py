@@ -30,7 +30,8 @@ _PLAIN_FINITE_OR_EMPTY = r"|-?\d{1,20}(\.\d+)?([eE][+-]?\d\d?)?"
 _DATE_NAME = re.compile(r"(?<!\bto )\b(date|datetime|timestamp)$")
 _POSSIBLE_DATE_NAME = re.compile(
     r"^(date|fecha|data|datum)\b|(?<!\bper )\bday$| (on|at|dt|ts)$|(?<!to)(?<!to )(date|datum)$"
-    r"|日期|日付|дата|^(time|when|week|month|period|dt|ds|ts|created|updated|modified|tag|jour|dia)$"
+    r"|日期|日付|дата|^(time|when|week|month|period|dt|ds|ts|tag|jour|dia)$"
+    r"|^(creat|updat|modifi|shipp|order|book|list|post|open|clos|join|register|deliver|publish)ed$"
 )
 _SAMPLE_SIZE = 1000
 _DTYPES = {"number": "float64", "date": "datetime64[us]", "boolean": "boolean", "text": "object"}

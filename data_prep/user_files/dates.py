@@ -124,6 +124,14 @@ class Dates:
         )
 
 
+def are_dates(texts: list[str], options: ReadOptions) -> np.ndarray:
+    """Mark the texts that could be dates, such as a header's `2020-01` or `2019`."""
+    spellings = Spellings("", pa.array(texts), np.ones(len(texts)), np.zeros(len(texts)))
+    alone = (spellings.select(np.arange(len(texts)) == index) for index in range(len(texts)))
+    in_digits = [from_digits(each, years=True) is not None for each in alone]
+    return Dates(spellings, options).valid | in_digits
+
+
 def utc_note(column: str) -> str:
     return f"Column {column!r}: converted the times to UTC."
 

@@ -69,6 +69,13 @@ def from_text(data: bytes, options: ReadOptions) -> Grid:
     return replace(grid, ends_in_mid_line=not text.endswith(("\r", "\n")))
 
 
+def from_columns(columns: list[pa.Array], lines: np.ndarray, separator: str | None) -> Grid:
+    rows, width = len(lines), len(columns)
+    cells = pa.concat_arrays(columns).take(np.arange(rows * width).reshape(width, rows).T.ravel())
+    filled = pc.not_equal(cells, "").to_numpy(zero_copy_only=False).reshape(rows, width).sum(axis=1)
+    return Grid(cells, np.arange(rows) * width, np.full(rows, width), filled, lines, separator)
+
+
 def _refuse_swallowed_rows(text: str, grid: Grid, separator: str) -> None:
     """Two stray quotes make one valid cell of the rows between them, which still look like rows."""
     separators = int(np.bincount(grid.lengths).argmax()) - 1

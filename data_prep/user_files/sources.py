@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from data_prep.errors import DataError
-from data_prep.user_files import grid, workbook
+from data_prep.user_files import grid, names, workbook
 from data_prep.user_files import options as limits
 from data_prep.user_files.columns import Column, ColumnReader, infinite_value
-from data_prep.user_files.dates import utc_note
+from data_prep.user_files.dates import are_dates, utc_note
 from data_prep.user_files.layout import Layout, find_layout
 from data_prep.user_files.numbers import Numbers
 from data_prep.user_files.options import Kind, ReadOptions
@@ -152,6 +152,34 @@ def open_source(path: Path, wanted: Collection[str], options: ReadOptions) -> So
         data = _unzip(path) if signature.startswith(b"\x1f\x8b") else path.read_bytes()
         cells = grid.from_text(data, options)
     return GridSource(find_layout(cells, wanted, options.header_line), options)
+
+
+def stack_dates(
+    source: Source, kept: Collection[str], drop: Collection[str], stacked: tuple[str, str]
+) -> Source:
+    """Return the `kept` columns, with those named by dates stacked into a date and a value."""
+    header, options = names.distinct(source.header), source.reader.options
+    positions = [names.find(name, header) for name in kept]
+    dropped = {position for name in drop for position in names.find_all(name, header)}
+    others = [k for k in range(len(header)) if k not in dropped and k not in positions]
+    is_date = are_dates(source.header, options)
+    if len(dated := [k for k in others if is_date[k]]) < 2:
+        raise DataError(
+            f"Name the column of times with --date. The columns found: {names.listing(header)}."
+        )
+    notes = list(source.notes)
+    if unused := [header[k] for k in others if not is_date[k] and k not in source.unnamed]:
+        notes.append(f"Left out, since their names are no dates: {names.listing(unused)}.")
+
+    rows, steps = np.divmod(np.arange(len(source.lines) * len(dated)), len(dated))
+    columns = [source.cells(position).take(rows) for position in positions]
+    columns.append(pa.array([source.header[k] for k in dated]).take(steps))
+    values = pa.concat_arrays([source.cells(k) for k in dated])
+    columns.append(values.take(steps * len(source.lines) + rows))
+    separator = "," if isinstance(source, ParquetSource) else source.reader.separator
+    body = grid.from_columns(columns, source.lines[rows], separator)
+    layout = Layout([*kept, *stacked], body, body, source.not_data, source.left_out, notes)
+    return GridSource(layout, options)
 
 
 def _unzip(path: Path) -> bytes:

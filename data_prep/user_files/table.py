@@ -17,7 +17,7 @@ from data_prep.user_files import options as limits
 from data_prep.user_files.columns import Column, NoDatesError
 from data_prep.user_files.numbers import find_missing_code
 from data_prep.user_files.options import Kind, ReadOptions
-from data_prep.user_files.sources import Source, open_source
+from data_prep.user_files.sources import Source, open_source, stack_dates
 
 _MOST_FAULTS = 10
 # A row that sums so many values is no coincidence.
@@ -81,6 +81,7 @@ def read_table(
     options: ReadOptions | None = None,
     time_parts: Sequence[str] = (),
     formats: Mapping[str, Mapping[str, Any]] | None = None,
+    dates_across: tuple[str, str] | None = None,
 ) -> Table:
     """Read a CSV or TSV (gzipped or not), Parquet or Excel file.
 
@@ -95,6 +96,8 @@ def read_table(
             must be in `columns`, gets it.
         formats: The `formats` of an earlier table. Its missing-value codes apply here too, and its
             decimal marks and date orders settle what this file leaves open.
+        dates_across: Stack the columns whose names are dates into a date and a number column with
+            these two names, beside `columns`. A line then occurs once for each date.
 
     Raises:
         DataError: With the file's name, the cause and the fix.
@@ -107,6 +110,9 @@ def read_table(
     with _naming(path):
         source = open_source(path, [*(columns or ()), *time_parts], options)
         others = others or columns is None
+        if dates_across:
+            source, drop = stack_dates(source, columns or (), drop, dates_across), ()
+            columns = {**(columns or {}), dates_across[0]: "date", dates_across[1]: "number"}
         return _read(source, columns or {}, others, drop, options, time_parts, formats or {})
 
 

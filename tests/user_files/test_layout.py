@@ -253,3 +253,20 @@ def test_the_size_limit_applies_after_unzipping(read, monkeypatch):
     monkeypatch.setattr(options, "MAX_BYTES", 1000)
     with pytest.raises(DataError, match="past the limit"):
         read(gzip.compress(b"a,b\n" + b"1,2\n" * 1000))
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("Nov-23;Dec-23;Jan-24", ["2023-11-01", "2023-12-01", "2024-01-01"]),
+        ("2019;2020;2021", ["2019-01-01", "2020-01-01", "2021-01-01"]),
+    ],
+)
+def test_columns_named_by_dates_are_stacked(tmp_path, header, expected):
+    (tmp_path / "f").write_text(f"Shop;{header};Sum\nb;1,5;;3;4,5\na;4;5;6;15\n")
+    table = read_table(tmp_path / "f", {"shop": "text"}, dates_across=("when", "sold"))
+    assert table.frame.index.tolist() == [2, 2, 2, 3, 3, 3]
+    assert table.frame["shop"].tolist() == list("bbbaaa")
+    assert table.frame["when"].astype(str).tolist() == expected * 2
+    np.testing.assert_array_equal(table.frame["sold"], [1.5, np.nan, 3, 4, 5, 6])
+    assert "no dates: 'Sum'" in table.notes[0]
