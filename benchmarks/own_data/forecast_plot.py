@@ -1,4 +1,4 @@
-"""A picture of each series' recent history, its forecast and its band."""
+"""Plot each series' recent history, its forecast and its band."""
 
 import io
 import warnings
@@ -19,30 +19,28 @@ _COLUMNS = ("values", "sigma", "lower", "upper")
 
 def forecast_png(result: dict[str, Any], problem: SeriesProblem) -> bytes:
     every = (
-        (history, entry, at, name)
-        for history, entry in zip(problem.histories, forecasts(result), strict=True)
-        for at, name in enumerate(problem.names(history))
+        (series, entry, at, name)
+        for series, entry in zip(problem.series, forecasts(result), strict=True)
+        for at, name in enumerate(problem.names(series))
     )
     shown = list(islice(every, MOST_PANELS))
     figure, axes = plotting.panels([""] * len(shown), size=(6.0, 2.6))
     level, shade = result["uncertainty"].get("level"), plotting.colour("l2+adaprl")
-    for axis, (history, entry, at, name) in zip(axes, shown, strict=True):
+    for axis, (series, entry, at, name) in zip(axes, shown, strict=True):
         own = {key: each[problem.channels[at]] for key, each in entry.items() if key in _COLUMNS}
         values, sigma = (np.array(own[key], float) for key in ("values", "sigma"))
         band = [np.array(own[x], float) for x in ("lower", "upper")] if level else []
-        recent = slice(-max(4 * problem.horizon, 3 * history.season), None)
-        past = np.where(history.observed, history.values, np.nan)[recent, at]
-        future = history.future.tz_localize(None)
-        axis.plot(
-            history.times[recent], past, ".-", ms=2, color=plotting.INK, lw=1, label="History"
-        )
+        recent = slice(-max(4 * problem.horizon, 3 * problem.season), None)
+        times, past = series.times[recent], series.values[recent, at]
+        future = series.next_times(problem.horizon).tz_localize(None)
+        axis.plot(times, past, ".-", ms=2, color=plotting.INK, lw=1, label="History")
         axis.plot(future, values, ".-", ms=3, color=shade, label="Forecast")
         label = f"{100 * level:g}% interval" if level else "±1σ"
         lower, upper = band or [values - sigma, values + sigma]
         axis.fill_between(future, lower, upper, color=shade, alpha=0.2, linewidth=0, label=label)
         axis.xaxis.set_major_formatter(ConciseDateFormatter(axis.xaxis.get_major_locator()))
         axis.set_title(terminal(name)[:60], fontsize=10, parse_math=False)
-    if (count := len(problem.histories) * len(problem.channels)) > len(shown):
+    if (count := len(problem.series) * len(problem.channels)) > len(shown):
         figure.suptitle(f"The first {len(shown)} of {count:,} series")
     plotting.legend(figure)
     content = io.BytesIO()

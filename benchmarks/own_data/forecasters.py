@@ -1,4 +1,4 @@
-"""The methods that `forecast` tries. Each gives (windows, horizon, targets), in joined units."""
+"""The methods that `forecast` tries: networks, statistical models, and their average."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from adaprl.estimator import auto_batch_size
+from adaprl.metrics import Metrics
 from adaprl.network import NetworkBuilder
 from adaprl.schedule import Schedule
-from adaprl.training import Objective, check_converged, train
+from adaprl.training import Objective, check_converged, predict, train
 from benchmarks.core.protocol import Values
 from benchmarks.own_data import smoothing
 from benchmarks.own_data.contest import (
@@ -22,16 +23,15 @@ from benchmarks.own_data.contest import (
     TunedCandidate,
     was_improving,
 )
-from benchmarks.own_data.series import SeriesProblem
-from benchmarks.own_data.windows import Joined, Windows
+from benchmarks.own_data.series import SeriesProblem, part_ends
+from benchmarks.own_data.windows import TEST, TRAINING, VALIDATION, Origins, ScaledSeries
 from benchmarks.timeseries.backbone import builder
-from benchmarks.timeseries.contest import WINDOW_MLP
 from benchmarks.timeseries.datasets import own_series
-from benchmarks.timeseries.itransformer import ITRANSFORMER
+from benchmarks.timeseries.networks import ITRANSFORMER, WINDOW_MLP
 
 AVERAGE = "average"
-_SMOOTHERS = {"ets": "ETS", "theta": "Theta"}
 _MOST_EPOCHS = 100
+_MOST_VALUES_SCORED = 2**23  # a method's forecasts for a part are held at once
 
 
 class Budget(NamedTuple):
@@ -44,140 +44,114 @@ WIDE, LONG = Budget(300, 32, (3200, 800, 3200)), Budget(1500, 256, (50_000, 10_0
 
 
 class Model(NamedTuple):
-    predict: Callable[[Windows], np.ndarray]
+    predict: Callable[[Origins], np.ndarray]  # (origins, horizon, channels), in the series' units
     refit: Callable[[], "Model"]  # on every step of every series
 
 
 class Forecasters:
+    """Fits each method to a problem's training part, and scores it on the validation part."""
+
     def __init__(self, problem: SeriesProblem, metric: str, steps: int | None) -> None:
         self.problem, self.monitor = problem, "mse" if metric == "mse" else "mae"
-        self.budget = LONG if problem.ids else WIDE
+        self.budget, self.data = LONG if problem.ids else WIDE, ScaledSeries(problem, metric)
         self.steps = steps or self.budget.steps
-        units = [x.naive_error if metric == "mase" else x.deviation for x in problem.learnt]
-        self.joined = Joined(problem.learnt, np.stack(units), problem.lookback, problem.horizon)
-        self.season = problem.learnt[0].season
-        self.training = self._for_training(part=0)
+        self._training = cache(partial(self.data.for_training, most=self.budget.windows[TRAINING]))
+        self.training = self._training(TRAINING)
+        fitting = _MOST_VALUES_SCORED // (problem.horizon * len(problem.channels))
         self.validation, self.test = (
-            self.joined.for_scoring(part, self.budget.windows[part]) for part in (1, 2)
+            self.data.for_scoring(part, min(self.budget.windows[part], fitting))
+            for part in (VALIDATION, TEST)
         )
-        self._smoother = cache(self._fit_smoother)
+        self.statistical = cache(self._fit_statistical)
 
-    def entrants(self, lineup: Lineup) -> list[Candidate]:
-        """The average is last, and `with_network` gives it its fit."""
+    def candidates(self, lineup: Lineup) -> list[Candidate]:
+        """List the methods to try. The average, if among them, is a placeholder for `average`."""
         problem = self.problem
         dataset = own_series("file", lambda _: None, problem.lookback, problem.horizon)
         backbone = lineup.backbone or (WINDOW_MLP if problem.ids else ITRANSFORMER)
         build = builder(backbone, dataset.vary({}, backbone).settings)
 
-        def fit(method: str, settings: Values, seed: int) -> Fit:
+        def fit_network(method: str, settings: Values, seed: int) -> Fit:
             objective = lineup.catalog.method(method).objective(settings)
-            return self._fit_network(build, objective, seed, self.training, self.steps)
+            return self._fit_network(build, objective, seed, TRAINING, self.steps)
 
-        def reference(name: str, title: str, make: Callable[[], Model]) -> Candidate:
-            return Candidate(name, title, lambda *_: self._scored(make()), seeded=False)
+        def fit_statistical(method: str, settings: Values, seed: int) -> Fit:
+            return self._validated(self.statistical(method, TRAINING))
 
-        others = [reference(x, _SMOOTHERS[x], partial(self._smoother, x, 0)) for x in _SMOOTHERS]
-        others.append(reference("last-value", "Last value", partial(_repeat, 1)))
-        if 1 < self.season <= problem.lookback:
-            title = f"Last {self.season} steps again"
-            others.append(reference("last-season", title, partial(_repeat, self.season)))
-        others.append(reference(CONSTANT, "Constant", partial(self._constant, 0)))
-        return lineup.entrants(dataset, fit, [*others, Candidate(AVERAGE, "", fit)])
+        titles = {"ets": "ETS", "theta": "Theta", "last-value": "Last value"}
+        if 1 < problem.season <= problem.lookback:
+            titles["last-season"] = f"Last {problem.season} steps again"
+        titles |= {CONSTANT: "Constant", AVERAGE: ""}
+        others = [Candidate(x, title, fit_statistical, seeded=False) for x, title in titles.items()]
+        return lineup.entrants(dataset, fit_network, others)
 
-    def with_network(self, network: TunedCandidate) -> Candidate:
-        def fit(_: str, settings: Values, seed: int) -> Fit:
-            smoothers = [self._smoother(method, 0) for method in _SMOOTHERS]
-            return self._scored(mean_of([*smoothers, network.fits[seed].model]))
+    def average(self, network: TunedCandidate) -> Candidate:
+        def fit(method: str, settings: Values, seed: int) -> Fit:
+            models = [self.statistical(name, TRAINING) for name in ("ets", "theta")]
+            return self._validated(mean_of([*models, network.fits[seed].model]))
 
         return Candidate(AVERAGE, f"Mean of ETS, Theta and {network.title}", fit)
 
-    def _for_training(self, part: int) -> Windows:
-        earliest = self.season if self.problem.ids else self.problem.lookback
-        return self.joined.for_training(part, earliest, self.budget.windows[0])
-
-    def _scored(self, model: Model) -> Fit:
-        total = weights = 0.0
-        for chunk in self.validation.chunks():
-            _, target, weight = chunk.whole()
-            assert weight is not None
-            error = (torch.from_numpy(model.predict(chunk)) - target).double().abs()
-            total += float((error ** (2 if self.monitor == "mse" else 1) * weight).sum())
-            weights += float(weight.sum())
-        return Fit(model, total / weights)
+    def _validated(self, model: Model) -> Fit:
+        actual, weight = self.validation.targets()
+        unit, metrics = self.data.unit[self.validation.series], Metrics(ranks=False)
+        metrics.add(
+            *map(torch.tensor, (model.predict(self.validation) / unit, actual / unit, weight))
+        )
+        return Fit(model, metrics.result()[self.monitor] or 0.0)
 
     def _fit_network(
-        self, build: NetworkBuilder, objective: Objective, seed: int, windows: Windows, steps: int
+        self, build: NetworkBuilder, objective: Objective, seed: int, part: int, steps: int
     ) -> Fit:
+        """Train on everything up to the end of `part`."""
+        windows = self._training(part).windows
         batch_size = min(self.budget.batch_size, auto_batch_size(len(windows)))
-        per_epoch = math.ceil(len(windows) / batch_size)
-        epochs = min(_MOST_EPOCHS, max(1, steps // per_epoch))
-        is_refit = windows is not self.training
+        epochs = min(_MOST_EPOCHS, max(1, steps // math.ceil(len(windows) / batch_size)))
         schedule = Schedule(
             epochs=epochs,
-            patience=epochs if is_refit else max(3, epochs // 6),
+            patience=max(3, epochs // 6) if part == TRAINING else epochs,
             batch_size=batch_size,
             learning_rate=2e-3,
             decay="cosine",
             monitor=self.monitor,
             evaluation_batch_size=8 * batch_size,
         )
-        # A refit holds nothing out: it keeps the epoch that best fits the latest stretch.
-        checked = self.test if is_refit else self.validation
-        trained = train(build, objective, windows, checked, schedule, seed=seed)
+        # A refit holds nothing out: it keeps the epoch that best fits the latest steps.
+        checked = self.validation if part == TRAINING else self.test
+        trained = train(build, objective, windows, checked.windows, schedule, seed=seed)
         check_converged(trained.history)
 
-        @torch.no_grad()
-        def predict(asked: Windows) -> np.ndarray:
-            return trained.main(*asked.whole().inputs).prediction.numpy()
+        def forecast(origins: Origins) -> np.ndarray:
+            outputs = [x.prediction for _, x in predict(trained.main, origins.windows, schedule)]
+            unit, mean = self.data.unit[origins.series], self.data.mean[origins.series]
+            return torch.cat(outputs).numpy() * unit + mean
 
         def refit() -> Model:
-            every = self._for_training(part=2)
-            steps = trained.best_epoch * math.ceil(len(every) / batch_size)
-            return self._fit_network(build, objective, seed, every, steps).model
+            steps = trained.best_epoch * math.ceil(len(self._training(TEST).windows) / batch_size)
+            return self._fit_network(build, objective, seed, TEST, steps).model
 
-        scored = self._scored(Model(predict, refit))
-        return scored._replace(cut_short=was_improving(trained.history, epochs))
+        fit = self._validated(Model(forecast, refit))
+        return fit._replace(cut_short=was_improving(trained.history, epochs))
 
-    def _fit_smoother(self, method: str, part: int) -> Model:
-        joined = self.joined
-        states = [
-            [
-                smoothing.fit(method, values, each.ends[part], self.season)
-                for values in each.values.T
-            ]
-            for each in joined.histories
+    def _fit_statistical(self, method: str, part: int) -> Model:
+        """Fit each channel of each series alone, up to the end of `part`."""
+        problem = self.problem
+        fits = [
+            [smoothing.fit(method, x, part_ends(each)[part], problem.season) for x in each.filled.T]
+            for each in problem.learnt
         ]
 
-        def predict(windows: Windows) -> np.ndarray:
-            forecasts = [
-                np.stack([each.forecast(origins, joined.horizon) for each in states[series]], 2)
-                for series, origins in windows.by_series()
-            ]
-            mean, unit = joined.means[windows.series, None], joined.units[windows.series, None]
-            return (np.concatenate(forecasts) - mean) / unit
+        def forecast(origins: Origins) -> np.ndarray:
+            by_series = zip(fits, origins.by_series(), strict=True)
+            return np.concatenate(
+                [np.dstack([x.forecast(at, problem.horizon) for x in own]) for own, at in by_series]
+            )
 
-        return Model(predict, partial(self._smoother, method, 2))
-
-    def _constant(self, part: int) -> Model:
-        joined = self.joined
-        means = np.stack([x.values[: x.ends[part]].mean(axis=0) for x in joined.histories])
-        level = ((means - joined.means) / joined.units)[:, None]
-        return Model(
-            lambda windows: level[windows.series].repeat(joined.horizon, axis=1),
-            partial(self._constant, 2),
-        )
+        return Model(forecast, partial(self.statistical, method, TEST))
 
 
 def mean_of(models: Sequence[Model]) -> Model:
     return Model(
-        lambda windows: np.mean([model.predict(windows) for model in models], axis=0),
+        lambda origins: np.mean([model.predict(origins) for model in models], axis=0),
         lambda: mean_of([model.refit() for model in models]),
     )
-
-
-def _repeat(period: int) -> Model:
-    def predict(windows: Windows) -> np.ndarray:
-        steps = np.arange(windows.joined.horizon) % period - period
-        return windows.whole().inputs[0].mT.numpy()[:, steps]
-
-    return Model(predict, partial(_repeat, period))

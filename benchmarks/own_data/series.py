@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from adaprl.labels import unify
 from benchmarks.errors import UserError
-from benchmarks.own_data.history import History, on_grid, slots
-from benchmarks.own_data.splits import PARTS
 from data_prep.user_files import (
     Kind,
     ReadOptions,
@@ -20,22 +19,22 @@ from data_prep.user_files import (
     TimeSeries,
     names,
     read_table,
-    steps,
-    to_panel,
+    to_series,
 )
+from data_prep.user_files.steps import parse_step
 
 FEWEST_STEPS = 40  # of a wide file
 MOST_CHANNELS = 100
 MOST_VALUES_AHEAD = 10_000  # horizon × channels
 MOST_VALUES_WRITTEN = 1_000_000  # the same × series
-MOST_FILLED = 0.25
+MOST_MISSING = 0.25
 LARGEST_VALUE = 1e100
 DEFAULT_LOOKBACK = 96
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user said of the file's columns and times."""
+    """The options that say how a file holds its series."""
 
     date: Sequence[str]
     ids: Sequence[str] = ()
@@ -48,66 +47,70 @@ class Layout:
 
 @dataclass(frozen=True)
 class SeriesProblem:
-    histories: list[History]  # every one, by id
-    learnt: list[History]  # those that take part; the others get a simple forecast
+    """A wide file is one series with a channel for each column; a long one has a series per id."""
+
+    series: list[TimeSeries]
+    learnt: list[TimeSeries]  # those that methods learn from; the others get a naive forecast
     ids: Sequence[str]
     channels: list[str]
     lookback: int
     horizon: int
-    account: dict[str, Any]  # how the file was read and divided, for the report
+    season: int
+    summary: dict[str, Any]  # how the file was read and split, for the report
 
-    def names(self, history: History) -> list[str]:
-        """One for each of its channels."""
+    def names(self, series: TimeSeries) -> list[str]:
+        """Name each channel of a series."""
         if self.ids and len(self.channels) == 1:
-            return [" / ".join(history.key)]
-        return [" / ".join([*history.key, channel]) for channel in self.channels]
+            return [" / ".join(series.key)]
+        return [" / ".join([*series.key, channel]) for channel in self.channels]
+
+
+def part_ends(series: TimeSeries) -> tuple[int, int, int]:
+    """Return the steps at which training, validation and test end."""
+    return len(series) * 3 // 5, len(series) * 4 // 5, len(series)
 
 
 def read_problem(
     file: Path, layout: Layout, horizon: int, lookback: int | None = None
 ) -> SeriesProblem:
-    step = steps.parse_step(layout.step) if layout.step else None
+    step = parse_step(layout.step) if layout.step else None
     table = _read(file, layout)
-    panel = to_panel(table, layout.date[0], layout.ids, layout.repeats, step)
-    first = next(iter(panel.values()))
-    notes = list(first.notes)
-    _check_size(list(panel.values()), horizon)
-    if any(each.off_grid for each in panel.values()):
-        notes.append("Each step takes the nearest row within half a step; other rows are unused.")
+    series, columns, table = to_series(table, layout.date[0], layout.ids, layout.repeats, step)
+    _check_size(series, columns, horizon)
+    notes = list(table.notes)
     if layout.ids:
-        channels = list(first.frame)
-        histories, learnt = _long(panel, horizon, notes)
-        lookback = _panel_lookback(learnt, horizon, lookback)
+        channels, learnt = columns, _learnable(series, notes)
+        lookback = _long_lookback(learnt, horizon, lookback)
         how = "in time order within each series"
     else:
-        channels, history = _wide(first, horizon)
-        histories = learnt = [history]
-        lookback = _wide_lookback(history, horizon, lookback)
-        how = f"in time order, testing from {history.times[history.ends[1]]} on"
+        channels, wide = _usable_columns(series[0], columns)
+        series = learnt = [wide]
+        lookback = _wide_lookback(wide, horizon, lookback)
+        how = f"in time order, testing from {pd.Timestamp(wide.times[part_ends(wide)[1]])} on"
     if count := sum(int((~each.observed).sum()) for each in learnt):
         notes.append(
             f"{count:,} missing values were filled with the last value before them (at the start, "
             "the first). No error is scored on them."
         )
 
-    uses = dict.fromkeys(layout.ids, "id") | dict.fromkeys(first.frame, "unused: constant")
-    columns = [
-        {"name": name, "kind": table.kinds[name], "use": "series" if name in channels else use}
-        | {"missing": int(table.frame[name].isna().sum()), "distinct": table.frame[name].nunique()}
-        for name, use in uses.items()
-    ]
-    sizes = np.diff([(0, *each.ends) for each in learnt]).sum(axis=0).tolist()
-    account = {
-        "rows": sum(len(each.frame) for each in panel.values()),
-        "left_out": first.left_out,
-        "columns": columns,
+    uses = dict.fromkeys(layout.ids, "id") | dict.fromkeys(columns, "unused: constant")
+    sizes = np.diff([(0, *part_ends(each)) for each in learnt]).sum(axis=0).tolist()
+    summary = {
+        "rows": sum(each.rows for each in series),
+        "left_out": table.left_out,
+        "columns": [
+            {"name": x, "kind": table.kinds[x], "use": "series" if x in channels else use}
+            | {"missing": int(table.frame[x].isna().sum()), "distinct": table.frame[x].nunique()}
+            for x, use in uses.items()
+        ],
         "dropped": list(layout.drop),
         "horizon": horizon,
         "lookback": lookback,
-        "split": dict(zip(PARTS, sizes, strict=True)) | {"how": how},
+        "split": dict(zip(("training", "validation", "test"), sizes, strict=True)) | {"how": how},
         "notes": notes,
     }
-    return SeriesProblem(histories, learnt, layout.ids, channels, lookback, horizon, account)
+    season = series[0].step.season
+    return SeriesProblem(series, learnt, layout.ids, channels, lookback, horizon, season, summary)
 
 
 def _read(file: Path, layout: Layout) -> Table:
@@ -128,73 +131,66 @@ def _read(file: Path, layout: Layout) -> Table:
     return table
 
 
-def _check_size(panel: list[TimeSeries], horizon: int) -> None:
-    channels = panel[0].frame.shape[1]
-    if channels > MOST_CHANNELS:
+def _check_size(series: list[TimeSeries], columns: list[str], horizon: int) -> None:
+    if len(columns) > MOST_CHANNELS:
         raise UserError(
-            f"The file has {channels:,} series side by side, and the limit is {MOST_CHANNELS}. "
+            f"The file has {len(columns):,} series side by side, and the limit is {MOST_CHANNELS}. "
             "Name some with --target, or stack them and use --id."
         )
-    limits = ((channels, MOST_VALUES_AHEAD), (channels * len(panel), MOST_VALUES_WRITTEN))
-    for count, most in limits:
+    for count, most in (
+        (len(columns), MOST_VALUES_AHEAD),
+        (len(columns) * len(series), MOST_VALUES_WRITTEN),
+    ):
         if count * horizon > most:
             raise UserError(
                 f"{count:,} series × {horizon} steps is past the limit of {most:,} values ahead. "
                 "Shorten --horizon, or use --drop."
             )
-    for frame in (each.frame for each in panel):
-        if len(too_large := frame.columns[(np.abs(frame.to_numpy()) > LARGEST_VALUE).any(axis=0)]):
-            raise UserError(
-                f"Column {too_large[0]!r} goes past {LARGEST_VALUE:g}. Change its units."
-            )
-
-
-def _irregularity(series: TimeSeries) -> str | None:
-    slot = slots(series)
-    used = len(np.unique(slot))
-    empty, unused = int(slot[-1]) + 1 - used, len(slot) - used
-    if empty > MOST_FILLED * (used + empty) or unused > MOST_FILLED * len(slot):
-        return f"{empty:,} steps have no row and {unused:,} rows share a step with another"
-    return None
-
-
-def _wide(series: TimeSeries, horizon: int) -> tuple[list[str], History]:
-    if cause := _irregularity(series):
+    too_large = np.any([(np.abs(x.values) > LARGEST_VALUE).any(axis=0) for x in series], axis=0)
+    if too_large.any():
         raise UserError(
-            f"The times are too irregular: {cause}, and the limit for each is {MOST_FILLED:.0%}. "
+            f"Column {columns[too_large.argmax()]!r} goes past {LARGEST_VALUE:g}. Change its units."
+        )
+
+
+def _is_irregular(series: TimeSeries) -> bool:
+    steps = series.rows - series.unused + series.gaps
+    return series.gaps > MOST_MISSING * steps or series.unused > MOST_MISSING * series.rows
+
+
+def _is_sparse(series: TimeSeries) -> np.ndarray:
+    """Mark the channels that have too few values to be scored."""
+    empty = [~part.any(axis=0) for part in np.split(series.observed, part_ends(series)[:2])]
+    return (series.observed.mean(axis=0) < 1 - MOST_MISSING) | np.any(empty, axis=0)
+
+
+def _usable_columns(series: TimeSeries, columns: list[str]) -> tuple[list[str], TimeSeries]:
+    """Return the columns of a wide file that can be forecast, and the series with only those."""
+    if _is_irregular(series):
+        raise UserError(
+            f"The times are too irregular: {series.gaps:,} steps have no row and {series.unused:,} "
+            f"rows share a step with another, and the limit for each is {MOST_MISSING:.0%}. "
             "State the step with --step, or sum the rows over a longer one, such as a day."
         )
-    varying = series.frame.loc[:, series.frame.nunique() > 1]
-    if varying.columns.empty:
+    varies = np.ptp(series.filled, axis=0) > 0
+    if not varies.any():
         raise UserError("Every series is constant, which leaves nothing to forecast.")
-    history = on_grid((), replace(series, frame=varying), horizon, 2 * len(varying))
-    if len(history) < FEWEST_STEPS:
+    if len(series) < FEWEST_STEPS:
         raise UserError(
-            f"Too few rows: a comparison needs {FEWEST_STEPS} steps, not {len(history)}."
+            f"Too few rows: a comparison needs {FEWEST_STEPS} steps, not {len(series)}."
         )
-    for name, sparse, observed in zip(varying, _sparse(history), history.observed.T, strict=True):
-        if sparse:
-            raise UserError(
-                f"Column {name!r} has no value at {1 - observed.mean():.0%} of the steps. The "
-                f"limit is {MOST_FILLED:.0%}, with some values in each of the last two fifths. "
-                "Leave it out with --drop."
-            )
-    return list(varying), history
+    if sparse := np.array(columns)[varies & _is_sparse(series)].tolist():
+        raise UserError(f"Too many values are missing in {names.listing(sparse)}. Use --drop.")
+    return np.array(columns)[varies].tolist(), replace(series, values=series.values[:, varies])
 
 
-def _sparse(history: History) -> np.ndarray:
-    """Which channels have too few values to be scored."""
-    empty = [~part.any(axis=0) for part in np.split(history.observed, history.ends[:2])]
-    return (history.observed.mean(axis=0) < 1 - MOST_FILLED) | np.any(empty, axis=0)
-
-
-def _wide_lookback(history: History, horizon: int, lookback: int | None) -> int:
-    training, longest = history.ends[0], min(np.diff(history.ends))
+def _wide_lookback(series: TimeSeries, horizon: int, lookback: int | None) -> int:
+    training, longest = part_ends(series)[0], min(np.diff(part_ends(series)))
     lookback = lookback or min(DEFAULT_LOOKBACK, training // 3)
     if horizon > longest:
         raise UserError(
             f"Too few rows for --horizon {horizon}: validation and test each get a fifth of the "
-            f"{len(history):,} steps, so the horizon can be at most {longest}."
+            f"{len(series):,} steps, so the horizon can be at most {longest}."
         )
     if lookback + horizon >= training:
         raise UserError(
@@ -204,41 +200,38 @@ def _wide_lookback(history: History, horizon: int, lookback: int | None) -> int:
     return lookback
 
 
-def _long(
-    panel: dict[tuple[str, ...], TimeSeries], horizon: int, notes: list[str]
-) -> tuple[list[History], list[History]]:
-    histories, learnt, simple = [], [], defaultdict(list)
-    for key, series in panel.items():
-        start = int(series.frame.notna().to_numpy().any(axis=1).argmax())  # its launch
-        series = replace(series, frame=series.frame[start:], positions=series.positions[start:])
-        histories.append(history := on_grid(key, series, horizon, 2 * len(series.frame)))
-        fewest = max(8, min(2 * history.season, 24))
-        if len(history) < fewest:
-            simple[f"shorter than {fewest} steps"].append(" / ".join(key))
-        elif _irregularity(series) or _sparse(history).any():
-            simple[f"irregular, or over {MOST_FILLED:.0%} missing"].append(" / ".join(key))
-        elif not np.ptp(history.values, axis=0).any():
-            simple["constant"].append(" / ".join(key))
+def _learnable(series: list[TimeSeries], notes: list[str]) -> list[TimeSeries]:
+    """Return the series of a long file that methods can learn from, and note the others."""
+    learnt, naive, fewest = [], defaultdict(list), max(8, min(2 * series[0].step.season, 24))
+    for each in series:
+        if len(each) < fewest:
+            naive[f"shorter than {fewest} steps"].append(" / ".join(each.key))
+        elif _is_irregular(each) or _is_sparse(each).any():
+            naive[f"irregular, or over {MOST_MISSING:.0%} missing"].append(" / ".join(each.key))
+        elif not np.ptp(each.filled, axis=0).any():
+            naive["constant"].append(" / ".join(each.key))
         else:
-            learnt.append(history)
+            learnt.append(each)
     if not learnt:
-        causes = "; ".join(f"{cause}: {len(keys):,}" for cause, keys in simple.items())
+        causes = "; ".join(f"{cause}: {len(keys):,}" for cause, keys in naive.items())
         raise UserError(f"No series can be learnt from ({causes}). Are --id and --step right?")
     notes += [
-        f"{len(keys):,} of the {len(panel):,} series are {cause}, and just repeat their last "
+        f"{len(keys):,} of the {len(series):,} series are {cause}, and just repeat their last "
         f"season or value, with rough bounds: {names.listing(keys)}."
-        for cause, keys in simple.items()
+        for cause, keys in naive.items()
     ]
-    if len({each.future[0] for each in histories}) > 1:
+    if len({each.times[-1] for each in series}) > 1:
         notes.append("The series end at different times, and each forecast follows its own.")
-    return histories, learnt
+    return learnt
 
 
-def _panel_lookback(learnt: list[History], horizon: int, lookback: int | None) -> int:
-    training = max(each.ends[0] for each in learnt)
+def _long_lookback(learnt: list[TimeSeries], horizon: int, lookback: int | None) -> int:
+    training = max(part_ends(each)[0] for each in learnt)
     if horizon >= training:
         raise UserError(
             f"Too few rows for --horizon {horizon}: the longest series has {training:,} steps for "
             f"training, so the horizon can be at most {training - 1}."
         )
-    return lookback or min(DEFAULT_LOOKBACK, training, max(3 * learnt[0].season, 2 * horizon, 8))
+    return lookback or min(
+        DEFAULT_LOOKBACK, training, max(3 * learnt[0].step.season, 2 * horizon, 8)
+    )

@@ -1,6 +1,7 @@
-"""ETS and Theta, fitted to the start of a series and then run on through the rest of it.
+"""ETS, Theta and the naive forecasts, for one series at a time.
 
-Their states at each step then give the forecast from any origin without another fit.
+Each is fitted to the start of a series and run on through the rest. Its states at each step then
+give the forecast from any origin, without another fit.
 """
 
 import math
@@ -27,7 +28,7 @@ _SEASONAL_Z = 1.645
 
 
 class States(NamedTuple):
-    """After each step from `start` on."""
+    """A model's states after each step from `start` on, in multiples of `unit`."""
 
     level: np.ndarray
     trend: np.ndarray
@@ -39,31 +40,34 @@ class States(NamedTuple):
     unit: float = 1.0
 
     def forecast(self, origins: np.ndarray, horizon: int) -> np.ndarray:
-        """Shaped (origins, horizon), each from the steps before its origin."""
+        """Return forecasts of (origins, horizon), each from the steps before its origin."""
         last, ahead = origins[:, None] - self.start - 1, np.arange(horizon)
         path = self.level[last] + self.trend[last] * np.cumsum(self.damping ** (ahead + 1))
-        seasonal = self.seasonal[last + 1 - self.season + ahead % self.season]
+        seasonal = self.seasonal[(last + 1 - self.season + ahead % self.season).clip(0)]
         return self.unit * (path * seasonal if self.multiplies else path + seasonal)
 
 
 def fit(method: str, values: np.ndarray, known: int, season: int) -> States:
-    """`method` is "ets" or "theta"; it learns from the first `known` values."""
+    """Fit "ets", "theta", "last-value", "last-season" or "constant" to the first `known` values."""
+    zeros = np.zeros(len(values))
+    if method == "constant":
+        return States(zeros + values[:known].mean(), zeros, zeros)
+    repeated = States(zeros, zeros, values, season if method == "last-season" else 1)
     start = max(0, known - max(_MOST_STEPS, 3 * season))
     values, known = values[start:], known - start
-    unit = float(np.abs(values[:known]).mean()) or 1.0
-    states = last_value = States(values / unit, *np.zeros((2, len(values))))
-    if np.ptp(values[:known]) > 0:
-        # The optimiser warns of every short or exactly fitted series, and still gives its best.
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            season = season if known >= max(2 * season, _FEWEST_STEPS + season) else 1
-            states = {"ets": _ets, "theta": _theta}[method](values / unit, known, season)
+    if method.startswith("last") or not np.ptp(values[:known]):
+        return repeated
+    unit = float(np.abs(values[:known]).mean())
+    season = season if known >= max(2 * season, _FEWEST_STEPS + season) else 1
+    # The optimiser warns of every short or exactly fitted series, and still gives its best.
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        states = {"ets": _ets, "theta": _theta}[method](values / unit, known, season)
     is_finite = np.isfinite([states.level, states.trend, states.seasonal]).all()
-    return (states if is_finite else last_value)._replace(start=start, unit=unit)
+    return states._replace(start=start, unit=unit) if is_finite else repeated
 
 
 def _ets(values: np.ndarray, known: int, season: int) -> States:
-    """The form is chosen with heuristic first states, which are ten times quicker to fit."""
+    """Choose the form by AICc, with heuristic initial states, which fit ten times quicker."""
     if known < _FEWEST_STEPS:
         return _smoothed(values, known, FORMS[0], 1)[0]
     allowed = (None, "add", "mul")[: 1 if season == 1 else 2 + (values.min() > 0)]
@@ -81,7 +85,7 @@ def _ets(values: np.ndarray, known: int, season: int) -> States:
 
 
 def _smoothed(values: np.ndarray, known: int, form: tuple, season: int) -> tuple[States, float]:
-    """With the level's smoothing weight."""
+    """Fit one form, and return its states and the level's smoothing weight."""
     _, trend, seasonal = form
     heuristic = seasonal and season > _LONGEST_ESTIMATED_SEASON
     how = "heuristic" if heuristic else "estimated"
@@ -109,7 +113,7 @@ def _model(values: np.ndarray, form: tuple, season: int, **first: Any) -> ETSMod
 
 
 def _theta(values: np.ndarray, known: int, season: int) -> States:
-    """Simple smoothing with half the linear trend as drift (Hyndman and Billah, 2003)."""
+    """Fit simple smoothing with half the linear trend as drift (Hyndman and Billah, 2003)."""
     multiplies, seasonal = bool(values.min() > 0), np.zeros(len(values))
     if season > 1 and _is_seasonal(values[:known], season):
         parts = seasonal_decompose(values[:known], "mul" if multiplies else "add", period=season)
@@ -125,7 +129,7 @@ def _theta(values: np.ndarray, known: int, season: int) -> States:
 
 
 def _is_seasonal(values: np.ndarray, season: int) -> bool:
-    """The autocorrelation at one season, against Bartlett's standard error."""
+    """Test the autocorrelation at one season against Bartlett's standard error."""
     correlations = acf(values, nlags=season)[1:]
     variance = (1 + 2 * np.square(correlations[:-1]).sum()) / len(values)
     return bool(abs(correlations[-1]) > _SEASONAL_Z * np.sqrt(variance))

@@ -1,124 +1,116 @@
-"""Rolling origins in a user's series, and their windows as the networks read them."""
+"""Rolling forecast origins in a user's series, and the scales that errors are measured in."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import torch
-from torch import Tensor
 
-from adaprl.samples import Batch
-from benchmarks.own_data.history import History
+from benchmarks.own_data.series import SeriesProblem, part_ends
 from benchmarks.timeseries import data
+from data_prep.user_files import TimeSeries
 
-_VALUES_AT_ONCE = 2**18
-
-
-class Joined:
-    """Histories end to end, each less its training mean and in its own `units`."""
-
-    def __init__(
-        self, histories: Sequence[History], units: np.ndarray, lookback: int, horizon: int
-    ) -> None:
-        self.histories, self.lookback, self.horizon = histories, lookback, horizon
-        self.means, self.units = np.stack([each.mean for each in histories]), units
-        lengths = np.array(list(map(len, histories)))
-        self.starts = lengths.cumsum() - lengths
-        scaled = [(x.values - x.mean) / unit for x, unit in zip(histories, units, strict=True)]
-        self.values = torch.tensor(np.concatenate(scaled), dtype=torch.float32)
-        self.observed = torch.tensor(np.concatenate([each.observed for each in histories]))
-        self.calendar = data.calendar(histories[0].times.append([x.times for x in histories[1:]]))
-
-    def windows(self, span: Callable[[History], tuple[int, int, int]], most: int) -> "Windows":
-        """`span` gives a history's first and last origin, and the step where its targets stop."""
-        first, last, stop = np.array(list(map(span, self.histories))).T
-        counts = np.maximum(last - first + 1, 0)
-        share = min(1.0, most / counts.sum())
-        generator = np.random.default_rng(0)
-        # At random, since a stride could keep meeting the same hour of the day.
-        origins = [
-            start + np.sort(generator.permutation(count)[: max(1, round(share * count))])
-            for start, count in zip(first, counts, strict=True)
-        ]
-        series = np.repeat(np.arange(len(origins)), list(map(len, origins)))
-        joined = np.concatenate(origins)
-        return Windows(self, series, joined, stop[series], np.ones(len(series)), int(counts.sum()))
-
-    def for_training(self, part: int, earliest: int, most: int) -> "Windows":
-        """Whole horizons up to the end of a part, from step `earliest` where there is room."""
-
-        def span(history: History) -> tuple[int, int, int]:
-            last = history.ends[part] - self.horizon
-            return max(1, min(earliest, last)), last, history.ends[part]
-
-        return self.windows(span, most)
-
-    def for_scoring(self, part: int, most: int) -> "Windows":
-        """A part shorter than the horizon has one origin. Each series weighs the same in all."""
-
-        def span(history: History) -> tuple[int, int, int]:
-            start, stop = history.ends[part - 1 : part + 1]
-            return start, max(start, stop - self.horizon), stop
-
-        windows = self.windows(span, most)
-        scored = np.bincount(
-            windows.series, (windows.stops - windows.origins).clip(0, self.horizon)
-        )
-        return replace(windows, weights=scored.mean() / scored[windows.series])
-
-    def latest(self) -> "Windows":
-        return self.windows(lambda history: (len(history),) * 3, len(self.histories))
+TRAINING, VALIDATION, TEST = range(3)
 
 
 @dataclass(frozen=True)
-class Windows:
-    """They overlap, so they are copied only batch by batch. They are sorted by series."""
+class Origins:
+    """The steps from which forecasts start, sorted by series, with their windows."""
 
-    joined: Joined
-    series: np.ndarray
-    origins: np.ndarray  # the first step that is forecast
-    stops: np.ndarray
-    weights: np.ndarray
-    possible: int  # how many there were to draw from
+    series: np.ndarray  # for each origin, the number of its series
+    steps: np.ndarray
+    windows: data.Windows  # scaled for the networks
+    unscaled: np.ndarray  # `windows.values` in the series' own units, as float64
+    possible: int  # how many origins there were to sample from
 
-    def __len__(self) -> int:
-        return len(self.origins)
+    def by_series(self) -> Iterator[np.ndarray]:
+        return iter(np.split(self.steps, np.flatnonzero(np.diff(self.series)) + 1))
 
-    def batch(self, rows: Tensor) -> Batch:
-        joined, at = self.joined, rows.numpy()
-        start, origin, stop = (
-            each[:, None]
-            for each in (joined.starts[self.series[at]], self.origins[at], self.stops[at])
-        )
-        # Before its start, a series repeats its first season, or else its first value.
-        season, past = joined.histories[0].season, origin + np.arange(-joined.lookback, 0)
-        past = start + np.where(past < 0, past % np.where(origin >= season, season, 1), past)
-        ahead = origin + np.arange(joined.horizon)
-        future = start + np.minimum(ahead, stop - 1)
-        share = torch.tensor((ahead < stop) * self.weights[at, None], dtype=torch.float32)
-        inputs = tuple(_rows(each, past).mT for each in (joined.values, joined.calendar))
-        weight = _rows(joined.observed, future) * share[..., None]
-        return Batch(inputs, _rows(joined.values, future), weight)
-
-    def whole(self) -> Batch:
-        return self.batch(torch.arange(len(self)))
-
-    def chunks(self) -> Iterator["Windows"]:
-        joined = self.joined
-        size = _VALUES_AT_ONCE // ((joined.lookback + joined.horizon) * joined.values.shape[1])
-        for start in range(0, len(self), size):
-            parts = (self.series, self.origins, self.stops, self.weights)
-            series, origins, stops, weights = (each[start : start + size] for each in parts)
-            yield Windows(joined, series, origins, stops, weights, self.possible)
-
-    def by_series(self) -> Iterator[tuple[int, np.ndarray]]:
-        """Each series' number and origins."""
-        numbers, starts = np.unique(self.series, return_index=True)
-        return zip(numbers, np.split(self.origins, starts[1:]), strict=True)
-
-    def in_own_units(self, values: np.ndarray) -> np.ndarray:
-        return values * self.joined.units[self.series, None] + self.joined.means[self.series, None]
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return what followed each origin, and its weight; both (origins, horizon, channels)."""
+        windows = self.windows
+        assert windows.weights is not None
+        ahead = windows.starts.numpy()[:, None] + windows.lookback + np.arange(windows.horizon)
+        return self.unscaled[ahead], windows.weights.numpy()[ahead].astype(float)
 
 
-def _rows(table: Tensor, positions: np.ndarray) -> Tensor:
-    return table.index_select(0, torch.from_numpy(positions.ravel())).view(*positions.shape, -1)
+class ScaledSeries:
+    """The series that methods learn from. Each scale is shaped (series, 1, channels)."""
+
+    def __init__(self, problem: SeriesProblem, metric: str) -> None:
+        self.problem = problem
+        scales = np.array([_scales(each) for each in problem.learnt])[:, :, None]
+        self.mean, self.deviation, self.naive_error = scales.swapaxes(0, 1)
+        self.unit = self.naive_error if metric == "mase" else self.deviation
+
+    def for_training(self, part: int, most: int) -> Origins:
+        """Sample origins whose whole horizon lies before the end of `part`."""
+        problem = self.problem
+        stop = np.array([part_ends(each)[part] for each in problem.learnt])
+        last, earliest = stop - problem.horizon, problem.season if problem.ids else problem.lookback
+        return self._cut(last.clip(1, earliest), last, stop, most, balanced=False)
+
+    def for_scoring(self, part: int, most: int) -> Origins:
+        """Sample origins within `part`. A part shorter than the horizon has one."""
+        start, stop = np.array([part_ends(x)[part - 1 : part + 1] for x in self.problem.learnt]).T
+        return self._cut(start, np.maximum(start, stop - self.problem.horizon), stop, most)
+
+    def latest(self) -> Origins:
+        """Return the origin at the end of each series."""
+        ends = np.array([len(each) for each in self.problem.learnt])
+        return self._cut(ends, ends, ends, len(ends), balanced=False)
+
+    def _cut(
+        self,
+        first: np.ndarray,
+        last: np.ndarray,
+        stop: np.ndarray,
+        most: int,
+        balanced: bool = True,
+    ) -> Origins:
+        """Sample each series' origins from `first` to `last`; steps from `stop` on weigh nothing.
+
+        If `balanced`, every series weighs the same, however many origins it has.
+        """
+        lookback, horizon, season = self.problem.lookback, self.problem.horizon, self.problem.season
+        counts = np.maximum(last - first + 1, 0)
+        share, generator = min(1.0, most / counts.sum()), np.random.default_rng(0)
+        pieces, offset = [], 0
+        for k, each in enumerate(self.problem.learnt):
+            # At random, since a stride could keep meeting the same hour of the day.
+            chosen = np.sort(generator.permutation(counts[k])[: max(1, round(share * counts[k]))])
+            steps = np.arange(first[k] - lookback, last[k] + horizon)
+            # Before its start, a series repeats its first season, or else its first value.
+            before = steps % (season if first[k] >= season else 1)
+            rows = np.where(steps < 0, before, np.minimum(steps, stop[k] - 1))
+            weight = each.observed[rows] * (steps < stop[k])[:, None]
+            if balanced:
+                weight = weight / np.minimum(stop[k] - first[k] - chosen, horizon).sum()
+            scaled = (each.filled[rows] - self.mean[k]) / self.unit[k]
+            per_origin = np.full(len(chosen), k), first[k] + chosen, offset + chosen
+            pieces.append((*per_origin, each.filled[rows], scaled, weight, each.times[rows]))
+            offset += len(steps)
+        joined = map(np.concatenate, zip(*pieces, strict=True))
+        series, origins, starts, unscaled, scaled, weight, times = joined
+        values, weights = (torch.tensor(x, dtype=torch.float32) for x in (scaled, weight))
+        calendar = data.calendar(pd.DatetimeIndex(times))
+        windows = data.Windows(values, torch.tensor(starts), lookback, horizon, calendar, weights)
+        return Origins(series, origins, windows, unscaled, int(counts.sum()))
+
+
+def mean_change(series: TimeSeries, start: np.ndarray | int, stop: np.ndarray) -> np.ndarray:
+    """Return the mean absolute change over a season between steps, as (stops, channels)."""
+    lag = series.step.season if part_ends(series)[TRAINING] >= 1.5 * series.step.season else 1
+    changes = np.abs(series.filled[lag:] - series.filled[:-lag])
+    running = np.vstack([np.zeros((lag + 1, changes.shape[1])), changes.cumsum(axis=0)])
+    start = np.maximum(start, lag)
+    return (running[stop] - running[start]) / np.maximum(stop - start, 1)[:, None]
+
+
+def _scales(series: TimeSeries) -> tuple[np.ndarray, ...]:
+    """Return the mean, deviation and unit of MASE of the training part, or of all if it is flat."""
+    end = part_ends(series)[TRAINING]
+    mean, deviation = data.training_scale(series.filled, end)
+    training, whole = mean_change(series, 0, np.array([end, len(series)]))
+    return mean, deviation, np.maximum(np.where(training > 0, training, whole), 0.01 * deviation)

@@ -4,4 +4,4 @@ from benchmarks.studies.leaderboard import blocks as leaderboard
 from benchmarks.studies.leaderboard import timing_run as timing
 from benchmarks.studies.study import Block
 
-__all__ = ["Block", "ROBUST", "WEIGHTED", "leaderboard", "mechanism", "timing", "yardstick"]
+__all__ = ["ROBUST", "WEIGHTED", "Block", "leaderboard", "mechanism", "timing", "yardstick"]

@@ -1,7 +1,7 @@
 """The one reader for users' own CSV, TSV, Parquet and Excel files."""
 
 from data_prep.user_files.options import Kind, ReadOptions, Repeats
-from data_prep.user_files.series import TimeSeries, to_panel, to_series
+from data_prep.user_files.series import TimeSeries, to_series
 from data_prep.user_files.table import Table, read_cells, read_table
 
 __all__ = [
@@ -12,6 +12,5 @@ __all__ = [
     "TimeSeries",
     "read_cells",
     "read_table",
-    "to_panel",
     "to_series",
 ]

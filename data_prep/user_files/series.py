@@ -1,67 +1,67 @@
-"""Turn a table into series sorted by time, and report how regular they are."""
+"""Turn a table into series with one row for each time step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import timezone
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from data_prep.errors import DataError
-from data_prep.user_files import names, steps
+from data_prep.user_files import names
 from data_prep.user_files.dates import utc_note
 from data_prep.user_files.options import Repeats
+from data_prep.user_files.steps import Step, find_step
 from data_prep.user_files.table import Table
 
 _LONGEST_GAP_IN_YEARS, _LATEST_START = 20, 2040
 MOST_SERIES = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TimeSeries:
-    """A multivariate series. Nothing is filled in: gaps stay gaps and empty cells stay NaN.
+    """One id's rows, or all of a file without ids, each moved to its nearest step."""
 
-    Attributes:
-        frame: The number and boolean columns as float64, indexed by rising, distinct times.
-        step: The usual step, which may be a calendar one: months, month ends or some weekdays.
-        gaps: The number of times on the grid of `step` that have no row.
-        off_grid: The number of rows whose time is not on that grid.
-        left_out, notes: The table's, with those of this step added.
-        positions: Each row's time as a number of steps, which is whole on the grid.
-        zone: The offset from UTC in which the times are, if the file has zones and times of day.
-    """
+    key: tuple[str, ...]  # its value in each id column
+    times: np.ndarray
+    values: np.ndarray  # (steps, columns), with NaN where one is missing
+    step: Step
+    zone: timezone | None  # of `times`, if the file has zones and times of day
+    rows: int
+    gaps: int  # steps that have no row
+    unused: int  # rows whose step has a nearer one
 
-    frame: pd.DataFrame
-    step: pd.offsets.BaseOffset
-    gaps: int
-    off_grid: int
-    left_out: dict[str, int]
-    notes: list[str]
-    zone: timezone | None = None
-    positions: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The values, with the last one repeated in gaps. Interpolation would leak the future."""
+        return pd.DataFrame(self.values).ffill().bfill().to_numpy()
 
     def next_times(self, count: int) -> pd.DatetimeIndex:
-        times = pd.date_range(self.frame.index[-1] + self.step, periods=count, freq=self.step)
-        return times.tz_localize(self.zone)
+        numbers = self.step.locate(self.times)[0][-1] + 1 + np.arange(count)
+        return pd.DatetimeIndex(self.step.times(numbers, self.times)).tz_localize(self.zone)
 
 
-def to_series(table: Table, time_column: str, repeats: Repeats | None = None) -> TimeSeries:
-    """Sort `table` by `time_column`; `repeats` says how to merge rows that share a time.
-
-    Read the table with `read_table(path, {time_column: "date"}, others=True)`.
-    """
-    return to_panel(table, time_column, (), repeats)[()]
-
-
-def to_panel(
+def to_series(
     table: Table,
     time_column: str,
-    ids: Sequence[str],
+    ids: Sequence[str] = (),
     repeats: Repeats | None = None,
-    step: steps.Step | None = None,
-) -> dict[tuple[str, ...], TimeSeries]:
-    """A series for each value of the text columns `ids`. They share their step and their notes."""
+    step: Step | None = None,
+) -> tuple[list[TimeSeries], list[str], Table]:
+    """Return a series for each value of the text columns `ids`, and their columns' names.
+
+    The table comes back too, with notes on this step and the count of rows that it left out.
+    `repeats` says how to merge rows that share a time.
+    """
     if repeats not in (None, *get_args(Repeats)):
         raise DataError(f"--repeats takes mean, sum, first or last, not {repeats!r}.")
     read = list(table.kinds)
@@ -96,27 +96,38 @@ def to_panel(
         by_time = frame.groupby(level=[0, 1])
         frame = by_time.sum(min_count=1) if repeats == "sum" else by_time.agg(repeats)
         notes.append(f"Merged {len(times):,} rows into {len(frame):,} times ({repeats}).")
-    frames = {keys[code]: x.droplevel(0) for code, x in frame.sort_index().groupby(level=0)}
-    longest = max((each.index for each in frames.values()), key=len, default=())
-    if len(longest) < 2:
+    frame = frame.sort_index()
+    codes, stamps = (frame.index.get_level_values(level).to_numpy() for level in (0, 1))
+    groups = np.split(np.arange(len(frame)), np.flatnonzero(np.diff(codes)) + 1)
+    if len(longest := max(groups, key=len)) < 2:
         raise DataError(
             f"A series needs at least two times, and column {time_column!r} has {len(longest)}"
             f"{' for each id' * bool(ids)}. The columns found: {names.listing(table.header)}."
         )
-    step = step or steps.find_step(longest, set(times.dt.day_of_week.unique()))
-    panel = {}
-    for key, own in frames.items():
-        positions = steps.count_steps(own.index, step)
-        whole = np.unique(positions[positions % 1 == 0])
-        counts = int((np.diff(whole) - 1).sum()), len(own) - len(whole)
-        usual = steps.on_usual_day(step, own.index)
-        panel[key] = TimeSeries(own, usual, *counts, table.left_out, notes, zone, positions)
-    notes += _irregularities(panel, steps.spell_step(step))
-    return panel
+    step, values = step or find_step(stamps[longest], stamps), frame.to_numpy()
+    series = [_on_grid(keys[codes[x[0]]], stamps[x], values[x], step, zone) for x in groups]
+    notes += _irregularities(series, [stamps[rows] for rows in groups])
+    return series, channels, replace(table, notes=notes)
+
+
+def _on_grid(
+    key: tuple[str, ...], times: np.ndarray, values: np.ndarray, step: Step, zone: timezone | None
+) -> TimeSeries:
+    """Give each step its nearest row, from the first row that has a value."""
+    launch = (~np.isnan(values)).any(axis=1).argmax()
+    numbers, distance = (each[launch:] for each in step.locate(times))
+    by_distance = np.argsort(distance, kind="stable")
+    taken, nearest = np.unique(numbers[by_distance], return_index=True)
+    # One stray date in the far past must not make millions of steps.
+    grid = np.arange(max(taken[0], taken[-1] + 1 - 2 * len(numbers)), taken[-1] + 1)
+    placed, inside = np.full((len(grid), values.shape[1]), np.nan), taken >= grid[0]
+    placed[taken[inside] - grid[0]] = values[launch:][by_distance[nearest[inside]]]
+    gaps, unused = int(np.ptp(taken)) + 1 - len(taken), len(numbers) - len(taken)
+    return TimeSeries(key, step.times(grid, times), placed, step, zone, len(times), gaps, unused)
 
 
 def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]]:
-    """Each row's series, and the series' ids in sorted order."""
+    """Return the number of each row's series, and the series' ids in sorted order."""
     if ids.columns.empty:
         return np.zeros(len(ids), int), [()]
     codes, keys = pd.MultiIndex.from_frame(ids).factorize(sort=True)
@@ -129,7 +140,7 @@ def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]
 
 
 def _local_times(table: Table, name: str) -> tuple[pd.Series, timezone | None]:
-    """Days follow the local clock through its changes; shorter steps keep the last offset."""
+    """Undo the move to UTC: days follow the local clock, and shorter steps the last offset."""
     times, column = table.frame[name], table.columns.get(name)
     if column is None or times.empty:
         return times, None
@@ -145,7 +156,7 @@ def _local_times(table: Table, name: str) -> tuple[pd.Series, timezone | None]:
 
 
 def _in_one_run(times: pd.Series) -> pd.Series:
-    """Two-digit years were read as 1969 to 2068. A series has no gap of decades, and is past."""
+    """Move two-digit years, read as 1969 to 2068, back a century if they lie in the future."""
     years = np.unique(times.dt.year)
     starts = years[np.diff(years, prepend=0) > _LONGEST_GAP_IN_YEARS]
     earlier = (times.dt.year >= starts[-1]) & (starts[-1] > _LATEST_START)
@@ -163,24 +174,23 @@ def _repeated_time(table: Table, times: pd.Series, index: pd.MultiIndex) -> Data
     )
 
 
-def _irregularities(panel: dict[tuple[str, ...], TimeSeries], usual: str) -> list[str]:
-    def first(key: tuple[str, ...], times: pd.DatetimeIndex) -> str:
-        return f"{times[0]}" + f", in {names.listing(key)}" * bool(key)
-
+def _irregularities(series: list[TimeSeries], row_times: list[np.ndarray]) -> list[str]:
+    """Write a note on the steps without a row, and one on the rows between steps."""
+    gaps, strays, step = [], [], series[0].step
+    for each, times in zip(series, row_times, strict=True):
+        numbers, distance = step.locate(times)
+        where = f", in {names.listing(each.key)}" * bool(each.key)
+        gaps += [(time, where) for time in times[:-1][np.diff(numbers) > 1][:1]]
+        strays += [(time, where) for time in times[(distance > 0) | pd.Index(numbers).duplicated()]]
     notes = []
-    if gapped := {key: each for key, each in panel.items() if each.gaps}:
-        key, series = next(iter(gapped.items()))
-        on_grid = series.positions % 1 == 0
-        before = series.frame.index[on_grid][:-1][np.diff(series.positions[on_grid]) > 1]
+    if count := sum(each.gaps for each in series):
         notes.append(
-            f"Gaps: at the usual step ({usual}), {sum(x.gaps for x in gapped.values()):,} times "
-            f"have no row. The first gap follows {first(key, before)}."
+            f"Gaps: at the usual step ({step}), {count:,} times have no row. The first gap "
+            f"follows {pd.Timestamp(gaps[0][0])}{gaps[0][1]}."
         )
-    if off := {key: each for key, each in panel.items() if each.off_grid}:
-        key, series = next(iter(off.items()))
-        strays = (series.positions % 1 != 0) | pd.Index(series.positions).duplicated()
+    if strays:
         notes.append(
-            f"Irregular steps: {sum(x.off_grid for x in off.values()):,} times are off the usual "
-            f"step ({usual}). The first is {first(key, series.frame.index[strays])}."
+            f"Irregular steps: {len(strays):,} times are off the usual step ({step}). The first is "
+            f"{pd.Timestamp(strays[0][0])}{strays[0][1]}. Each step takes its nearest row."
         )
     return notes

@@ -1,99 +1,119 @@
-"""The step of a series: found in its times, or stated by the user."""
+"""The time step of a series, found in its times or stated by the user."""
 
 import re
-from typing import TypeAlias
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from data_prep.errors import DataError
 
-Step: TypeAlias = pd.offsets.BaseOffset
-_DAYS_TO_SHOW_A_WEEK, _SHORTEST_MONTHLY_GAP = 21, pd.Timedelta(days=20)
-_STATED = {
-    r"s|sec|second": pd.offsets.Second,
-    r"min|minute": pd.offsets.Minute,
-    r"h|hour|hourly": pd.offsets.Hour,
-    r"d|day|daily": pd.offsets.Day,
-    r"w|week|weekly": lambda count: pd.offsets.Day(7 * count),
-    r"mo|month|monthly": lambda count: pd.DateOffset(months=count),
-    r"q|quarter|quarterly": lambda count: pd.DateOffset(months=3 * count),
-    r"y|year|yearly": lambda count: pd.DateOffset(months=12 * count),
+SECOND, HOUR, DAY = 10**6, 3600 * 10**6, 86_400 * 10**6  # in microseconds
+_WEEKDAYS = np.arange(7) < 5
+# Microseconds count from a Monday, and months from a January.
+_EPOCHS = {"us": np.datetime64("1970-01-05", "us"), "M": np.datetime64("1970-01", "M")}
+_NAMED_STEPS = {
+    r"s|sec|second": (SECOND, "us"),
+    r"min|minute": (60 * SECOND, "us"),
+    r"h|hour|hourly": (HOUR, "us"),
+    r"d|day|daily": (DAY, "us"),
+    r"w|week|weekly": (7 * DAY, "us"),
+    r"mo|month|monthly": (1, "M"),
+    r"q|quarter|quarterly": (3, "M"),
+    r"y|year|yearly": (12, "M"),
 }
+_STEPS_IN_A_YEAR = {7: 52, 30: 12, 91: 4}  # by a step's length in days
+_DAYS_TO_SHOW_A_WEEK, _SHORTEST_MONTHLY_GAP = 21, 20 * DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Evenly spaced times, of which the same ones may be skipped each week."""
+
+    length: int
+    unit: str = "us"  # or "M", for months
+    week: np.ndarray | None = None  # which steps exist, from Monday's first on
+
+    def __str__(self) -> str:
+        if self.unit == "M":
+            return f"{self.length} month" + "s" * (self.length > 1)
+        return pd.tseries.frequencies.to_offset(pd.Timedelta(self.length, "us")).freqstr
+
+    @property
+    def season(self) -> int:
+        """The steps in a day, a week or a year, whichever is the shortest cycle; else 1."""
+        if self.unit == "M":
+            return 1 if 12 % self.length else 12 // self.length
+        if self.week is not None:
+            return int(self.week.sum())
+        days = self.length / DAY
+        return (
+            round(1 / days)
+            if days < 1
+            else 7
+            if days == 1
+            else _STEPS_IN_A_YEAR.get(round(days), 1)
+        )
+
+    def locate(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the number of each time's nearest step, and its distance from that step."""
+        ticks, week = _ticks(times, self.unit), self._week
+        ticks -= _most_common(ticks % self.length)
+        nearest = (ticks + self.length // 2) // self.length
+        weeks, within = np.divmod(nearest, len(week))
+        distance = np.abs(ticks - nearest * self.length) + self.length * ~week[within]
+        return weeks * week.sum() + week.cumsum()[within] - 1, distance
+
+    def times(self, numbers: np.ndarray, like: np.ndarray) -> np.ndarray:
+        """Return the times of numbered steps, on the usual day and at the usual hour of `like`."""
+        weeks, within = np.divmod(numbers, self._week.sum())
+        ticks = (weeks * len(self._week) + np.flatnonzero(self._week)[within]) * self.length
+        times = _EPOCHS[self.unit] + ticks + _most_common(_ticks(like, self.unit) % self.length)
+        if self.unit == "us":
+            return times
+        given = pd.DatetimeIndex(like)
+        day = 31 if given.is_month_end.all() else _most_common(given.day.to_numpy())
+        days = np.minimum(times.astype("M8[D]") + day, (times + 1).astype("M8[D]")) - 1
+        return days.astype("M8[us]") + _most_common(_ticks(like) % DAY)
+
+    @property
+    def _week(self) -> np.ndarray:
+        return np.ones(1, bool) if self.week is None else self.week
 
 
 def parse_step(text: str) -> Step:
     spelling = text.strip().lower()
     if spelling in ("weekday", "weekdays"):
-        return pd.offsets.BDay()
-    for unit, make in _STATED.items():
-        if match := re.fullmatch(rf"([1-9]\d{{0,2}})? *(?:{unit})s?", spelling):
-            return make(int(match[1] or 1))
+        return Step(DAY, week=_WEEKDAYS)
+    for name, (length, unit) in _NAMED_STEPS.items():
+        if match := re.fullmatch(rf"([1-9]\d{{0,2}})? *(?:{name})s?", spelling):
+            return Step(int(match[1] or 1) * length, unit)
     raise DataError(
         "--step takes weekday, or second, minute, hour, day, week, month, quarter or year with "
         f"any count, such as 15min or '2 weeks'; not {text!r}."
     )
 
 
-def find_step(times: pd.DatetimeIndex, weekdays: set[int]) -> Step:
-    """The usual one. `weekdays` are those that occur in the file, from 0 for Monday."""
-    one_clock_time = (times - times.normalize()).nunique() == 1
-    months, gaps = np.diff(_months(times)), times[1:] - times[:-1]
-    fixed_day = one_clock_time and (times.is_month_end.all() or times.day.nunique() == 1)
-    any_day = gaps.min() >= _SHORTEST_MONTHLY_GAP and (gaps % gaps.min()).max() > pd.Timedelta(0)
+def find_step(times: np.ndarray, all_times: np.ndarray) -> Step:
+    """Return the usual step of one series' rising `times`, on the weekdays that the file has."""
+    index, ticks = pd.DatetimeIndex(times), _ticks(times)
+    months, gaps = np.diff(_ticks(times, "M")), np.diff(ticks)
+    one_clock_time = not (gaps % DAY).any()
+    fixed_day = one_clock_time and (index.is_month_end.all() or index.day.nunique() == 1)
+    any_day = gaps.min() >= _SHORTEST_MONTHLY_GAP and (gaps % gaps.min()).any()
     if months.all() and (fixed_day or any_day):
-        return pd.DateOffset(months=_most_common(months))
-    step = pd.Timedelta(microseconds=_most_common(np.diff(_microseconds(times))))
-    if one_clock_time and step.days < 7 and (week := _working_week(times, step, weekdays)):
-        return pd.offsets.BDay() if week == "1111100" else pd.offsets.CDay(weekmask=week)
-    if step % pd.Timedelta(days=1) == pd.Timedelta(0):
-        return pd.offsets.Day(step.days)
-    return pd.tseries.frequencies.to_offset(step)
+        return Step(_most_common(months), "M")
+    length, days = _most_common(gaps), gaps.sum() // DAY
+    occur = np.isin(np.arange(7), _ticks(all_times) // DAY % 7)
+    if one_clock_time and length < 7 * DAY and days >= _DAYS_TO_SHOW_A_WEEK and not occur.all():
+        return Step(DAY, week=occur)
+    if length == DAY and days >= 7 and not occur[~_WEEKDAYS].any():
+        return Step(DAY, week=_WEEKDAYS)
+    return Step(length)
 
 
-def on_usual_day(step: Step, times: pd.DatetimeIndex) -> Step:
-    """A step of months that keeps to this series' day of the month."""
-    if "months" not in step.kwds:
-        return step
-    if times.is_month_end.all():
-        return pd.offsets.MonthEnd(step.kwds["months"])
-    day = _most_common(times.day.to_numpy())
-    return step if day == times[-1].day <= 28 else pd.DateOffset(**step.kwds, day=day)
-
-
-def count_steps(times: pd.DatetimeIndex, step: Step) -> np.ndarray:
-    """Each time as a number of steps, which is whole where the time is on the grid."""
-    if isinstance(step, pd.offsets.BusinessDay):
-        week = step.weekmask if isinstance(step, pd.offsets.CDay) else "1111100"
-        days = times.to_numpy().astype("datetime64[D]")
-        return np.busday_count(days[0], days, week) - 0.5 * ~np.is_busday(days, week)
-    if "months" in step.kwds:
-        ticks, size = _months(times), step.kwds["months"]
-    else:
-        ticks, size = _microseconds(times), step.nanos // 1000
-    ticks = ticks - ticks[0]
-    whole, rest = np.divmod(ticks - _most_common(ticks % size), size)
-    return whole + rest / size
-
-
-def spell_step(step: Step) -> str:
-    return f"{step.kwds['months']} months" if "months" in step.kwds else step.freqstr
-
-
-def _working_week(times: pd.DatetimeIndex, step: pd.Timedelta, occur: set[int]) -> str | None:
-    """The weekdays that occur, as NumPy's mask, unless all do."""
-    span = (times[-1] - times[0]).days
-    if span >= _DAYS_TO_SHOW_A_WEEK:
-        return "".join(str(int(day in occur)) for day in range(7)) if len(occur) < 7 else None
-    return "1111100" if step.days == 1 and span >= 7 and max(occur) < 5 else None
-
-
-def _months(times: pd.DatetimeIndex) -> np.ndarray:
-    return times.to_numpy().astype("datetime64[M]").astype(np.int64)
-
-
-def _microseconds(times: pd.DatetimeIndex) -> np.ndarray:
-    return times.as_unit("us").to_numpy().astype(np.int64)
+def _ticks(times: np.ndarray, unit: str = "us") -> np.ndarray:
+    return (times.astype(f"M8[{unit}]") - _EPOCHS[unit]).astype(np.int64)
 
 
 def _most_common(values: np.ndarray) -> int:

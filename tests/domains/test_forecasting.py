@@ -1,7 +1,5 @@
 from dataclasses import replace
 
-import numpy as np
-import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -11,55 +9,8 @@ from benchmarks.catalog.index import BUILT_IN
 from benchmarks.harness.jobs import Job, execute
 from benchmarks.harness.options import StudyOptions
 from benchmarks.studies import forecasting
-from benchmarks.timeseries import backbone, data, networks
+from benchmarks.timeseries import backbone, networks
 from benchmarks.timeseries.sparsity import masked_pairs, pair_by_pair
-from data_prep.errors import DataError
-
-
-def series(rows, channels=2):
-    values = np.random.default_rng(0).normal(size=(rows, channels))
-    return pd.DataFrame(values, pd.date_range("2016-07-01", periods=rows, freq="h"))
-
-
-@pytest.mark.parametrize(
-    ("dataset", "rows", "horizon", "counts"),
-    [
-        ("etth1", 17420, 96, [8449, 2785, 2785]),
-        ("etth2", 17420, 720, [7825, 2161, 2161]),
-        ("ettm1", 69680, 336, [34129, 11185, 11185]),
-        ("ecl", 26304, 192, [18125, 2441, 5069]),
-    ],
-)
-def test_window_counts_are_the_published_ones(dataset, rows, horizon, counts):
-    parts = data.windows(series(rows), BUILT_IN.dataset(dataset).borders(rows), 96, horizon)
-    assert list(map(len, parts)) == counts
-
-
-def test_windows_are_views_that_hold_the_right_rows():
-    frame = series(60)
-    scaled = ((frame - frame[:30].mean()) / frame[:30].std(ddof=0)).to_numpy(np.float32)
-    parts = data.windows(frame, (30, 45, 60), lookback=8, horizon=4)
-    batch = parts[2].batch(torch.tensor([0, len(parts[2]) - 1]))
-    np.testing.assert_allclose(batch.inputs[0][0].T, scaled[37:45], atol=1e-6)
-    np.testing.assert_allclose(batch.target, [scaled[45:49], scaled[56:60]], atol=1e-6)
-    # Row 37 is 13:00 on Saturday 2 July 2016, the year's 184th day.
-    expected = np.array([13 / 23, 5 / 6, 1 / 30, 183 / 365]) - 0.5
-    np.testing.assert_allclose(batch.inputs[1][0, :, 0], expected, atol=1e-6)
-    tensors = [tensor for part in parts for tensor in (part.inputs[0], part.target)]
-    assert len({tensor.untyped_storage().data_ptr() for tensor in tensors}) == 1
-
-
-def test_later_rows_never_reach_training():
-    frame, shifted = series(60), series(60)
-    shifted.iloc[30:] += 1000
-    first, second = (data.windows(x, (30, 45, 60), 8, 4)[0] for x in (frame, shifted))
-    assert torch.equal(first.inputs[0], second.inputs[0])
-    assert torch.equal(first.target, second.target)
-
-
-def test_a_short_series_is_refused():
-    with pytest.raises(DataError, match="too few"):
-        data.windows(series(1000), BUILT_IN.dataset("etth1").borders(1000), 96, 96)
 
 
 def small(name, **changes):

@@ -15,7 +15,6 @@ from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
 from benchmarks.core.dataset import Context, Files
 from benchmarks.tabular import runner, synthetic
 from benchmarks.tabular.datasets import REAL_TABLES
-from benchmarks.timeseries import panel
 from benchmarks.timeseries.runner import leaderboard_borders, seasonal_naive
 
 
@@ -28,18 +27,6 @@ def test_copies_of_a_row_stay_in_one_part_and_each_repeat_splits_anew():
         assert [len(part) for part in parts] == [600, 200, 200]
         assert sum(len(set(values[part])) for part in parts) == 500
     assert set(splits[0][2]) != set(splits[1][2])
-
-
-def test_a_panels_windows_by_hand():
-    long, short = np.arange(12.0), np.arange(8.0)
-    parts = panel.windows([short, 100 + 5 * long], lookback=3, horizon=2, unused=2)
-    mean, deviation = long[:6].mean(), long[:6].std()  # of its training part alone
-    found = []
-    for part in parts:
-        (past, _), future, _ = part.batch(torch.arange(len(part)))
-        whole = torch.cat([past[:, 0], future[..., 0]], dim=1)
-        found.append((whole * deviation + mean).round().tolist())
-    assert found == [[[0, 1, 2, 3, 4], [1, 2, 3, 4, 5]], [[3, 4, 5, 6, 7]], [[5, 6, 7, 8, 9]]]
 
 
 def test_the_origins_test_periods_follow_each_other():

@@ -5,7 +5,6 @@ import torch
 
 from benchmarks.errors import UserError
 from benchmarks.own_data.forecasters import Forecasters
-from benchmarks.own_data.history import season
 from benchmarks.own_data.series import Layout, read_problem
 from data_prep.errors import DataError
 
@@ -52,12 +51,10 @@ def test_gaps_are_filled_from_the_past_and_never_scored(write):
     frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=100), "x": np.arange(100.0)})
     frame.loc[83, "x"] = np.nan
     problem = read_problem(write(frame.drop(81)), Layout(["day"]), horizon=5)
-    test = Forecasters(problem, "mse", None).test
-    first = test.whole()
-    restored = test.in_own_units(first.target.numpy())[0, :, 0]
-    np.testing.assert_allclose(restored, [80, 80, 82, 82, 84], atol=1e-4)
-    assert first.weight[0, :, 0].tolist() == [1, 0, 1, 0, 1]
-    assert any("2 missing values" in note for note in problem.account["notes"])
+    actual, weight = Forecasters(problem, "mse", None).test.targets()
+    assert actual[0, :, 0].tolist() == [80, 80, 82, 82, 84]
+    assert np.sign(weight[0, :, 0]).tolist() == [1, 0, 1, 0, 1]
+    assert any("2 missing values" in note for note in problem.summary["notes"])
 
 
 def test_times_a_little_off_the_step_are_moved_onto_it(write):
@@ -65,8 +62,8 @@ def test_times_a_little_off_the_step_are_moved_onto_it(write):
     late = pd.to_timedelta(3 * (np.arange(100) % 11 == 0), "min")
     frame = pd.DataFrame({"time": hours[:100] + late, "x": np.arange(100.0)})
     problem = read_problem(write(frame), Layout(["time"]), horizon=5)
-    assert problem.learnt[0].future.tolist() == hours[100:].tolist()
-    assert problem.learnt[0].mean == pytest.approx([29.5])
+    assert problem.learnt[0].next_times(5).tolist() == hours[100:].tolist()
+    assert problem.learnt[0].values[:, 0].tolist() == list(range(100))
 
 
 def test_later_rows_do_not_reach_training(write):
@@ -75,16 +72,9 @@ def test_later_rows_do_not_reach_training(write):
     for shift in (0, 1000):
         frame.loc[240:, "rate"] += shift
         problem = read_problem(write(frame), Layout(["day"]), horizon=7)
-        batches.append(Forecasters(problem, "mase", None).training.whole())
+        windows = Forecasters(problem, "mase", None).training.windows
+        batches.append(windows.batch(torch.arange(len(windows))))
     torch.testing.assert_close(*batches, rtol=0, atol=0)
-
-
-@pytest.mark.parametrize(
-    ("step", "steps"),
-    [("15min", 96), ("h", 24), ("D", 7), ("B", 5), ("7D", 52), ("ME", 12), ("3ME", 4), ("12ME", 1)],
-)
-def test_the_season_follows_the_step(step, steps):
-    assert season(pd.tseries.frequencies.to_offset(step)) == steps
 
 
 @pytest.mark.parametrize(
@@ -95,7 +85,7 @@ def test_the_season_follows_the_step(step, steps):
         (lambda t: t, ("--lookback", 300), "at most 232"),
         (lambda t: pd.concat([t, t[:1]]), (), "--repeats"),
         (lambda t: t.drop(range(100, 300)), (), "too irregular"),
-        (lambda t: t.assign(rate=t.rate[:200]), (), "'rate' has no value at 50%"),
+        (lambda t: t.assign(rate=t.rate[:200]), (), "missing in 'rate'"),
         (lambda t: t[["day"]].assign(x=1), (), "constant"),
         (lambda t: t.assign(day=range(400)), (), "columns found"),
         (lambda t: t.join(pd.DataFrame(np.eye(400, 99)).add_prefix("x")), (), "limit is 100"),

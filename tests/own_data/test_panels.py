@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from benchmarks.errors import UserError
 from benchmarks.own_data.forecasters import Forecasters
@@ -46,26 +47,33 @@ def test_the_forecast_has_learnt_from_the_latest_steps(write):
     months = pd.date_range("2015", periods=100, freq="MS")
     sales = np.random.default_rng(0).normal(100, 10, 100)
     frame = pd.DataFrame({"shop": "a", "month": months, "sales": sales})
-    field = Forecasters(read_problem(write(frame), LONG, 3), "mse", 5)
-    constant, latest = field._constant(0), field.joined.latest()
-    found = [latest.in_own_units(x.predict(latest))[0, 0, 0] for x in (constant, constant.refit())]
+    methods = Forecasters(read_problem(write(frame), LONG, 3), "mse", 5)
+    constant, latest = methods.statistical("constant", 0), methods.data.latest()
+    found = [x.predict(latest)[0, 0, 0] for x in (constant, constant.refit())]
     assert found == pytest.approx([sales[:60].mean(), sales.mean()])
-    assert field._for_training(2).origins.max() == 97 and field.training.origins.max() == 57
+    assert (
+        methods.data.for_training(2, 1000).steps.max() == 97 and methods.training.steps.max() == 57
+    )
 
 
 def test_windows_stay_in_their_series_and_short_ones_get_fewer_origins(write):
     frame = shops([24, 100]).assign(sales=lambda rows: 1000.0 + rows.index)
-    field = Forecasters(read_problem(write(frame), LONG, 6), "mase", None)
-    validation = field.validation
-    assert [list(at) for _, at in validation.by_series()] == [[14], list(range(60, 75))]
-    (past, _), _, weight = validation.whole()
+    methods = Forecasters(read_problem(write(frame), LONG, 6), "mase", None)
+    validation = methods.validation
+
+    def inputs(origins):
+        past = origins.windows.batch(torch.arange(len(origins.steps))).inputs[0].mT.numpy()
+        return past * methods.data.unit[origins.series] + methods.data.mean[origins.series]
+
+    assert [list(at) for at in validation.by_series()] == [[14], list(range(60, 75))]
+    past, weight = inputs(validation), validation.targets()[1]
     assert (weight[0, :, 0] > 0).tolist() == [True] * 5 + [False]
     assert weight[0].sum() == pytest.approx(weight[1:].sum())
-    first = validation.in_own_units(past.mT.numpy())[0, :, 0] - 1000
+    first = past[0, :, 0] - 1000
     np.testing.assert_allclose(first, [*range(2, 12), *range(12), *range(14)], atol=1e-3)
-    seen = field.training.in_own_units(field.training.whole().inputs[0].mT.numpy())
-    own_start = np.where(field.training.series == 0, 1000, 1024)
-    assert (seen.max(axis=(1, 2)) < own_start + field.training.origins).all()
+    seen = inputs(methods.training)
+    own_start = np.where(methods.training.series == 0, 1000, 1024)
+    assert (seen.max(axis=(1, 2)) < own_start + methods.training.steps).all()
 
 
 def test_odd_series_get_a_simple_forecast_and_stop_nothing(adaprl, write, tmp_path):
@@ -111,7 +119,7 @@ def test_ids_that_differ_in_case_are_one_series_unless_they_overlap(write):
 def test_months_may_sit_on_any_day_and_a_step_may_be_stated(times, step, following, write):
     file = write(pd.DataFrame({"day": times, "x": np.arange(48)}))
     (history,) = read_problem(file, Layout(["day"], step=step), 2).learnt
-    assert history.future.astype(str).tolist() == following.split()
+    assert history.next_times(2).astype(str).tolist() == following.split()
     assert history.observed.all() and len(history) == 48
 
 

@@ -6,7 +6,7 @@ import pytest
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from statsmodels.tsa.forecasting.theta import ThetaModel
 
-from benchmarks.own_data import bands, smoothing
+from benchmarks.own_data import forecast, smoothing
 
 
 def visitors(steps=96, season=12):
@@ -58,11 +58,11 @@ def test_short_flat_and_negative_series_get_finite_forecasts(method, values):
 def test_bounds_follow_each_steps_errors_and_grow_past_the_last():
     sizes = np.abs(np.random.default_rng(0).normal(size=(20_000, 4))) * [1, 2, np.nan, np.nan]
     expected = 1.645 * np.array([1, 2, 2 * 1.5**0.5, 2 * 2**0.5])
-    np.testing.assert_allclose(bands.reach(sizes, 0.9), expected, rtol=0.02)
-    assert "past step 2" in bands.cautions(sizes, 0.9)[0]
+    np.testing.assert_allclose(forecast.error_quantiles(sizes, 0.9), expected, rtol=0.02)
+    assert "past step 2" in forecast.bound_warnings(sizes, 0.9)[0]
 
 
 def test_a_step_with_few_errors_borrows_its_neighbours():
     sizes = np.arange(1.0, 10)[None]
-    assert bands.reach(sizes, 0.8).tolist() == [8] * 9
-    assert "only 9 past errors" in bands.cautions(sizes, 0.8)[0]
+    assert forecast.error_quantiles(sizes, 0.8).tolist() == [8] * 9
+    assert "only 9 past errors" in forecast.bound_warnings(sizes, 0.8)[0]

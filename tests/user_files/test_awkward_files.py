@@ -4,56 +4,7 @@ import pandas as pd
 import pytest
 
 from data_prep.errors import DataError
-from data_prep.user_files import ReadOptions, read_table, to_series
-
-
-@pytest.fixture
-def following(read):
-    def next_time(times, values=None, **options):
-        rows = zip(times, values or range(1, len(times) + 1), strict=True)
-        text = "when;load\n" + "".join(f"{time};{value}\n" for time, value in rows)
-        series = to_series(read(text, {"when": "date"}, others=True, **options), "when")
-        assert (series.gaps, series.off_grid) == (0, 0)
-        return series.next_times(1).astype(str)[0]
-
-    return next_time
-
-
-@pytest.mark.parametrize(
-    ("times", "expected"),
-    [
-        (["1749-11", "1749-12"], "1750-01-01"),
-        (["201411", "201412"], "2015-01-01"),
-        (["Nov-14", "Dec-14", "Jan-15"], "2015-02-01"),
-        (["2020-W52", "2020-W53", "2021-W01"], "2021-01-11"),
-        (["15/11/68", "15/12/68", "15/01/69"], "1969-02-15"),
-        (["15/11/55", "15/12/55"], "1956-01-15"),
-        (["15/12/99", "15/01/00"], "2000-02-15"),
-        (["2024-02-01 22:00+05:30", "2024-02-01 23:00+05:30"], "2024-02-02 00:00:00+05:30"),
-        (pd.date_range("2024-03-29", periods=4, tz="Europe/Berlin"), "2024-04-02"),
-        (
-            pd.date_range("2024-10-27", periods=5, freq="h", tz="Europe/Berlin"),
-            "2024-10-27 04:00:00+01:00",
-        ),
-        (pd.bdate_range("2024-01-01", "2024-01-27", freq="C", weekmask="1111110"), "2024-01-29"),
-        (pd.bdate_range("2024-01-01", "2024-01-26", freq="C", weekmask="1010100"), "2024-01-29"),
-    ],
-)
-def test_the_series_goes_on_as_its_author_would_expect(following, times, expected):
-    assert following(times) == expected
-
-
-def test_dates_ahead_of_the_last_value_are_not_data(following):
-    assert following(pd.date_range("2024-01-01", periods=5), [1, 2, 3, "", ""]) == "2024-01-04"
-
-
-def test_another_spelling_needs_its_format_and_days_are_not_taken_for_years(following):
-    for times in (["2024.031", "2024.032"], ["Jan-14", "Jan-15", "Jan-16"]):
-        with pytest.raises(DataError, match="--date-format"):
-            following(times)
-    assert following(["2024.031", "2024.032"], date_format="%Y.%j") == "2024-02-02"
-    with pytest.raises(DataError, match="with a year"):
-        ReadOptions(date_format="DD.MM.YYYY")
+from data_prep.user_files import ReadOptions, read_table
 
 
 @pytest.mark.parametrize(
