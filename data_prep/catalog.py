@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
-from data_prep import download
+from data_prep import download, real_series, real_tables
 from data_prep.errors import DataError
 from data_prep.source import Source, file_hash, is_generated
 
@@ -16,6 +16,7 @@ def _sources() -> dict[str, Source]:
     parsers = [import_module(f"data_prep.{name}") for name in modules if name not in _ABOVE]
     found = [x for parser in parsers for x in vars(parser).values() if isinstance(x, Source)]
     found += [x for parser in parsers for x in getattr(parser, "SOURCES", {}).values()]
+    found += [x.source for x in (*real_tables.TABLES.values(), *real_series.SETS.values())]
     return {source.name: source for source in sorted(found, key=lambda source: source.name)}
 
 

@@ -10,7 +10,7 @@ from data_prep.source import MARKER, is_generated
 
 
 def write_all(data_dir: Path) -> None:
-    """Files for every source but those that come installed."""
+    """Write files for every data set but The Complete Journey, which is always installed."""
     _mark(data_dir)
     for source in SOURCES.values():
         if source.generate:

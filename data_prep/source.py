@@ -1,14 +1,16 @@
 """The description of a data set: its terms, its files and how to get them."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 
 from data_prep import kaggle
 from data_prep.errors import DataError
 
 OPEN_DOWNLOAD = "open download"
+IN_PACKAGE = "needs the extra `leaderboard`"
 MARKER = "GENERATED.txt"
 
 
@@ -37,6 +39,13 @@ def find(folder: Path, pattern: str) -> list[Path]:
         if matches := sorted(path for path in folder.glob(prefix + pattern) if is_data_file(path)):
             return matches
     return []
+
+
+def package_files(package: str, paths: Sequence[str]) -> list[Path]:
+    """Find files in an installed package, without importing it. Return all of them or none."""
+    spec = find_spec(package)
+    files = [Path(spec.origin).parent / path for path in paths] if spec and spec.origin else []
+    return files if all(file.is_file() for file in files) else []
 
 
 def is_data_file(path: Path) -> bool:
@@ -74,10 +83,10 @@ class Source:
     title: str
     licence: str
     credit: str
-    access: str
+    access: str = OPEN_DOWNLOAD
     folder: str
-    # The steps by hand; "{folder}" stands for the source's folder in the data directory.
-    manual: str
+    # The steps by hand, if saving the `downloads` is not enough. "{folder}" stands for `folder`.
+    manual: str = ""
     # Parses the files in a data directory and counts what they hold.
     count: Callable[[Path], dict[str, int]]
     # Writes small invented files into the source's folder; None if the data comes installed.
@@ -111,7 +120,9 @@ class Source:
         return self.on_kaggle.is_ready() if self.on_kaggle else bool(self.downloads)
 
     def manual_steps(self, data_dir: Path) -> str:
-        steps = self.manual.replace("{folder}", str(data_dir / self.folder))
+        files = ", ".join(f"{file.url} as {file.name}" for file in self.downloads)
+        steps = self.manual or f"In {{folder}}, save {files}."
+        steps = steps.replace("{folder}", str(data_dir / self.folder))
         return f"{steps} Then check it with `adaprl data verify {self.name}`."
 
     def instructions(self, data_dir: Path) -> str:

@@ -43,9 +43,14 @@ def read_table(
 
 
 def numbers(
-    source: Source, path: Path, table: pd.DataFrame, dtype: str = "float64"
+    source: Source,
+    path: Path,
+    table: pd.DataFrame,
+    dtype: str = "float64",
+    *,
+    allow_missing: bool = False,
 ) -> pd.DataFrame:
-    """`table` as `dtype`. Every cell must be a finite number that the type can hold."""
+    """Convert `table` to `dtype`. Every cell must be a finite number that the type can hold."""
     converted = {}
     for name, column in table.items():
         # Python parses text exactly, which `pd.to_numeric` does not in every version.
@@ -54,6 +59,8 @@ def numbers(
         with np.errstate(invalid="ignore", over="ignore"):
             converted[name] = cast = values.astype(dtype)
         valid = cast == values if cast.dtype.kind == "i" else np.isfinite(cast)
+        if allow_missing:
+            valid |= column.isna().to_numpy()
         if not valid.all():
             row = table.index[valid.argmin()] + 1
             cause = f"column {name} has no valid number in data row {row} (cut short, or edited)"

@@ -6,13 +6,20 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.commands.data import app
-from data_prep import catalog, generated, kuairec
+from data_prep import catalog, generated, kuairec, real_series, real_tables
 from data_prep.errors import DataError
 from data_prep.source import file_hash
 
 ON_DISK = [name for name, source in catalog.SOURCES.items() if source.generate]
-# A broken image is skipped and counted, not an error.
-SINGLE_FILES = [name for name in ON_DISK if name != "agedb"]
+LISTED = real_tables.TABLES | real_series.SETS
+PACKAGED = [name for name, entry in LISTED.items() if entry.is_packaged]
+# One of each layout and type of file stands for the data sets that an index lists.
+ONE_OF_EACH = {
+    (getattr(entry, "layout", ""), entry.file_names[0].split(".")[-1]): name
+    for name, entry in LISTED.items()
+}
+# In AgeDB, a broken image is skipped and counted, and is no error.
+SINGLE_FILES = [x for x in ON_DISK if x not in (*LISTED, "agedb")] + list(ONE_OF_EACH.values())
 
 
 def run(*arguments, **environment):
@@ -26,7 +33,7 @@ def test_every_source_parses_its_generated_files(generated_dir, name):
     assert catalog.verify(name, generated_dir).endswith("generated files, not the real data")
 
 
-@pytest.mark.parametrize("name", ON_DISK)
+@pytest.mark.parametrize("name", [name for name in ON_DISK if name not in PACKAGED])
 def test_a_missing_source_says_where_its_files_go(tmp_path, name):
     source = catalog.SOURCES[name]
     assert not source.is_present(tmp_path)
@@ -43,6 +50,7 @@ def test_a_file_of_another_kind_is_named(copy_of, tmp_path, name, content):
     source = catalog.SOURCES[name]
     copy_of(source.folder)
     path = source.files(tmp_path)[0]
+    assert path.is_relative_to(tmp_path)  # and not in an installed package
     path.write_bytes(content)
     with pytest.raises(DataError, match=f"cannot use .*{path.name}"):
         catalog.verify(name, tmp_path)
@@ -75,8 +83,9 @@ def test_generated_files_are_the_same_every_time(generated_dir, tmp_path):
         files = filter(lambda path: path.is_file(), folder.rglob("*"))
         return {path.relative_to(folder): file_hash(path) for path in files}
 
-    generated.write_all(tmp_path)
-    assert contents(tmp_path) == contents(generated_dir)
+    for source in map(catalog.lookup, ["agedb", *SINGLE_FILES]):
+        source.generate(tmp_path / source.folder)
+    assert contents(tmp_path).items() <= contents(generated_dir).items()
 
 
 def test_generated_and_real_files_never_mix(write, tmp_path):
