@@ -23,7 +23,7 @@ def check_like_prediction(
     check_tensor("prediction", prediction)
     if not prediction.is_floating_point():
         raise ValueError(f"prediction must be floating point; got {prediction.dtype}")
-    shape = prediction.shape[1:] if stacked else prediction.shape
+    shape, device = prediction.shape[1:] if stacked else prediction.shape, prediction.device
     for name, other in others.items():
         if other is None:
             continue
@@ -33,10 +33,9 @@ def check_like_prediction(
             raise ValueError(
                 f"{name} must have the shape of {like}, {tuple(shape)}; got {tuple(other.shape)}"
             )
-        if other.device != prediction.device:
+        if other.device != device:
             raise ValueError(
-                f"{name} must be on the device of prediction, {prediction.device}; "
-                f"got {other.device}"
+                f"{name} must be on the device of prediction, {device}; got {other.device}"
             )
         if name == "mask" and other.dtype != torch.bool:
             raise ValueError(f"mask must be boolean; got {other.dtype}")

@@ -1,4 +1,4 @@
-"""One batch out of every rank's rows, for pairs that cross processes."""
+"""Gather every rank's rows into one batch, so that pairs can cross processes."""
 
 from typing import Any
 

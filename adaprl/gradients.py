@@ -1,4 +1,4 @@
-"""Attach a loss to torch's graph, given the gradient that its kernel has worked out.
+"""Make a kernel's loss differentiable, by the gradient that the kernel returns with it.
 
 A stored gradient has no derivative of its own, which is right for the MAE type only.
 """
@@ -8,94 +8,101 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_NO_CURVATURE = (
+from adaprl import kernels
+from adaprl.kernels.portable import Options, loss_dtype
+
+_NO_SECOND_DERIVATIVE = (
     'kind="rmse" has no second derivative (create_graph=True); '
     'use kind="mae" or adaprl.reference.dense_pairwise_loss'
 )
 
 
-def is_transformed() -> bool:
-    """Inside `torch.func.grad` or `vmap`, a tensor has no memory that a kernel could read."""
-    return not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active()
-
-
-def attach(
+def differentiable_loss(
     prediction: Tensor,
     target: Tensor,
-    loss: Tensor,
-    gradient: Tensor,
-    curved: bool,
-    with_l2: bool = False,
+    variance: Tensor | None,
+    mask: Tensor | None,
+    groups: Tensor | None,
+    pairs: Tensor | None,
+    options: Options,
 ) -> Tensor:
-    """Return ``loss`` as one autograd node, whose gradient in ``prediction`` is ``gradient``.
+    """Return the loss of checked arguments, as one autograd node."""
+    if prediction.numel() == 0:
+        return prediction.sum(tuple(range(-target.dim(), 0)), dtype=loss_dtype(prediction, target))
+    variance = None if variance is None else variance.detach()
+    if not kernels.is_transformed():
+        return _Loss.apply(prediction, target, variance, mask, groups, pairs, options)
+    values = prediction.detach(), target.detach(), variance, mask, groups, pairs
+    loss, gradient = kernels.loss_and_gradient(*values, options._replace(backend="torch"))
+    return _TransformableLoss.apply(prediction, target, loss, gradient, options.squared)
 
-    ``curved`` refuses a second derivative. ``with_l2`` says that the loss includes the MSE.
-    """
-    if is_transformed():
-        return _Transformable.apply(prediction, target, loss, gradient, curved)
-    return _KnownGradient.apply(prediction, target, loss, gradient, curved, with_l2)
 
-
-def _times(upstream: Tensor, gradient: Tensor) -> Tensor:
-    """Scale each member's gradient by the upstream gradient of its own loss."""
+def _scale(upstream: Tensor, gradient: Tensor) -> Tensor:
+    """Multiply each member's gradient by the upstream gradient of its own loss."""
     if upstream.dim():
         upstream = upstream.reshape(-1, *[1] * (gradient.dim() - 1))
     return upstream * gradient
 
 
-class _KnownGradient(torch.autograd.Function):
+class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
         prediction: Tensor,
         target: Tensor,
-        loss: Tensor,
-        gradient: Tensor,
-        curved: bool,
-        with_l2: bool,
+        variance: Tensor | None,
+        mask: Tensor | None,
+        groups: Tensor | None,
+        pairs: Tensor | None,
+        options: Options,
     ) -> Tensor:
-        ctx.save_for_backward(gradient, prediction if with_l2 else None)
-        ctx.curved = curved
-        return loss.clone()
+        loss, gradient = kernels.loss_and_gradient(
+            prediction, target, variance, mask, groups, pairs, options
+        )
+        ctx.save_for_backward(gradient, prediction if options.with_l2 else None)
+        ctx.squared = options.squared
+        return loss
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         gradient, prediction = ctx.saved_tensors
         if torch.is_grad_enabled():
-            if ctx.curved:
-                raise RuntimeError(_NO_CURVATURE)
+            if ctx.squared:
+                raise RuntimeError(_NO_SECOND_DERIVATIVE)
             if prediction is not None:  # adds zero, and gives the MSE its second derivative
                 gradient = gradient + 2 * (prediction - prediction.detach()) / prediction.numel()
-        gradient = _times(upstream, gradient)
+        gradient = _scale(upstream, gradient)
         # Autograd sums a stack's gradients to the shape of the shared target.
-        return gradient, -gradient if ctx.needs_input_grad[1] else None, None, None, None, None
+        return gradient, -gradient if ctx.needs_input_grad[1] else None, *[None] * 5
 
 
-class _Transformable(torch.autograd.Function):
-    """The form that `torch.func` needs; it is too slow to call for every batch."""
+class _TransformableLoss(torch.autograd.Function):
+    """The form of autograd function that `torch.func` needs, which is slower to call."""
 
     generate_vmap_rule = True
 
     @staticmethod
     def forward(
-        prediction: Tensor, target: Tensor, loss: Tensor, gradient: Tensor, curved: bool
+        prediction: Tensor, target: Tensor, loss: Tensor, gradient: Tensor, squared: bool
     ) -> Tensor:
         return loss.clone()
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple, output: Tensor) -> None:
-        prediction, target, _, gradient, ctx.curved = inputs
+        prediction, target, _, gradient, ctx.squared = inputs
         ctx.save_for_backward(gradient, prediction, target)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        # `torch.func.grad` always builds a graph, so the refusal has to wait until it is used.
+        # `torch.func.grad` always builds a graph, so the error has to wait until that is used.
         saved = ctx.saved_tensors
-        gradient = _times(upstream, _Final.apply(*saved) if ctx.curved else saved[0])
+        gradient = _scale(upstream, _NotDifferentiable.apply(*saved) if ctx.squared else saved[0])
         return gradient, -gradient, None, None, None
 
 
-class _Final(torch.autograd.Function):
+class _NotDifferentiable(torch.autograd.Function):
+    """Return the gradient unchanged, and raise if it is differentiated in turn."""
+
     generate_vmap_rule = True
 
     @staticmethod
@@ -108,4 +115,4 @@ class _Final(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Tensor:
-        raise RuntimeError(_NO_CURVATURE)
+        raise RuntimeError(_NO_SECOND_DERIVATIVE)

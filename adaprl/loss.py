@@ -1,9 +1,8 @@
-"""The public loss: checks the arguments, lays them out as (rows, targets), and picks a kernel."""
+"""The AdaPRL loss, as a function and as a module."""
 
 import torch
 from torch import Tensor, nn
 
-from adaprl import gradients
 from adaprl.checks import (
     check_choice,
     check_integers,
@@ -13,7 +12,9 @@ from adaprl.checks import (
     check_tensor,
 )
 from adaprl.distributed import gather_rows
-from adaprl.kernels import compiled, portable
+from adaprl.gradients import differentiable_loss
+from adaprl.kernels import is_transformed
+from adaprl.kernels.portable import Options
 from adaprl.pointwise import BASES, pointwise_loss, spread_weight
 from adaprl.sparsity import draw_groups, intersect_groups
 
@@ -37,7 +38,7 @@ def pairwise_loss(
     across_ranks: bool = False,
     backend: str = "auto",
 ) -> Tensor:
-    """The confidence-weighted loss over all valid pairs, exactly, in O(n log n).
+    """Return the confidence-weighted loss over all valid pairs, exactly, in O(n log n).
 
     Parameters
     ----------
@@ -81,9 +82,7 @@ def pairwise_loss(
         raise ValueError(
             f"prediction must be shaped (B,), (B, N) or (B, T, N); got {tuple(prediction.shape)}"
         )
-    _check_options(kind, threshold, sparsity)
-    check_choice("backend", backend, BACKENDS)
-
+    _check_options(kind, threshold, sparsity, backend)
     if groups is not None:
         groups = _group_per_row(groups, target, across_targets)
     targets = _count_targets(target, across_targets)
@@ -100,9 +99,8 @@ def pairwise_loss(
         prediction, target, variance, mask, groups, drawn = gather_rows(*tables, groups, drawn)
     if drawn is not None:
         groups = drawn if groups is None else intersect_groups(groups, drawn)
-    return _run_kernel(
-        prediction, target, variance, targets, kind, threshold, backend, mask, groups, pairs
-    )
+    options = Options(targets, kind == "rmse", float(threshold), backend)
+    return differentiable_loss(prediction, target, variance, mask, groups, pairs, options)
 
 
 def stacked_pairwise_loss(
@@ -137,45 +135,15 @@ def stacked_pairwise_loss(
     check_like_prediction(prediction, stacked=True, target=target, mask=mask)
     shared = isinstance(variance, Tensor) and variance.dim() < prediction.dim()
     check_like_prediction(prediction, stacked=shared, variance=variance)
-    _check_options(kind, threshold, 0.0)
-    check_choice("backend", backend, BACKENDS)
+    _check_options(kind, threshold, 0.0, backend)
     if groups is not None:
-        groups = _group_per_row(groups, target, across_targets=False)
-    targets = _count_targets(target, across_targets=False)
-    return _run_kernel(
-        prediction, target, variance, targets, kind, threshold, backend, mask, groups
-    )
-
-
-def _run_kernel(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    targets: int,
-    kind: str,
-    threshold: float,
-    backend: str,
-    mask: Tensor | None = None,
-    groups: Tensor | None = None,
-    pairs: Tensor | None = None,
-) -> Tensor:
-    """Return the loss of checked arguments, from the kernel that suits them."""
-    if prediction.numel() == 0:
-        batch_axes = tuple(range(-target.dim(), 0))
-        return prediction.sum(batch_axes, dtype=portable.loss_dtype(prediction, target))
-    values = prediction.detach(), target.detach(), None if variance is None else variance.detach()
-    options = targets, kind == "rmse", float(threshold)
-    if pairs is not None:
-        loss, gradient = portable.over_listed_pairs(*values, mask, pairs, *options)
-    elif backend == "auto" and prediction.is_cpu and not gradients.is_transformed():
-        loss, gradient = compiled.over_all_pairs(*values, mask, groups, *options, 1.0, 0.0)
-    else:
-        loss, gradient = portable.over_all_pairs(*values, mask, groups, *options)
-    return gradients.attach(prediction, target, loss, gradient, kind == "rmse")
+        groups = _group_per_row(groups, target)
+    options = Options(_count_targets(target), kind == "rmse", float(threshold), backend)
+    return differentiable_loss(prediction, target, variance, mask, groups, None, options)
 
 
 class AdaPRLLoss(nn.Module):
-    """Equation 15: a pointwise loss plus ``alpha`` times :func:`pairwise_loss`.
+    """A pointwise loss plus ``alpha`` times :func:`pairwise_loss` (equation 15).
 
     ``base`` is "l2", "l1" or "huber". Sample weights apply to that term alone. The auxiliary
     network's likelihood is not included: see :func:`adaprl.gaussian_nll`. The other arguments
@@ -194,12 +162,13 @@ class AdaPRLLoss(nn.Module):
         huber_delta: float = 1.0,
         generator: torch.Generator | None = None,
         across_ranks: bool = False,
+        backend: str = "auto",
     ) -> None:
         super().__init__()
         check_range("alpha", alpha)
         check_choice("base", base, BASES)
         check_positive("huber_delta", huber_delta)
-        _check_options(kind, threshold, sparsity)
+        _check_options(kind, threshold, sparsity, backend)
         self.alpha = alpha
         self.base = base
         self.kind = kind
@@ -209,6 +178,7 @@ class AdaPRLLoss(nn.Module):
         self.huber_delta = huber_delta
         self.generator = generator
         self.across_ranks = across_ranks
+        self.backend = backend
 
     def forward(
         self,
@@ -221,15 +191,15 @@ class AdaPRLLoss(nn.Module):
         groups: Tensor | None = None,
         pairs: Tensor | None = None,
     ) -> Tensor:
-        is_plain = mask is None and weight is None and groups is None and pairs is None
-        if is_plain and self._fits_one_kernel(prediction, target, variance):
-            targets, squared = _count_targets(target, self.across_targets), self.kind == "rmse"
-            options = targets, squared, float(self.threshold), float(self.alpha), 1.0
-            with torch.no_grad():
-                result = compiled.over_all_pairs(prediction, target, variance, None, None, *options)
-            return gradients.attach(prediction, target, *result, squared, with_l2=True)
         check_tensor("target", target)
         check_like_prediction(prediction, target=target, variance=variance, mask=mask)
+        is_plain = mask is None and weight is None and groups is None and pairs is None
+        if is_plain and self._can_fuse(target):
+            # One kernel for both terms runs a small batch in a third of the time.
+            targets = _count_targets(target, self.across_targets)
+            squared, threshold = self.kind == "rmse", float(self.threshold)
+            options = Options(targets, squared, threshold, self.backend, float(self.alpha), True)
+            return differentiable_loss(prediction, target, variance, None, None, None, options)
         pointwise = self._pointwise(prediction, target, mask, weight)
         if self.alpha == 0:
             return pointwise
@@ -246,30 +216,19 @@ class AdaPRLLoss(nn.Module):
             across_targets=self.across_targets,
             generator=self.generator,
             across_ranks=self.across_ranks,
+            backend=self.backend,
         )
 
-    def _fits_one_kernel(self, prediction: Tensor, target: Tensor, variance: Tensor | None) -> bool:
-        """The everyday call. Any other, a wrong one included, takes the general path."""
-        if torch.compiler.is_compiling() or type(prediction) is not Tensor:
-            return False
-        shape, dtype = prediction.shape, prediction.dtype
-        for each in (target,) if variance is None else (target, variance):
-            if type(each) is not Tensor or each.shape != shape or each.dtype is not dtype:
-                return False
-            if not each.is_cpu:
-                return False
+    def _can_fuse(self, target: Tensor) -> bool:
+        """Return whether one kernel can compute both terms. Bad values take the checked path."""
         return (
             self.base == "l2"
             and isinstance(self.alpha, (float, int))
             and self.alpha > 0
             and self.kind in KINDS
             and self.threshold >= 0
-            and not (self.sparsity or self.across_ranks or target.requires_grad)
-            and (dtype is torch.float32 or dtype is torch.float64)
-            and prediction.is_cpu
-            and 1 <= len(shape) <= 3
-            and 0 not in shape
-            and not gradients.is_transformed()
+            and 1 <= target.dim() <= 3
+            and not (self.sparsity or self.across_ranks or target.requires_grad or is_transformed())
         )
 
     def _pointwise(
@@ -291,25 +250,27 @@ class AdaPRLLoss(nn.Module):
         return f"alpha={self.alpha}, base={self.base!r}, kind={self.kind!r}"
 
 
-def _check_options(kind: str, threshold: float, sparsity: float) -> None:
+def _check_options(kind: str, threshold: float, sparsity: float, backend: str) -> None:
     check_choice("kind", kind, KINDS)
     check_range("threshold", threshold)
     check_range("sparsity", sparsity, below=1)
+    check_choice("backend", backend, BACKENDS)
 
 
-def _count_targets(target: Tensor, across_targets: bool) -> int:
+def _count_targets(target: Tensor, across_targets: bool = False) -> int:
     return 1 if across_targets or target.dim() == 1 else max(1, target.shape[-1])
 
 
-def _group_per_row(groups: Tensor, prediction: Tensor, across_targets: bool) -> Tensor:
+def _group_per_row(groups: Tensor, target: Tensor, across_targets: bool = False) -> Tensor:
+    """Return one group for each row that a kernel reads."""
     check_integers("groups", groups)
-    row_shape = prediction.shape[: max(1, prediction.dim() - 1)]
+    row_shape = target.shape[: max(1, target.dim() - 1)]
     if groups.shape not in (row_shape[:1], row_shape):
         allowed = " or ".join(dict.fromkeys(map(str, [tuple(row_shape[:1]), tuple(row_shape)])))
         raise ValueError(f"groups must be shaped {allowed}; got {tuple(groups.shape)}")
-    shape = prediction.shape if across_targets else row_shape
+    shape = target.shape if across_targets else row_shape
     column = groups.reshape(*groups.shape, *[1] * (len(shape) - groups.dim()))
-    return column.expand(shape).reshape(-1).to(prediction.device, torch.int64)
+    return column.expand(shape).reshape(-1).to(target.device, torch.int64)
 
 
 def _check_pairs(pairs: Tensor, rows: int) -> None:
@@ -317,7 +278,7 @@ def _check_pairs(pairs: Tensor, rows: int) -> None:
     if pairs.dim() != 2 or pairs.shape[1] != 2:
         raise ValueError(f"pairs must be shaped (P, 2); got {tuple(pairs.shape)}")
     # Reading the values would stall a GPU and split a compiled graph; there, torch checks them.
-    readable = pairs.is_cpu and not (torch.compiler.is_compiling() or gradients.is_transformed())
+    readable = pairs.is_cpu and not (torch.compiler.is_compiling() or is_transformed())
     if readable and len(pairs) and not 0 <= int(pairs.min()) <= int(pairs.max()) < rows:
         raise ValueError(
             f"pairs must index the {rows} rows; got indices from {pairs.min()} to {pairs.max()}"

@@ -11,13 +11,13 @@ BASES = ("l2", "l1", "huber")
 
 
 def widen(values: Tensor, mask: Tensor | None = None) -> Tensor:
-    """At least float32, since squares overflow half precision; masked values become 0."""
+    """Convert to at least float32, where squares do not overflow, and zero the masked values."""
     values = values.to(torch.promote_types(values.dtype, torch.float32))
     return values if mask is None else values.where(mask, 0.0)
 
 
 def residual(prediction: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:
-    """Widened. Whole-number targets are not rounded to float32 before they are subtracted."""
+    """Return prediction − target in at least float32, without rounding integer targets first."""
     if target.is_floating_point():
         return widen(prediction, mask) - widen(target, mask)
     prediction = widen(prediction, mask)

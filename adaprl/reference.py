@@ -15,7 +15,7 @@ def dense_pairwise_loss(
     area: Tensor | None = None,
     dtype: torch.dtype = torch.float64,
 ) -> Tensor:
-    """What :func:`adaprl.pairwise_loss` computes, in O(n²) time and memory.
+    """Compute :func:`adaprl.pairwise_loss` in O(n²) time and memory.
 
     ``area`` is the boolean matrix S of equation 19, over the B·T rows.
     """

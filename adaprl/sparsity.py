@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def group_shares(sparsity: float) -> tuple[int, float]:
-    """The number of groups G, and the probability of each but the last, which takes the rest.
+    """Return the number of groups, and the probability of each but the last, which takes the rest.
 
     Two samples then share a group with probability 1 − sparsity. Equal groups could only give
     1/2, 1/3 and so on.
@@ -24,6 +24,7 @@ def group_shares(sparsity: float) -> tuple[int, float]:
 def draw_groups(
     rows: int, sparsity: float, generator: torch.Generator | None, device: torch.device
 ) -> Tensor:
+    """Draw a group for each row, so that two rows share one with probability 1 − sparsity."""
     count, share = group_shares(sparsity)
     source = device if generator is None else generator.device
     uniform = torch.rand(rows, generator=generator, device=source)
@@ -33,7 +34,7 @@ def draw_groups(
 
 
 def intersect_groups(first: Tensor, second: Tensor) -> Tensor:
-    """Ids that are equal exactly where both inputs' ids are, whatever their size."""
+    """Return ids that are equal exactly where both inputs' ids are, whatever their size."""
     return _small_ids(first) * len(first) + _small_ids(second)
 
 

@@ -1,3 +1,5 @@
+"""numba's compiler, with a cache on disk that may fail."""
+
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -9,7 +11,7 @@ Function = TypeVar("Function", bound=Callable)
 
 
 class _OptionalCache(FunctionCache):
-    """A damaged cache or a full disk costs a compilation, and no more."""
+    """A cache that recompiles when it is damaged, and does not save when the disk is full."""
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
@@ -25,11 +27,7 @@ class _OptionalCache(FunctionCache):
 
 
 def jit(function: Function) -> Function:
-    """Compile on first call, and keep the machine code on disk where that is possible.
-
-    numba notices an edit to the function's own file only, so after editing a function that another
-    file calls, delete this folder's ``__pycache__``.
-    """
+    """Compile on first call, and keep the machine code on disk where that is possible."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # a read-only install with a read-only home, as in many containers
         compiled._cache = _OptionalCache(function)

@@ -1,6 +1,7 @@
-"""The same algorithm in pure torch, for any device, with no host synchronisation.
+"""The loss in pure torch, for any device, and the conventions that all kernels share.
 
-Shapes never depend on values: a masked value stays in place, with a count and confidence of 0.
+Shapes never depend on values, so nothing waits for the device: a masked value stays in place, with
+a count and confidence of 0.
 """
 
 from typing import NamedTuple
@@ -9,11 +10,23 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from adaprl.kernels import CANCELLATION
+# A sum of squares this far below its own terms is rounding error, and its root would amplify it.
+CANCELLATION = 1e-12
+
+
+class Options(NamedTuple):
+    """What a kernel computes: ``alpha`` times the pairwise loss, plus the MSE if ``with_l2``."""
+
+    targets: int
+    squared: bool  # the RMSE type
+    threshold: float
+    backend: str = "auto"
+    alpha: float = 1.0
+    with_l2: bool = False  # never together with a mask
 
 
 def label_dtype(target: Tensor) -> torch.dtype:
-    """The precision in which labels are compared with the threshold."""
+    """Return the precision in which labels are compared with the threshold."""
     if not target.is_floating_point():
         return _widest(target)
     return torch.float64 if target.dtype is torch.float64 else torch.float32
@@ -47,12 +60,11 @@ def over_all_pairs(
     variance: Tensor | None,
     mask: Tensor | None,
     groups: Tensor | None,
-    targets: int,
-    squared: bool,
-    threshold: float,
+    options: Options,
 ) -> tuple[Tensor, Tensor]:
     """Return the loss over all valid pairs, and its gradient."""
-    values, finite = _by_target(prediction, target, variance, mask, targets)
+    squared, threshold = options.squared, options.threshold
+    values, finite = _by_target(prediction, target, variance, mask, options.targets)
     order = values.label.argsort(dim=2)
     if groups is None:
         start = torch.zeros_like(order)
@@ -84,7 +96,7 @@ def over_all_pairs(
     if squared:
         total = total.where(total > CANCELLATION * (partners * centred.square()).sum((1, 2)), 0.0)
     pull = torch.empty_like(pull).scatter(2, order.expand_as(pull), pull)
-    return _finish(total, partners.sum() / 2, pull, squared, finite, prediction, target, mask)
+    return _finish(total, partners.sum() / 2, pull, finite, prediction, target, mask, options)
 
 
 def over_listed_pairs(
@@ -93,21 +105,22 @@ def over_listed_pairs(
     variance: Tensor | None,
     mask: Tensor | None,
     pairs: Tensor,
-    targets: int,
-    squared: bool,
-    threshold: float,
+    options: Options,
 ) -> tuple[Tensor, Tensor]:
     """Return the loss over the listed pairs of rows, and its gradient."""
-    values, finite = _by_target(prediction, target, variance, mask, targets)
+    values, finite = _by_target(prediction, target, variance, mask, options.targets)
     i, j = pairs.to(prediction.device, torch.int64).unbind(1)
     first = _Values(*(part.index_select(2, i) for part in values))
     second = _Values(*(part.index_select(2, j) for part in values))
-    valid = ((first.label - second.label).abs() > threshold) * first.counted * second.counted
+    valid = (
+        ((first.label - second.label).abs() > options.threshold) * first.counted * second.counted
+    )
     error = first.residual - second.residual
-    force = valid * (first.confidence + second.confidence) * (error if squared else error.sign())
+    slope = error if options.squared else error.sign()
+    force = valid * (first.confidence + second.confidence) * slope
     pull = torch.zeros_like(values.residual).index_add(2, i, force).index_add(2, j, -force)
     total = (force * error).sum((1, 2))
-    return _finish(total, valid.sum(), pull, squared, finite, prediction, target, mask)
+    return _finish(total, valid.sum(), pull, finite, prediction, target, mask, options)
 
 
 def _by_target(
@@ -137,22 +150,30 @@ def _finish(
     total: Tensor,
     pairs: Tensor,
     pull: Tensor,
-    squared: bool,
     finite: Tensor,
     prediction: Tensor,
     target: Tensor,
     mask: Tensor | None,
+    options: Options,
 ) -> tuple[Tensor, Tensor]:
     """Turn the sums and the pulls into the loss and the gradient."""
-    dtype, pairs = loss_dtype(prediction, target), pairs.clamp(min=1)
-    loss = total.clamp(min=0) / pairs
-    if squared:
+    pairs = pairs.clamp(min=1)
+    loss, scale = total.clamp(min=0) / pairs, options.alpha / pairs
+    if options.squared:
         loss = loss.sqrt()
-    scale = (1 / (pairs * loss)).where(loss > 0, 0.0) if squared else 1 / pairs
-    gradient = (pull * scale.where(finite, torch.nan)[:, None, None]).mT.to(dtype)
-    gradient = gradient.reshape(prediction.shape).contiguous()
-    loss = loss.where(finite, torch.nan).to(dtype).reshape(stack_shape(prediction, target))
-    return loss, gradient if mask is None else gradient.where(mask, 0.0)
+        scale = (scale / loss).where(loss > 0, 0.0)
+    loss = options.alpha * loss.where(finite, torch.nan)
+    gradient = (pull * scale.where(finite, torch.nan)[:, None, None]).mT.reshape(prediction.shape)
+    if options.with_l2:
+        residual = prediction.to(pull.dtype) - target.to(pull.dtype)
+        loss = loss + residual.square().reshape(loss.shape[0], -1).mean(1)
+        gradient = gradient + 2 * residual / target.numel()
+    if mask is not None:
+        gradient = gradient.where(mask, 0.0)
+    dtype = loss_dtype(prediction, target)
+    # A copy, since autograd would refuse `loss += ...` on a view.
+    loss = loss.reshape(stack_shape(prediction, target)).to(dtype, copy=True)
+    return loss, gradient.to(dtype).contiguous()
 
 
 def _take(values: Tensor, index: Tensor) -> Tensor:
@@ -175,7 +196,7 @@ def _run_bounds(rising: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _bisect(label: Tensor, low: Tensor, high: Tensor, threshold: float, rising: bool) -> Tensor:
-    """Where each value's partners above it begin (``rising``), or those below it end."""
+    """Return where each value's partners above it begin (``rising``), or those below it end."""
     n = label.shape[2]
     if threshold == 0:
         changes = (label[..., 1:] != label[..., :-1]) | (low[..., 1:] != low[..., :-1])
@@ -200,11 +221,11 @@ class _Ranked:
         self.confidence, self.count = confidence, count
 
     def within(self, block: Tensor) -> Tensor:
-        """Over the positions in i's own block."""
+        """Sum over the positions in i's own block."""
         return self._against(block, [block])[0]
 
     def between(self, lower: Tensor, upper: Tensor) -> Tensor:
-        """Over [lower, upper). Each bound's set bits cut its prefix into aligned blocks."""
+        """Sum over [lower, upper). Each bound's set bits cut its prefix into aligned blocks."""
         position = torch.arange(self.n, device=lower.device)
         total = torch.zeros_like(self.confidence)
         for level in range(self.n.bit_length()):

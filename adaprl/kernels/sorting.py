@@ -13,7 +13,7 @@ _LONGEST_INSERTION = 24
 
 
 def order(values: np.ndarray) -> np.ndarray:
-    """Of finite (arrays, targets, rows): for each array, flat indices that sort every target."""
+    """Return flat indices that sort each target, for finite (arrays, targets, rows) values."""
     short = values.shape[2] <= _MOST_ROWS_FOR_SHORT_KEYS
     keys = np.empty(values.shape, np.int32 if short else np.int64)
     index_bits = (values.shape[2] - 1).bit_length()
@@ -25,9 +25,9 @@ def order(values: np.ndarray) -> np.ndarray:
 def segments(
     shape: tuple[int, ...], mask: np.ndarray | None, groups: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sets of values that may pair up: one per target and group, without masked values.
+    """Number the sets of values that may pair up: one for each target and group.
 
-    Returns each value's set, or −1, and where the sets start and end once they are side by side.
+    Returns each value's set (−1 if it is masked), and the sets' bounds once they are sorted.
     """
     targets, rows = shape
     ids = np.unique(np.zeros(rows) if groups is None else groups, return_inverse=True)[1]
@@ -97,7 +97,7 @@ def _order_run(line: np.ndarray, inside: int, values: np.ndarray, index_bits: in
 
 @jit
 def split(order: np.ndarray, segment: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """A stable counting sort by segment, which drops the masked values."""
+    """Sort each order by segment, stably, and drop the masked values."""
     result = np.empty((len(order), bounds[-1]), np.uint64)
     for array in range(len(order)):
         cursor = bounds.copy()

@@ -18,7 +18,7 @@ _FINE_THREAD_CLOCK = platform.system() != "Windows"  # there it ticks every 16 m
 
 
 def best_seconds(call: Callable[[], object], device: str = "cpu", budget: float = 1.0) -> float:
-    """The least of at least two timings, after a warm-up: noise only ever adds time."""
+    """Return the shortest of two or more timings after a warm-up, since noise only adds time."""
     synchronise = torch.get_device_module(torch.device(device)).synchronize
     if device.startswith("cuda"):  # or it would wait for the current device, which may be another
         synchronise = partial(synchronise, device)
@@ -36,7 +36,7 @@ def best_seconds(call: Callable[[], object], device: str = "cpu", budget: float 
 
 
 def extra_megabytes(call: Callable[[], object], device: str = "cpu") -> float | None:
-    """The peak above what was in use before; None where the system cannot say."""
+    """Return the call's peak memory above what was in use, or None if the system cannot say."""
     gc.collect()
     if device.startswith("cuda"):
         torch.cuda.reset_peak_memory_stats(device)
@@ -47,16 +47,17 @@ def extra_megabytes(call: Callable[[], object], device: str = "cpu") -> float | 
         return None
     ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed pages unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = resident_megabytes("VmRSS")
+    before = _resident_megabytes("VmRSS")
     call()
-    return max(0.0, resident_megabytes("VmHWM") - before)
+    return max(0.0, _resident_megabytes("VmHWM") - before)
 
 
-def resident_megabytes(field: str) -> float:
+def _resident_megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+) kB", _STATUS.read_text())[0]) * 1024 / 1e6
 
 
 def hardware(device: str = "cpu") -> str:
+    """Return the name of the GPU or processor."""
     if device.startswith("cuda"):
         return torch.cuda.get_device_name(device)
     names = re.findall(r"model name\s*: (.*)", _CPU_INFO.read_text()) if _CPU_INFO.exists() else []
@@ -64,10 +65,12 @@ def hardware(device: str = "cpu") -> str:
 
 
 def random_batch(shape: tuple[int, ...], device: str = "cpu") -> tuple[Tensor, Tensor, Tensor]:
+    """Return a prediction that requires grad, a target and a variance, the same every time."""
     generator = torch.Generator().manual_seed(0)
     target, error, spread = torch.randn(3, *shape, generator=generator).to(device)
     return (target + error / 2).requires_grad_(), target, spread.exp()
 
 
 def step(loss: Callable[..., Tensor], batch: tuple[Tensor, ...], **options: Any) -> Callable:
+    """Return a call that runs the loss forward and backward."""
     return lambda: torch.autograd.grad(loss(*batch, **options), batch[0])
