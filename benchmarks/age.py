@@ -21,11 +21,13 @@ from data_prep.faces import FaceSet
 
 HELD_OUT = 0.2
 _CACHE_VERSION = 1  # of pixels and features
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class ImageEncoder(nn.Module):
     """Maps uint8 images (B, height, width, 3) to pooled features; mirrors half in training."""
+
+    mean: Tensor
+    deviation: Tensor
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -37,10 +39,12 @@ class ImageEncoder(nn.Module):
             self.resnet = timm.create_model(name, pretrained=True, num_classes=0)
         self.resnet.to(memory_format=torch.channels_last)
         self.width: int = self.resnet.num_features
+        # ImageNet's, by colour
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]), persistent=False)
+        self.register_buffer("deviation", torch.tensor([0.229, 0.224, 0.225]), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        images = pixels.float() / 255
-        images = (images - images.new_tensor(_IMAGENET_MEAN)) / images.new_tensor(_IMAGENET_STD)
+        images = (pixels.float() / 255 - self.mean) / self.deviation
         if self.training:
             mirrored = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
             images = torch.where(mirrored, images.flip(2), images)

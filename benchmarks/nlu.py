@@ -66,9 +66,12 @@ class TextEncoder(nn.Module):
         self.width: int = self.roberta.config.hidden_size
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        ids = ids[:, : int(lengths.max())].long()  # padded per batch
+        if lengths.is_cpu:  # reading the longest text's length would stall a GPU
+            ids = ids[:, : int(lengths.max())]
         present = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
-        states = self.roberta(input_ids=ids, attention_mask=present.long()).last_hidden_state
+        # Given a mask with fewer dimensions, transformers reads it to see if it is needed.
+        mask = torch.where(present, 0.0, -torch.inf)[:, None, None].expand(-1, 1, ids.shape[1], -1)
+        states = self.roberta(input_ids=ids.long(), attention_mask=mask).last_hidden_state
         return (states * present[..., None]).sum(dim=1) / lengths[:, None]
 
 

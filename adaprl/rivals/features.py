@@ -1,5 +1,6 @@
 """Regularisers on a network's features (B, d), given labels (B,). Add one with a weight."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,14 @@ from adaprl.kernels.portable import label_dtype
 from adaprl.pointwise import widen
 
 _SQUARED_DISTANCE_FLOOR = 1e-12
+
+
+def padded_size(count: Tensor, bound: int) -> int:
+    """Return the size of a tensor that holds `count` entries, followed by masked padding.
+
+    A CPU needs no padding. Reading `count` from a GPU would stall it, so there it is `bound`.
+    """
+    return int(count) if count.is_cpu else bound
 
 
 def ranksim_loss(
@@ -29,29 +38,39 @@ def ranksim_loss(
     """
     check_features(features, target)
     check_positive("interpolation", interpolation)
-    chosen = _one_per_label(target, generator)
-    unit, labels = normalize(widen(features[chosen]), dim=1), target[chosen].to(label_dtype(target))
-    if len(chosen) < 3:
-        return unit.sum() * 0
-    with torch.autocast(unit.device.type, enabled=False):
-        similarity = unit @ unit.T
-    wanted = _ranks(-(labels[:, None] - labels[None, :]).abs()).to(unit.dtype)
-    return (_BlackboxRanks.apply(similarity, interpolation) - wanted).square().mean(dim=1).sum()
-
-
-def _one_per_label(target: Tensor, generator: torch.Generator | None) -> Tensor:
     source = "cpu" if generator is None else generator.device
-    shuffled = torch.randperm(len(target), generator=generator, device=source).to(target.device)
-    labels, order = target[shuffled].sort(stable=True)
+    shuffled = torch.randperm(len(target), generator=generator, device=source)
+    shuffled = shuffled.to(target.device, non_blocking=shuffled.is_cpu)
+    _, order, first = _sort_labels(target[shuffled])
+    count, repeated = first.sum(), torch.empty_like(first).scatter_(0, shuffled[order], ~first)
+    chosen = repeated.byte().argsort(stable=True)[: padded_size(count, len(target))]
+    padding = repeated[chosen]
+
+    unit, labels = normalize(widen(features[chosen]), dim=1), target[chosen].to(label_dtype(target))
+    closeness = -(labels[:, None] - labels[None, :]).abs()
+    # Padded columns rank last in both matrices, so their ranks agree.
+    wanted = _ranks(closeness.masked_fill_(padding, -torch.inf), count).to(unit.dtype)
+    with _without_autocast(unit):
+        similarity = (unit @ unit.T).masked_fill_(padding, -torch.inf)
+    errors = (_BlackboxRanks.apply(similarity, count, interpolation) - wanted).square().sum(dim=1)
+    return (errors / count).masked_fill(padding | (count < 3), 0).sum()
+
+
+def _sort_labels(target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the sorted labels, their positions, and whether each is the first of its value."""
+    labels, order = target.sort(stable=True)
     first = torch.ones_like(labels, dtype=torch.bool)
     first[1:] = labels[1:] != labels[:-1]
-    return shuffled[order[first]].sort().values
+    return labels, order, first
 
 
-def _ranks(rows: Tensor) -> Tensor:
-    """Per row, 1/m for the largest entry up to 1 for the smallest; in a tie the later is first."""
-    size = rows.shape[1]
-    steps = torch.arange(size, 0, -1, dtype=rows.dtype, device=rows.device) / size
+def _without_autocast(like: Tensor) -> AbstractContextManager:
+    return nullcontext() if like.is_meta else torch.autocast(like.device.type, enabled=False)
+
+
+def _ranks(rows: Tensor, count: Tensor) -> Tensor:
+    """Rank each row: 1/count for the largest entry, 2/count for the next. Later ties come first."""
+    steps = torch.arange(rows.shape[1], 0, -1, dtype=rows.dtype, device=rows.device) / count
     return torch.empty_like(rows).scatter_(1, _stable_argsort(rows), steps.expand_as(rows))
 
 
@@ -71,17 +90,17 @@ def _stable_argsort(rows: Tensor) -> Tensor:
 
 class _BlackboxRanks(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, interpolation: float) -> Tensor:
-        ranks = _ranks(rows)
-        ctx.save_for_backward(rows, ranks)
+    def forward(ctx: Any, rows: Tensor, count: Tensor, interpolation: float) -> Tensor:
+        ranks = _ranks(rows, count)
+        ctx.save_for_backward(rows, ranks, count)
         ctx.interpolation = interpolation
         return ranks
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        rows, ranks = ctx.saved_tensors
-        moved = _ranks(rows + ctx.interpolation * upstream)
-        return (moved - ranks) / (ctx.interpolation + 1e-8), None
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        rows, ranks, count = ctx.saved_tensors
+        moved = _ranks(rows + ctx.interpolation * upstream, count)
+        return (moved - ranks) / (ctx.interpolation + 1e-8), None, None
 
 
 def ordinal_entropy_loss(features: Tensor, target: Tensor) -> Tensor:
@@ -93,25 +112,30 @@ def ordinal_entropy_loss(features: Tensor, target: Tensor) -> Tensor:
     """
     check_features(features, target)
     features = widen(features)
-    labels, group, sizes = torch.unique(target, return_inverse=True, return_counts=True)
-    sums = features.new_zeros(len(labels), features.shape[1]).index_add(0, group, features)
-    centres = normalize(sums / sizes[:, None], dim=1)
+    ordered, order, first = _sort_labels(target)
+    numbers, count = first.cumsum(0) - 1, first.sum()
+    group, size = (
+        torch.empty_like(numbers).scatter_(0, order, numbers),
+        padded_size(count, len(target)),
+    )
+    centres = normalize(features.new_zeros(size, features.shape[1]).index_add(0, group, features))
 
-    squared = (normalize(features, dim=1) - centres.index_select(0, group)).square().sum(dim=1)
-    apart = squared[squared > _SQUARED_DISTANCE_FLOOR].sqrt()
-    tightness = apart.sum() / max(1, len(apart))
-    return tightness - _diversity(centres, labels.to(features.dtype))
+    squared = (normalize(features) - centres.index_select(0, group)).square().sum(dim=1)
+    apart = squared > _SQUARED_DISTANCE_FLOOR
+    tightness = (_root(squared) * apart).sum() / apart.sum().clamp(min=1)
 
-
-def _diversity(centres: Tensor, labels: Tensor) -> Tensor:
-    count = len(labels)
-    if count < 2:
-        return centres.sum() * 0
-    # Labels are sorted, so the clamp leaves each pair once.
-    gaps = labels[None, :] - labels[:, None]
-    weight = (gaps - labels.diff().min()).clamp_(min=0).div_(labels[-1] - labels[0])
+    ordered = ordered.to(features.dtype)
+    labels = ordered.new_full((size,), torch.nan).scatter_(0, numbers, ordered)
+    steps = ordered.diff(prepend=ordered[:1])
+    # Labels are sorted, so the clamp leaves each pair once. Padding is NaN, and gets no weight.
+    gaps = labels[None, :] - labels[:, None] - steps.where(steps > 0, torch.inf).min()
+    weight = gaps.clamp_(min=0).div_(ordered[-1] - ordered[0]).nan_to_num_(0)
     lengths = centres.square().sum(dim=1)
-    with torch.autocast(centres.device.type, enabled=False):
-        squared = torch.addmm(lengths[:, None] + lengths[None, :], centres, centres.T, alpha=-2)
-    distance = squared.clamp(min=_SQUARED_DISTANCE_FLOOR).sqrt()
-    return (weight * distance).sum() / (count * (count - 1) / 2)
+    with _without_autocast(centres):
+        between = torch.addmm(lengths[:, None] + lengths[None, :], centres, centres.T, alpha=-2)
+    pairs = (count * (count - 1) // 2).clamp(min=1)
+    return tightness - (weight * _root(between)).sum() / pairs
+
+
+def _root(squared: Tensor) -> Tensor:
+    return squared.clamp(min=_SQUARED_DISTANCE_FLOOR).sqrt()

@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from adaprl.checks import check_like_prediction, check_positive
 from adaprl.pointwise import residual, weighted_mean, widen
@@ -81,3 +82,53 @@ class HLGauss(nn.Module):
             raise ValueError(f"logits must be shaped {wanted}; got {tuple(logits.shape)}")
         entropy = -(self.histogram(target) * widen(logits).log_softmax(dim=-1)).sum(dim=-1)
         return weighted_mean(entropy, None, weight)
+
+
+class BarronLoss(nn.Module):
+    """Barron's adaptive robust loss (CVPR 2019): a likelihood whose shape and scale are learnt.
+
+    The shape ``alpha`` moves between Cauchy's loss (0) and L2 (2). It and ``scale`` start at 1, so
+    standardise the labels. Train both with the network, and without weight decay. Under skewed
+    noise the best prediction is not the mean.
+    """
+
+    no_weight_decay = True
+    nodes: Tensor
+    log_weights: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.raw_alpha, self.raw_scale = (
+            nn.Parameter(torch.zeros(())),
+            nn.Parameter(torch.zeros(())),
+        )
+        # The trapezoid rule in t, for x = sinh t, which copes with both Gaussian and heavy tails.
+        spacing = 0.05
+        t = spacing * (torch.arange(400) + 0.5)
+        self.register_buffer("nodes", t.sinh(), persistent=False)
+        self.register_buffer("log_weights", (2 * spacing * t.cosh()).log(), persistent=False)
+
+    @property
+    def alpha(self) -> Tensor:
+        return 0.001 + 1.998 * widen(self.raw_alpha).sigmoid()
+
+    @property
+    def scale(self) -> Tensor:
+        return 1e-5 + (1 - 1e-5) * softplus(widen(self.raw_scale) + math.log(math.e - 1))
+
+    def log_partition(self, alpha: Tensor) -> Tensor:
+        """Return the log of the integral of exp(−ρ) at scale 1. Without it, α would fall to 0."""
+        return (self.log_weights - _barron_rho(widen(self.nodes), alpha)).logsumexp(dim=0)
+
+    def forward(
+        self, prediction: Tensor, target: Tensor, *, weight: Tensor | None = None
+    ) -> Tensor:
+        check_like_prediction(prediction, target=target)
+        alpha, scale = self.alpha, self.scale
+        rho = _barron_rho(residual(prediction, target) / scale, alpha)
+        return weighted_mean(rho, None, weight) + scale.log() + self.log_partition(alpha)
+
+
+def _barron_rho(error: Tensor, alpha: Tensor) -> Tensor:
+    gap = 2 - alpha
+    return gap / alpha * torch.expm1(alpha / 2 * torch.log1p(error.square() / gap))

@@ -43,7 +43,7 @@ def _shuffled(step: Step, settings: Values) -> Tensor:
     """Compute AdaPRL with each target's variances shuffled within the batch."""
     assert step.variance is not None
     rows = step.variance.flatten(0, max(0, step.variance.dim() - 2))
-    order = torch.randperm(len(rows), generator=step.generator).to(rows.device)
+    order = torch.randperm(len(rows), generator=step.generator).to(rows.device, non_blocking=True)
     return _pairwise(step, settings, rows[order].view(step.variance.shape))
 
 

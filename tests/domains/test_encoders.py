@@ -8,6 +8,7 @@ import torch
 
 from adaprl.randomness import Stream
 from adaprl.training import train
+from benchmarks.age import ImageEncoder
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common import cache
 from benchmarks.common.encoders import TINY
@@ -48,6 +49,15 @@ def test_empty_long_and_multi_line_texts_encode_alike_in_any_batch():
     encoder = TextEncoder(TINY).eval()
     alone = torch.cat([encoder(ids[k : k + 1], lengths[k : k + 1]) for k in range(3)])
     torch.testing.assert_close(encoder(ids, lengths), alone)
+
+
+def test_the_encoders_neither_read_nor_upload_values_in_a_step(monkeypatch):
+    texts, images = TextEncoder(TINY).to("meta"), ImageEncoder(TINY).to("meta")
+    tokens = [each.to("meta") for each in tokenise(TINY, ["a", "bcd"], 8)]
+    monkeypatch.delattr(torch, "tensor")
+    monkeypatch.setattr(torch.Tensor, "new_tensor", None)
+    assert texts(*tokens).shape == (2, 16)
+    assert images(torch.empty(2, 32, 32, 3, dtype=torch.uint8, device="meta")).shape == (2, 16)
 
 
 def test_cached_rows_are_computed_once_and_resume(tmp_path, monkeypatch):
