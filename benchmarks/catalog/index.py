@@ -47,7 +47,13 @@ DATASETS: tuple[Dataset, ...] = (
     pdl.OPENML,
     sparsity.TIMINGS,
 )
-BACKBONES = (networks.ITRANSFORMER, networks.MINUSFORMER, networks.WINDOW_MLP)
+BACKBONES = (
+    networks.ITRANSFORMER,
+    networks.MINUSFORMER,
+    networks.WINDOW_MLP,
+    networks.DLINEAR,
+    networks.PATCHTST,
+)
 
 
 class Task(NamedTuple):

@@ -14,7 +14,7 @@ from benchmarks.catalog.index import BUILT_IN, Catalog
 from benchmarks.catalog.plugin_files import PluginPart, blame
 from benchmarks.core.dataset import Backbone, Dataset, Files
 from benchmarks.core.method import Term
-from benchmarks.core.protocol import Grid, Values
+from benchmarks.core.protocol import LEARNING_RATES, Grid, Values
 from benchmarks.errors import UserError
 from benchmarks.tabular.runner import own_table
 from benchmarks.timeseries.datasets import own_series
@@ -102,6 +102,7 @@ def _backbone(part: PluginPart, code: Code) -> Backbone:
         for_tables if "tables" in part.needs else None,
         {"backbone_sha256": part.sha256},
         part.file,
+        learning_rates=LEARNING_RATES,
     )
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple
 
@@ -77,6 +77,9 @@ class Backbone:
     settings: Values = field(default_factory=dict)  # unless a data set has its own for it
     file: str | None = None  # a plugin's
     in_figures: bool = True  # Figures 3 and 8
+    normalises: bool = True  # it is given each window standardised, and its forecast is rescaled
+    # If no published learning rate suits it, these are tried on L2.
+    learning_rates: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,16 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
         overrides = (self.profiles or self.cuts).get(profile)
         if variant.get("protocol") == LEADERBOARD:
             return chosen.apply(self.leaderboard(variant), overrides if chosen.is_check else None)
-        return chosen.apply(self.vary(variant, backbone), overrides)
+        full = self.vary(variant, backbone)
+        if backbone and (rates := backbone.learning_rates):
+            note = "the backbone's learning rate is tuned, over " + ", ".join(map(str, rates))
+            full = replace(
+                full,
+                settings=replace(full.settings, learning_rate=rates[len(rates) // 2]),
+                schedules=full.schedules | {"learning_rate": rates},
+                choices=(*full.choices, note),
+            )
+        return chosen.apply(full, overrides)
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol[S]:
         """Return the full protocol for a variant."""

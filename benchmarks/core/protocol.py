@@ -13,6 +13,7 @@ Values = Mapping[str, Any]
 # Each setting's values, ascending, the weight first: ties in tuning go to the earlier value.
 Grid = dict[str, Sequence[Any]]
 SCHEDULE_SETTINGS = frozenset(field.name for field in fields(Schedule))
+LEARNING_RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)  # for a backbone with no published rate
 LEADERBOARD = "leaderboard"  # as a variant's "protocol", it selects the leaderboard's
 
 

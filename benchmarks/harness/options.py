@@ -95,10 +95,11 @@ _POSITIVE = _number(float, "a number above 0", lambda x: x > 0)
 _NOT_NEGATIVE = _number(float, "a number from 0", lambda x: x >= 0)
 _BELOW_ONE = _number(float, "a number in [0, 1)", lambda x: 0 <= x < 1)
 _UP_TO_ONE = _number(float, "a number in [0, 1]", lambda x: 0 <= x <= 1)
-_COUNTS = "epochs patience batch_size embedding layers feed_forward lookback stride image_size"
+_COUNTS = "epochs patience batch_size embedding layers heads feed_forward lookback stride"
 
 PROTOCOL_SETTINGS: dict[str, Parser] = {
-    **dict.fromkeys([*_COUNTS.split(), "evaluation_stride", "evaluation_batch_size"], _COUNT),
+    **dict.fromkeys([*_COUNTS.split(), "image_size"], _COUNT),
+    **dict.fromkeys(["evaluation_stride", "evaluation_batch_size"], _COUNT),
     **dict.fromkeys(["frozen", "attention", "drop_last", "mixed_precision", "apparent_age"], _flag),
     "width": _number(int, f"a multiple of {HEADS}", lambda x: x > 0 and x % HEADS == 0),
     "tokens": _number(int, "a whole number from 3 to 510", lambda x: 3 <= x <= 510),

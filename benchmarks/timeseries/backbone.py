@@ -24,10 +24,11 @@ class SeriesSettings(Settings):
     width: int = 64
     feed_forward: int = 64
     attention: bool | None = None  # where the backbone can do without
+    heads: int | None = None  # of attention, where the backbone's scripts vary them
 
 
 class Forecaster(nn.Module):
-    """Normalises each window, lets the backbone map it to outputs, and undoes the scaling.
+    """Runs a backbone on windows. Most get them standardised, and the forecast is scaled back.
 
     A Gaussian network gives twice the horizon: the means, then the raw variances.
     """
@@ -39,8 +40,7 @@ class Forecaster(nn.Module):
         self.widen(2 if gaussian else 1)
 
     def forward(self, values: Tensor, calendar: Tensor) -> Output:
-        mean, variance = _moments(values)
-        deviation = variance.sqrt()
+        mean, deviation = self._scaling(values)
         forecast, spread = self.network((values - mean) / deviation, calendar).float(), None
         if self.gaussian:
             forecast, raw = forecast.chunk(2, dim=2)
@@ -49,15 +49,19 @@ class Forecaster(nn.Module):
 
     def variance_head(self) -> nn.Module:
         """Build a variance head on the input of the last linear layer: one row per series."""
-        layers = [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)]
-        if not layers:
-            raise UserError(
-                f"A variance head needs a linear layer, and {self.backbone.name} has none."
-            )
-        last = layers[-1]
+        last = self._last_linear()
         last.register_forward_pre_hook(self._keep, prepend=True)
         head = VarianceHead(last.in_features, self.settings.horizon)
         return ScaledVariance(head, lambda variance, values, _: _in_label_units(variance, values))
+
+    def last_weight(self) -> Tensor:
+        return self._last_linear().weight
+
+    def _last_linear(self) -> nn.Linear:
+        layers = [layer for layer in self.network.modules() if isinstance(layer, nn.Linear)]
+        if not layers:
+            raise UserError(f"This loss needs a linear layer, and {self.backbone.name} has none.")
+        return layers[-1]
 
     def _keep(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         self._last_input = inputs[0].detach()
@@ -66,16 +70,22 @@ class Forecaster(nn.Module):
         return None if self._last_input is None else self._last_input[:, : values.shape[1]]
 
     def units(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, Tensor]:
+        mean, deviation = self._scaling(values)
+        return mean.mT, deviation.mT
+
+    def _scaling(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.backbone.normalises:
+            return values.new_zeros(1, 1, 1), values.new_ones(1, 1, 1)
         mean, variance = _moments(values)
-        return mean.mT, variance.sqrt().mT
+        return mean, variance.sqrt()
 
     def widen(self, outputs: int) -> None:
         assert self.backbone.for_series is not None
         self.network = self.backbone.for_series(outputs * self.settings.horizon, self.settings)
 
     def last_layer(self, values: Tensor, calendar: Tensor) -> tuple[Tensor, Tensor | None]:
-        mean, variance = _moments(values)
-        outputs = self.network((values - mean) / variance.sqrt(), calendar).float()
+        mean, deviation = self._scaling(values)
+        outputs = self.network((values - mean) / deviation, calendar).float()
         by_step = outputs.unflatten(2, (self.settings.horizon, -1)).transpose(1, 2)
         return by_step, self._features(values)
 

@@ -12,7 +12,15 @@ from benchmarks.core.dataset import Files
 from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.timeseries.backbone import SeriesSettings
-from benchmarks.timeseries.networks import ITRANSFORMER, LARGE, MINUSFORMER, SMALL, script
+from benchmarks.timeseries.networks import (
+    ITRANSFORMER,
+    LARGE,
+    MINUSFORMER,
+    PATCHTST,
+    SMALL,
+    patchtst_script,
+    script,
+)
 from benchmarks.timeseries.panel import Panel
 from benchmarks.timeseries.runner import Series, leaderboard_protocol
 from data_prep import electricity, ett, real_series
@@ -96,7 +104,8 @@ ETTH2 = _ett(
     scripts=_scripts(
         _ETT_SMALL,
         [(2, SMALL, 32, 5e-4), (2, LARGE, 32, 5e-4), (2, LARGE, 16, 1e-4), (2, LARGE, 16, 5e-4)],
-    ),
+    )
+    | {PATCHTST.name: [patchtst_script(3, 4)]},
 )
 ETTM1 = _ett(
     ett.M1,
@@ -116,7 +125,8 @@ ETTM2 = _ett(
         _ETT_SMALL,
         [*[(1, LARGE, 16, 1e-4)] * 2, (6, SMALL, 8, 1e-4), (1, SMALL, 8, 1e-4)],
         attention=True,
-    ),
+    )
+    | {PATCHTST.name: [patchtst_script(3, 16)]},
 )
 ECL = Series(
     name="ecl",

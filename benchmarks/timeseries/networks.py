@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from adaprl.network import Dropout
 from benchmarks.core.dataset import Backbone
-from benchmarks.core.protocol import Values
+from benchmarks.core.protocol import LEARNING_RATES, Values
+from benchmarks.errors import UserError
 from benchmarks.timeseries.backbone import SeriesSettings
 
 HEADS = 8
@@ -27,14 +28,17 @@ def script(
 class Attention(nn.Module):
     """Unmasked multi-head attention across tokens."""
 
-    def __init__(self, width: int, dropout: float) -> None:
+    def __init__(self, width: int, dropout: float, heads: int = HEADS) -> None:
         super().__init__()
+        if width % heads:
+            raise UserError(f"The width must be a multiple of the {heads} heads; got {width}.")
+        self.heads = heads
         self.query_key_value = nn.Linear(width, 3 * width)
         self.output = nn.Linear(width, width)
         self.dropout = Dropout(dropout)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        heads = self.query_key_value(tokens).unflatten(2, (3, HEADS, -1))
+        heads = self.query_key_value(tokens).unflatten(2, (3, self.heads, -1))
         query, key, value = heads.permute(2, 0, 3, 1, 4)
         weights = torch.softmax(query @ key.mT / query.shape[-1] ** 0.5, dim=-1)
         return self.output((self.dropout(weights) @ value).transpose(1, 2).flatten(2))
@@ -53,9 +57,9 @@ def feed_forward(width: int, hidden: int, activation: nn.Module, dropout: float)
 class EncoderLayer(nn.Module):
     """A post-norm transformer layer."""
 
-    def __init__(self, width: int, hidden: int, dropout: float) -> None:
+    def __init__(self, width: int, hidden: int, dropout: float, heads: int = HEADS) -> None:
         super().__init__()
-        self.attention = nn.Sequential(Attention(width, dropout), Dropout(dropout))
+        self.attention = nn.Sequential(Attention(width, dropout, heads), Dropout(dropout))
         self.feed_forward = feed_forward(width, hidden, nn.GELU(), dropout)
         self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
 
@@ -154,6 +158,60 @@ class WindowMLP(nn.Module):
         return self.layers(values)
 
 
+class DLinear(nn.Module):
+    """DLinear (Zeng et al., AAAI 2023): one linear map of the trend, and one of the remainder."""
+
+    AVERAGED = 25  # steps of the moving average that gives the trend
+    smoother: Tensor
+
+    def __init__(self, outputs: int, settings: SeriesSettings) -> None:
+        super().__init__()
+        lookback, half = settings.lookback, self.AVERAGED // 2
+        # The moving average, with the edge values repeated, as a matrix: a product is far faster.
+        padded = nn.functional.pad(torch.eye(lookback), (half, half), mode="replicate")
+        smoother = nn.functional.avg_pool1d(padded, self.AVERAGED, stride=1)
+        self.register_buffer("smoother", smoother, persistent=False)
+        self.remainder, self.trend = nn.Linear(lookback, outputs), nn.Linear(lookback, outputs)
+        for layer in (self.remainder, self.trend):
+            nn.init.constant_(layer.weight, 1 / lookback)
+
+    def forward(self, values: Tensor, calendar: Tensor) -> Tensor:
+        trend = values @ self.smoother
+        return self.remainder(values - trend) + self.trend(trend)
+
+
+class PatchTST(nn.Module):
+    """PatchTST (Nie et al., ICLR 2023): a transformer over patches of each series' window."""
+
+    PATCH, STRIDE = 16, 8
+    positions: Tensor
+
+    def __init__(self, outputs: int, settings: SeriesSettings) -> None:
+        super().__init__()
+        width, dropout = settings.width, settings.dropout
+        self.padding = max(self.STRIDE, self.PATCH - settings.lookback)
+        patches = (settings.lookback + self.padding - self.PATCH) // self.STRIDE + 1
+        angles = torch.arange(patches)[:, None] / 10_000 ** (torch.arange(0, width, 2) / width)
+        positions = torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)
+        self.register_buffer("positions", positions, persistent=False)
+        self.embedding = nn.Linear(self.PATCH, width, bias=False)
+        sizes = width, settings.feed_forward, dropout, settings.heads or HEADS
+        layers = (EncoderLayer(*sizes) for _ in range(settings.layers))
+        self.encoder = nn.Sequential(Dropout(dropout), *layers)
+        self.norm = nn.BatchNorm1d(width)
+        self.projection = nn.Sequential(nn.Linear(patches * width, outputs), Dropout(dropout))
+
+    def forward(self, values: Tensor, calendar: Tensor) -> Tensor:
+        padded = nn.functional.pad(values, (0, self.padding), mode="replicate")
+        patches = padded.flatten(0, 1).unfold(1, self.PATCH, self.STRIDE)
+        tokens = self.encoder(self.embedding(patches) + self.positions)
+        return self.projection(self.norm(tokens.flatten(0, 1)).view(*values.shape[:2], -1))
+
+
+def patchtst_script(layers: int, heads: int) -> Values:
+    return {**script(layers, LARGE, 32, 1e-4), "heads": heads, "drop_last": False}
+
+
 ITRANSFORMER = Backbone(
     "itransformer", "iTransformer", ITransformer, settings=script(2, SMALL, 32, 1e-4)
 )
@@ -162,4 +220,16 @@ MINUSFORMER = Backbone(
 )
 WINDOW_MLP = Backbone(
     "window-mlp", "Window MLP", WindowMLP, settings={"width": 128}, in_figures=False
+)
+DLINEAR = Backbone(
+    "dlinear",
+    "DLinear",
+    DLinear,
+    settings={"drop_last": False},
+    in_figures=False,
+    normalises=False,
+    learning_rates=LEARNING_RATES,  # the usual 1e-4 leaves it undertrained
+)
+PATCHTST = Backbone(
+    "patchtst", "PatchTST", PatchTST, settings=patchtst_script(1, 2), in_figures=False
 )

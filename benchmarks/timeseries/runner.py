@@ -114,7 +114,8 @@ class Series(TrainedDataset[SeriesSettings]):
         # Fixed in advance, so that no plot is picked for its looks.
         middle = len(test) // 2
         plotted = "figure8" in self.appears_in and settings.repeat is None
-        example = Example(middle, -1, test.inputs[0][middle, -1]) if plotted else None
+        history = test.batch(torch.tensor([middle])).inputs[0][0, -1]
+        example = Example(middle, -1, history) if plotted else None
         build = builder(context.backbone or ITRANSFORMER, settings)
         naive = baselines(test, min(self.season, settings.lookback))
         return Problem(training, validation, test, build, example=example, yardsticks=naive)

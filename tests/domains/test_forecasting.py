@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from scipy.ndimage import uniform_filter1d
 from torch import nn
 
 from adaprl import pairwise_loss
@@ -30,9 +31,37 @@ def test_every_backbone_forecasts_in_its_inputs_units(name, gaussian):
     assert output.prediction.shape == (3, 5, 2) and output.prediction.isfinite().all()
     assert not gaussian or (output.variance.shape == (3, 5, 2) and (output.variance > 0).all())
     moved = network(3 * values + 100, calendar).prediction
-    torch.testing.assert_close(moved[1:], 3 * output.prediction[1:] + 100, atol=1e-3, rtol=0)
+    scales = torch.allclose(moved[1:], 3 * output.prediction[1:] + 100, atol=1e-3, rtol=0)
+    assert scales == (name != "dlinear")
     output.prediction.sum().backward()
     assert all(parameter.grad is not None for parameter in network.parameters())
+    assert len(network.last_weight()) % 5 == 0 and network.last_weight().grad.any()
+
+
+@pytest.mark.parametrize("name", BUILT_IN.backbones)
+def test_no_backbone_reads_a_value_on_the_host(name):
+    network = backbone.builder(BUILT_IN.backbone(name), small(name))(True).to("meta")
+    values, calendar = (torch.empty(3, rows, 12, device="meta") for rows in (2, 4))
+    assert network(values, calendar).variance.shape == (3, 5, 2)
+
+
+def test_dlinear_splits_a_window_into_its_moving_average_and_the_rest():
+    network = networks.DLinear(30, small("dlinear", lookback=30))
+    values, biases = torch.randn(1, 1, 30), network.remainder.bias + network.trend.bias
+    torch.testing.assert_close(network(values, None)[0, 0], values.mean() + biases)
+    network.remainder.weight.data, network.trend.weight.data = torch.eye(30), 3 * torch.eye(30)
+    trend = torch.tensor(uniform_filter1d(values.numpy(), 25, mode="nearest"))
+    torch.testing.assert_close(network(values, None), values + 2 * trend + biases)
+
+
+def test_patchtst_cuts_twelve_patches_and_keeps_the_series_apart():
+    network = networks.PatchTST(5, small("patchtst", lookback=96)).eval()
+    values, seen = torch.arange(96.0).expand(1, 2, 96), []
+    network.embedding.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    forecast = network(values, None)
+    assert seen[0].shape == (2, 12, 16) and seen[0][0, -1].tolist() == [*range(88, 96)] + [95] * 8
+    other = network(values * torch.tensor([[1], [-1]]), None)
+    assert torch.equal(other[:, 0], forecast[:, 0]) and not torch.equal(other, forecast)
 
 
 def test_an_itransformer_layer_is_torchs_post_norm_layer():

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from benchmarks.catalog.index import BUILT_IN
+from benchmarks.catalog.plugin_files import PluginPart
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, plan
@@ -142,3 +143,13 @@ def test_the_id_follows_the_settings_the_protocol_and_the_data():
         spec.id("y"),
     ]
     assert len({spec.id("x"), *others}) == 4
+
+
+@pytest.mark.parametrize("backbone", ["dlinear", "own"])
+def test_a_backbone_without_a_published_rate_has_it_tuned_on_l2(backbone):
+    part = PluginPart("own", "own.py", "0", needs=["series"], kind="BACKBONES")
+    cell = Cell(BUILT_IN.dataset("etth1"), "l2+adaprl", {"backbone": backbone, "horizon": 96})
+    options = StudyOptions("cpu", plugins=[part])
+    done = plan(cell, options, lambda spec: abs(spec.settings["learning_rate"] - 3e-3))
+    assert [spec.method for spec in done.trials] == ["l2"] * 5 + ["l2+adaprl"] * 3
+    assert {spec.settings["learning_rate"] for spec in done.runs} == {3e-3}
