@@ -1,7 +1,7 @@
 """The loss terms: those that lead a method, and those that are added to one."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -106,8 +106,13 @@ def _trials(protocol: TrainingProtocol) -> int:
 
 def _same_budget(
     protocol: TrainingProtocol, low: float, high: float, spacing: Callable = np.geomspace
-) -> list[float]:
-    return [float(f"{value:.3g}") for value in spacing(low, high, _trials(protocol))]
+) -> tuple[float, ...]:
+    return _spaced(spacing, low, high, _trials(protocol))
+
+
+@cache
+def _spaced(spacing: Callable, low: float, high: float, count: int) -> tuple[float, ...]:
+    return tuple(float(f"{value:.3g}") for value in spacing(low, high, count))
 
 
 LEADING_TERMS = {

@@ -3,12 +3,12 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from typing import Any
 
 from benchmarks.core.protocol import Values
 
 TRAIN = "train"
+_encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,14 @@ class RunSpec:
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    @cached_property
+    @property
     def key(self) -> str:
         """A hash of the spec alone. The id also covers the data's fingerprint."""
-        fields = [self.dataset, self.protocol, self.task, self.method, self.seed, self.settings]
-        return _digest(json.dumps(fields, sort_keys=True))
+        # Cached by hand: on Python 3.11 `cached_property` takes a lock, which slows planning.
+        if (key := vars(self).get("_key")) is None:
+            fields = [self.dataset, self.protocol, self.task, self.method, self.seed, self.settings]
+            key = vars(self)["_key"] = _digest(_encode(fields))
+        return key
 
     @property
     def part(self) -> str | None:

@@ -33,6 +33,11 @@ class StudyOptions:
     def catalog(self) -> Catalog:
         return catalog_with(self.plugins)
 
+    @cached_property
+    def spec_builders(self) -> dict[tuple, Any]:
+        """The planner's cache, by data set and variant."""
+        return {}
+
     @property
     def is_check(self) -> bool:
         return PROFILES[self.profile].is_check

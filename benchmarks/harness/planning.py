@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchmarks.core.dataset import TrainedDataset
 from benchmarks.core.method import Stage
 from benchmarks.core.protocol import LEADERBOARD, SCHEDULE_SETTINGS, TrainingProtocol, Values
-from benchmarks.core.spec import RunSpec
+from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.tuning import FIRST_SEED, Choice, tune
 
@@ -45,17 +45,16 @@ class Plan(NamedTuple):
 
 def plan(cell: Cell, options: StudyOptions, scores: Scores) -> Plan:
     protocol, method = protocol_of(cell, options), options.catalog.method(cell.method)
-    where, tried = {**cell.variant, **protocol.tune_at}, []
+    trial, tried = _spec_builder(cell.dataset, {**cell.variant, **protocol.tune_at}, options), []
 
     def error(so_far: str, values: Values) -> float | None:
-        tried.append(build_spec(cell.dataset, so_far, FIRST_SEED, where, values, options))
+        tried.append(trial(so_far, FIRST_SEED, values))
         return scores(tried[-1])
 
-    stages = [_resolve(stage, cell, options) for stage in method.stages(protocol)]
-    choice, variant = tune(stages, error), {**cell.variant, **cell.change}
-    first = build_spec(cell.dataset, method.name, FIRST_SEED, variant, choice.values, options)
+    choice = tune([_resolve(stage, cell, options) for stage in method.stages(protocol)], error)
+    run = _spec_builder(cell.dataset, {**cell.variant, **cell.change}, options)
     seeds = cell.dataset.splitting.seeds(0 if choice.failed else seed_count(cell, options))
-    runs = [replace(first, seed=seed) for seed in seeds]
+    runs = [run(method.name, seed, choice.values) for seed in seeds]
     if choice.is_open:
         return Plan(choice, tried[: choice.due], [], tried[choice.due :] + runs)
     return Plan(choice, tried, runs, [])
@@ -92,14 +91,34 @@ def build_spec(
     options: StudyOptions,
 ) -> RunSpec:
     """Return a run's spec: the protocol's settings, then `--set`, `loss` and the variant."""
+    return _spec_builder(dataset, variant, options)(method, seed, loss)
+
+
+def _spec_builder(
+    dataset: TrainedDataset, variant: Values, options: StudyOptions
+) -> Callable[[str, int, Values], RunSpec]:
+    """Return a function from a method, a seed and the loss's settings to a problem's spec.
+
+    It builds and hashes each spec once, since every method of a problem asks for L2's trials.
+    """
+    problem = (dataset.name, repr(variant))
+    if problem in options.spec_builders:
+        return options.spec_builders[problem]
     usual = options.catalog.protocol(dataset, options.profile, variant).settings
-    settings = usual.as_values()
+    base, built = usual.as_values(), {}
     # Any schedule can be changed; a setting of another domain's model does not enter the id.
-    known = settings.keys() | SCHEDULE_SETTINGS
-    settings |= {key: value for key, value in options.overrides.items() if key in known}
-    settings |= loss
-    settings |= {key: value for key, value in variant.items() if key in settings | vars(usual)}
-    return RunSpec(dataset.name, dataset.version, method=method, seed=seed, settings=settings)
+    base |= {k: x for k, x in options.overrides.items() if k in base or k in SCHEDULE_SETTINGS}
+
+    def build(method: str, seed: int, loss: Values) -> RunSpec:
+        name = (method, seed, repr(loss))  # as text, since 1 and 1.0 give different ids
+        if name not in built:
+            settings = {**base, **loss}
+            settings |= {k: x for k, x in variant.items() if k in settings or k in vars(usual)}
+            built[name] = RunSpec(dataset.name, dataset.version, TRAIN, method, seed, settings)
+        return built[name]
+
+    options.spec_builders[problem] = build
+    return build
 
 
 def _resolve(stage: Stage, cell: Cell, options: StudyOptions) -> Stage:
