@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data_prep.errors import DataError
-from data_prep.retries import http_status, retry
+from data_prep.transfer import http_status, retry
 
 _CREDENTIALS = (
     "Create a token at https://www.kaggle.com/settings/api, and either set KAGGLE_API_TOKEN to it "

@@ -1,22 +1,31 @@
-"""One URL into one file, going on from whatever part of it is there already."""
+"""Download one URL into one file, with retries, and resume it if it breaks off."""
 
 import sys
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import requests
+from requests.exceptions import ChunkedEncodingError
 from tqdm import tqdm
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from data_prep.errors import DataError
-from data_prep.retries import asked_wait, http_status, retry
 
+T = TypeVar("T")
+RETRIES = Retry(total=2, backoff_factor=2, status_forcelist=[408, 429, *range(500, 600)])
+_BROKEN_CONNECTION = (requests.ConnectionError, requests.Timeout, ChunkedEncodingError)
+_LONGEST_WAIT_SECONDS = 600
 _TIMEOUT_SECONDS = 30
 # A range counts the bytes as they are sent, so they must not be compressed on the way.
 _HEADERS = {"User-Agent": "adaprl (data set downloader)", "Accept-Encoding": "identity"}
 
 
 def transfer(url: str, path: Path) -> None:
-    """`path` appears only when it is whole; until then the bytes are kept beside it."""
+    """Download `url` to `path`. Until it is whole, the bytes are kept in a hidden file."""
     print(f"Downloading {url}", file=sys.stderr)
     part = path.with_name(f".{path.name}.part")
     try:
@@ -29,6 +38,42 @@ def transfer(url: str, path: Path) -> None:
         part.unlink()
         raise DataError(f"{url} sent a web page (a quota or login notice?) in place of the file.")
     part.replace(path)
+
+
+def retry(request: Callable[[], T], progress: Callable[[], int] = int) -> T:
+    """Call `request`, and again as `RETRIES` allows if the connection broke or the host was busy.
+
+    The count starts over whenever `progress`, such as the bytes received, reaches a new high.
+    A session's own retries would cover neither a body that breaks off nor Kaggle's client.
+    """
+    retries, furthest = RETRIES, progress()
+    while True:
+        try:
+            return request()
+        except requests.RequestException as error:
+            if progress() > furthest:
+                retries, furthest = RETRIES, progress()
+            is_busy = retries.is_retry("GET", http_status(error) or 0)
+            may_pass = is_busy or isinstance(error, _BROKEN_CONNECTION)
+            if not (retries.total and may_pass) or _retry_after(error) > _LONGEST_WAIT_SECONDS:
+                raise
+            retries = retries.increment("GET")
+            seconds = max(retries.get_backoff_time(), _retry_after(error))
+            print(f"The download failed; trying again in {seconds:.0f} s.", file=sys.stderr)
+            time.sleep(seconds)
+
+
+def http_status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _retry_after(error: Exception) -> float:
+    """Return the seconds that the host asks us to wait, or 0."""
+    headers = getattr(getattr(error, "response", None), "headers", {})
+    try:
+        return RETRIES.parse_retry_after(headers.get("Retry-After", "0"))
+    except InvalidHeader:
+        return 0
 
 
 def _request(url: str, part: Path) -> None:
@@ -55,7 +100,7 @@ def _size(path: Path) -> int:
 
 def _cause(error: requests.RequestException) -> str:
     if status := http_status(error):
-        wait = asked_wait(error)
+        wait = _retry_after(error)
         return f"HTTP {status}" + f", and the host asks for a wait of {wait:,.0f} s" * bool(wait)
     first: BaseException = error
     while earlier := first.__cause__ or first.__context__:

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from data_prep import retries
+from data_prep import transfer
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def no_waits(monkeypatch):
-    monkeypatch.setattr(retries, "WAIT_SECONDS", (0, 0))
+    monkeypatch.setattr(transfer, "RETRIES", transfer.RETRIES.new(backoff_factor=0))
 
 
 class ScriptedHandler(http.server.BaseHTTPRequestHandler):

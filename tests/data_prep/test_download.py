@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from data_prep import catalog, clap2016, clap2016_copy, movielens, retries, small_tabular
+from data_prep import catalog, clap2016, clap2016_copy, movielens, small_tabular, transfer
 from data_prep.errors import DataError
 
 
@@ -226,7 +226,7 @@ def test_retry_after_is_honoured_unless_it_is_very_long(
         return answer
 
     waits = []
-    monkeypatch.setattr(retries.time, "sleep", waits.append)
+    monkeypatch.setattr(transfer.time, "sleep", waits.append)
     host("ml-1m", zipped(members))
     server.replies = [busy(37), busy(3600)]
     with pytest.raises(DataError, match="HTTP 429, and the host asks for a wait of 3,600 s"):
