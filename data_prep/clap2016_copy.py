@@ -78,4 +78,5 @@ SOURCE = Source(
             convert=hash_of_members,
         ),
     ),
+    download_mb=130,
 )

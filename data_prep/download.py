@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
@@ -30,6 +31,8 @@ def install(source: Source, data_dir: Path, accept_sha256: Collection[str] = ())
         with _staging(data_dir, source.folder) as staging:
             if is_complete(source, data_dir):  # another process got there first
                 return
+            if source.download_mb:
+                print(f"{source.title} is about {source.download_mb:,g} MB.", file=sys.stderr)
             ready = staging / "ready"
             _stage(source, data_dir, staging, ready / source.folder, accept_sha256)
             try:
@@ -100,13 +103,18 @@ def _stage(
 def _fetch(
     source: Source, file: Download, staging: Path, ready: Path, accept: Collection[str]
 ) -> None:
-    """From the first of its addresses that gives the right file."""
+    """Fetch a file from the first of its addresses that gives the right one."""
     path, causes = with_parents(staging / "raw" / file.name), []
     for url in (file.url, *file.mirrors):
+        take = partial(_take, source, replace(file, url=url), path, staging / "work", ready, accept)
         try:
-            if not path.exists():
-                transfer(url, path)
-            return _take(source, replace(file, url=url), path, staging / "work", ready, accept)
+            if path.exists() or transfer(url, path):
+                # Pieces from an earlier answer may belong to another file, so only a download
+                # in one piece can be refused, or offered to the user with its checksum.
+                with contextlib.suppress(DataError):
+                    return take()
+                transfer(url, path, resume=False)
+            return take()
         except DataError as error:
             path.unlink(missing_ok=True)
             causes.append(str(error))

@@ -79,6 +79,7 @@ SOURCE = Source(
     locate=_locate,
     official_counts={"hours": 26_304, "clients": 321},
     downloads=(Download(_URL, "electricity.txt.gz", "07d51dc39c404599ead932937985957b", "md5"),),
+    download_mb=18,  # estimated by compressing the fragment
 )
 SIX = replace(
     SOURCE,

@@ -73,7 +73,9 @@ class Resource:
             )
         if status:
             return f"Kaggle answered HTTP {status} for {self.url}."
-        cause = getattr(error, "strerror", None) or type(error).__name__
+        # A plain OSError, as for a missing certificate bundle, quotes no key or address.
+        is_plain = type(error) is OSError
+        cause = getattr(error, "strerror", None) or (error if is_plain else type(error).__name__)
         return f"The download from {self.url} failed ({cause})."
 
 

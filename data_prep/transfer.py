@@ -1,5 +1,6 @@
 """Download one URL into one file, with retries, and resume it if it breaks off."""
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import requests
-from requests.exceptions import ChunkedEncodingError
+from requests.exceptions import ChunkedEncodingError, SSLError
 from tqdm import tqdm
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
@@ -24,12 +25,15 @@ _TIMEOUT_SECONDS = 30
 _HEADERS = {"User-Agent": "adaprl (data set downloader)", "Accept-Encoding": "identity"}
 
 
-def transfer(url: str, path: Path) -> None:
-    """Download `url` to `path`. Until it is whole, the bytes are kept in a hidden file."""
+def transfer(url: str, path: Path, *, resume: bool = True) -> bool:
+    """Download `url` to `path`, and return whether it was pieced together from several answers.
+
+    Until it is whole, the bytes are kept in a hidden file.
+    """
     print(f"Downloading {url}", file=sys.stderr)
     part = path.with_name(f".{path.name}.part")
     try:
-        retry(partial(_request, url, part), partial(_size, part))
+        was_resumed = retry(partial(_request, url, part, resume), partial(_size, part))
     except requests.RequestException as error:
         raise DataError(f"Could not download {url}: {_cause(error)}.") from error
     with part.open("rb") as stream:
@@ -38,6 +42,7 @@ def transfer(url: str, path: Path) -> None:
         part.unlink()
         raise DataError(f"{url} sent a web page (a quota or login notice?) in place of the file.")
     part.replace(path)
+    return was_resumed
 
 
 def retry(request: Callable[[], T], progress: Callable[[], int] = int) -> T:
@@ -76,22 +81,33 @@ def _retry_after(error: Exception) -> float:
         return 0
 
 
-def _request(url: str, part: Path) -> None:
-    held = _size(part)
-    headers = _HEADERS | ({"Range": f"bytes={held}-"} if held else {})
-    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as answer:
-        if held and answer.status_code == requests.codes.range_not_satisfiable:
-            part.unlink()
-            return _request(url, part)
+def _request(url: str, part: Path, resume: bool) -> bool:
+    held = _size(part) if resume else 0
+    with _get(url, {"Range": f"bytes={held}-"} if held else {}) as answer:
+        # The part holds decompressed bytes, which no range of a compressed answer continues.
+        is_compressed = answer.headers.get("Content-Encoding", "identity") != "identity"
+        is_rest = answer.status_code == requests.codes.partial_content
+        is_past_end = answer.status_code == requests.codes.range_not_satisfiable
+        if held and (is_past_end or (is_rest and is_compressed)):
+            return _request(url, part, resume=False)
         answer.raise_for_status()
-        held = held if answer.status_code == requests.codes.partial_content else 0
+        held = held if is_rest else 0
         length = answer.headers.get("Content-Length", "")
         total = held + int(length) if length.isdigit() else None
         bar = tqdm(initial=held, total=total, unit="B", unit_scale=True)
         with bar, part.open("ab" if held else "wb") as file:
             for chunk in answer.iter_content(1 << 16):
                 bar.update(file.write(chunk))
-    return None
+    return held > 0
+
+
+def _get(url: str, headers: dict[str, str]) -> requests.Response:
+    try:
+        return requests.get(url, headers=_HEADERS | headers, stream=True, timeout=_TIMEOUT_SECONDS)
+    except requests.RequestException:
+        raise
+    except OSError as error:  # as for a missing certificate bundle; it is no fault of the disk
+        raise requests.RequestException(error) from error
 
 
 def _size(path: Path) -> int:
@@ -105,4 +121,8 @@ def _cause(error: requests.RequestException) -> str:
     first: BaseException = error
     while earlier := first.__cause__ or first.__context__:
         first = earlier
-    return f"the connection failed ({getattr(first, 'strerror', None) or first})"
+    cause = f"the connection failed ({getattr(first, 'strerror', None) or first})"
+    bundles = [name for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE") if os.environ.get(name)]
+    if bundles and (isinstance(error, SSLError) or "certificate" in cause):
+        return f"{cause}; {bundles[0]} is set to {os.environ[bundles[0]]}"
+    return cause

@@ -1,6 +1,8 @@
 import gzip
 import hashlib
 import io
+import random
+import re
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -173,7 +175,7 @@ def test_after_one_failed_file_of_many_only_that_is_fetched(host, server, genera
     assert files_in(tmp_path) == ["stocknet/AAPL.csv", "stocknet/ABB.csv"]
 
 
-def in_pieces(body, size, asked):
+def in_pieces(body, size, asked, encoding="identity"):
     """A host that serves ranges, and drops the connection after `size` bytes."""
 
     def answer(handler):
@@ -183,6 +185,7 @@ def in_pieces(body, size, asked):
             return 416
         handler.send_response(206 if start else 200)
         handler.send_header("Content-Length", str(len(body) - start))
+        handler.send_header("Content-Encoding", encoding)
         handler.end_headers()
         handler.wfile.write(body[start : start + size])
         return None
@@ -212,6 +215,71 @@ def test_a_part_that_cannot_be_resumed_starts_again(
     server.replies = [in_pieces(body, len(body), []) if serves_ranges else body]
     catalog.fetch("ml-1m", tmp_path)
     assert files_in(tmp_path) == sorted(members)
+
+
+@pytest.fixture
+def two_files():
+    """Two valid versions of one table, each long enough to break off after a first piece."""
+    rng = random.Random(0)
+    texts = ("".join(f"{rng.random()}\t{n % 2}\n" for n in range(12_000)) for _ in range(2))
+    return [gzip.compress(f"a\ttarget\n{text}".encode(), 1) for text in texts]
+
+
+@pytest.mark.parametrize("between", [[], [404], [404, 404]], ids=["now", "mirror", "later"])
+def test_two_files_are_never_spliced(host, server, two_files, tmp_path, between):
+    (old, new), name = two_files, "classification/iris.tsv.gz"
+    host("small-tabular", new, only={name})
+    server.replies = [in_pieces(old, 1 << 16, []), *between, in_pieces(new, len(new), [])]
+    if len(between) == 2:
+        with pytest.raises(DataError, match="HTTP 404"):
+            catalog.fetch("small-tabular", tmp_path)
+    catalog.fetch("small-tabular", tmp_path)
+    assert (tmp_path / "small_tabular" / name).read_bytes() == new
+    assert server.requests[-1] == ("/mirror" if len(between) == 1 else f"/{name}")
+
+
+def test_consent_is_asked_for_a_file_that_the_host_serves(host, server, two_files, tmp_path):
+    old, new = two_files
+    host("ecl", old)
+    server.replies = [in_pieces(old, 1 << 16, []), in_pieces(new, len(new), [])]
+    with pytest.raises(DataError) as error:
+        catalog.fetch("ecl", tmp_path)
+    assert re.findall(r"--accept-sha256 (\w+)", str(error.value)) == [sha256(new)]
+
+
+def test_a_compressed_answer_that_breaks_off_starts_again(host, server, members, tmp_path):
+    body = zipped(members | {"padding": random.Random(0).randbytes(200_000)})
+    packed = gzip.compress(body)
+    host("ml-1m", body)
+    server.replies = [in_pieces(packed, size, [], "gzip") for size in (100_000, len(packed))]
+    catalog.fetch("ml-1m", tmp_path)
+    assert files_in(tmp_path) == sorted(members)
+
+
+@pytest.mark.parametrize("content", [None, "no certificate"])
+def test_a_wrong_certificate_bundle_is_named(
+    host, server, members, write, tmp_path, monkeypatch, content
+):
+    bundle = write("bundle.pem", content) if content else tmp_path / "absent.pem"
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(bundle))
+    server.url = server.url.replace("http:", "https:")
+    host("ml-1m", zipped(members))
+    with pytest.raises(DataError, match=f"Could not download.*REQUESTS_CA_BUNDLE.*{bundle.name}"):
+        catalog.fetch("ml-1m", tmp_path / "data")
+
+
+def test_a_table_that_pmlbs_tag_changed_comes_from_the_commit(tmp_path):
+    source = catalog.SOURCES["small-tabular"]
+    (file,) = (file for file in source.downloads if "molecular_biology_promoters" in file.name)
+    assert "0820182add" in file.url and not file.mirrors
+    assert file.url in source.manual_steps(tmp_path)
+
+
+def test_every_open_download_announces_its_size(host, members, tmp_path, capsys):
+    assert [x.name for x in catalog.SOURCES.values() if x.downloads and not x.download_mb] == []
+    host("ml-1m", zipped(members))
+    catalog.fetch("ml-1m", tmp_path)
+    assert "about 5.9 MB" in capsys.readouterr().err
 
 
 def test_retry_after_is_honoured_unless_it_is_very_long(

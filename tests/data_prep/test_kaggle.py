@@ -66,6 +66,7 @@ def test_without_credentials_only_public_data_is_fetched(client, tmp_path):
         (http_error(403), "accept the rules at https://.*/rules"),
         (http_error(404), "HTTP 404"),
         (ValueError(KEY), "failed .ValueError"),
+        (OSError("no TLS CA certificate bundle"), "failed .no TLS CA certificate bundle"),
     ],
 )
 def test_each_refusal_has_its_message_and_no_key(client, tmp_path, error, cause):
