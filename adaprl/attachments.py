@@ -1,6 +1,7 @@
-"""Losses that are modules: their parameters train with the network, and one may own its head."""
+"""What a network is trained on: a loss, what it may read, and any modules that train with it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -9,14 +10,65 @@ from torch import Tensor, nn
 from adaprl.network import Output
 from adaprl.samples import Samples
 
-# Builds a loss's module from the training labels. With an integer `outputs` and a method
-# `predict(outputs)`, the module replaces the network's last layer.
-ModuleBuilder = Callable[[Tensor], nn.Module]
+# Builds a loss's module from the flat training labels and the training samples. With an integer
+# `outputs` and a method `predict(outputs)`, the module replaces the network's last layer. With
+# `no_weight_decay = True`, its parameters are exempt from weight decay.
+ModuleBuilder = Callable[[Tensor, Samples], nn.Module]
 _MOST_LABELS = 1_000_000
 
 
+class Step(NamedTuple):
+    """Everything that a loss may read in one training step."""
+
+    prediction: Tensor
+    target: Tensor
+    weight: Tensor | None
+    features: Tensor | None  # the input of the main network's last layer
+    variance: Tensor | None  # the auxiliary network's, detached
+    own_variance: Tensor | None  # the main network's, if it is Gaussian
+    generator: torch.Generator  # for any sampling, apart from the networks' streams
+    inputs: tuple[Tensor, ...] = ()
+    modules: Mapping[str, nn.Module] = {}  # as built from Objective.modules
+    outputs: Tensor | None = None  # of the head that a module asked for: (*target.shape, outputs)
+    head_target: Tensor | None = None  # the target in that head's units
+    last_weight: Tensor | None = None  # the last layer's weight matrix, if the objective asks
+
+
+class StackedTerms(NamedTuple):
+    """An objective's terms for K networks in one call.
+
+    Objectives with equal keys differ only in their `weights`. `terms` gets each weight as a (K,)
+    tensor, and a step whose networks' outputs have a leading axis of K. Each term is (K,).
+    """
+
+    key: Hashable
+    terms: Callable[[Step, Mapping[str, Tensor]], dict[str, Tensor]]
+    weights: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The main network's loss, as named terms that are summed."""
+
+    terms: Callable[[Step], dict[str, Tensor]]
+    auxiliary: bool = False  # train a second network for Step.variance
+    gaussian: bool = False  # the main network predicts a variance too
+    modules: Mapping[str, ModuleBuilder] = field(default_factory=dict)  # trained with it
+    on_features: bool = False  # the second network is only the main one's `variance_head()`
+    last_weight: bool = False  # fill Step.last_weight from the network's `last_weight()`
+    stacked: StackedTerms | None = None  # the same terms, faster for many networks
+
+    @property
+    def has_variance_head(self) -> bool:
+        return self.auxiliary and self.on_features
+
+    @property
+    def has_second_network(self) -> bool:
+        return self.auxiliary and not self.on_features
+
+
 class Headed(Protocol):
-    """What a network offers to such a module."""
+    """What a network offers to a loss that replaces its last layer."""
 
     def units(self, *inputs: Tensor) -> tuple[Any, Any]:
         """The offset and scale that turn the last layer's units into the labels'."""
@@ -37,7 +89,7 @@ class HeadOutput(NamedTuple):
 
 
 class WithLosses(nn.Module):
-    """One module, so that the optimiser, the checkpoints and the best epoch cover the losses."""
+    """A network and its losses' modules, which are then optimised, saved and restored as one."""
 
     def __init__(
         self, network: Any, builders: Mapping[str, ModuleBuilder], training: Samples
@@ -45,7 +97,7 @@ class WithLosses(nn.Module):
         super().__init__()
         labels = _labels(network, training)
         self.network = network
-        self.losses = nn.ModuleList(build(labels) for build in builders.values())
+        self.losses = nn.ModuleList(build(labels, training) for build in builders.values())
         # Not a ModuleDict, which refuses names such as "train" and "keys".
         self.by_name: dict[str, Any] = dict(zip(builders, self.losses, strict=True))
         self.owner = next((name for name, x in self.by_name.items() if owns_head(x)), None)
@@ -62,6 +114,9 @@ class WithLosses(nn.Module):
 
     def variance_head(self) -> nn.Module:
         return self.network.variance_head()
+
+    def last_weight(self) -> Tensor:
+        return self.network.last_weight()
 
 
 def owns_head(loss: object) -> bool:

@@ -25,7 +25,7 @@ class Stream:
     def __init__(self, seed: int, purpose: str, device: torch.device) -> None:
         own = derive_seed(seed, purpose)
         self._device = device
-        devices = [device] if device.type == "cpu" else [torch.device("cpu"), device]
+        devices = ["cpu"] if device.type in ("cpu", "meta") else ["cpu", device]
         self.states = [torch.Generator(each).manual_seed(own).get_state() for each in devices]
 
     def __enter__(self) -> None:
@@ -41,7 +41,7 @@ class Stream:
     def _swap(self) -> None:
         outer: list[Tensor] = [torch.get_rng_state()]
         torch.set_rng_state(self.states[0])
-        if self._device.type != "cpu":
+        if len(self.states) > 1:
             module = torch.get_device_module(self._device)
             outer.append(module.get_rng_state(self._device))
             module.set_rng_state(self.states[1], self._device)

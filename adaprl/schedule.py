@@ -1,12 +1,12 @@
 """How a network is optimised: batches, optimiser, learning rate, precision and stopping."""
 
 import math
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from adaprl.checks import check_choice, check_positive, check_range
 
@@ -40,9 +40,12 @@ class Schedule:
         check_choice("monitor", self.monitor, ("mse", "mae"))
         check_choice("precision", self.precision, PRECISIONS)
 
-    def batches(self, samples: int, generator: torch.Generator) -> list[Tensor]:
-        """One epoch's shuffled row numbers."""
-        batches = list(torch.randperm(samples, generator=generator).split(self.batch_size))
+    def batches(
+        self, samples: int, generator: torch.Generator, device: torch.device | str = "cpu"
+    ) -> list[Tensor]:
+        """One epoch's shuffled row numbers, in the same order on every device."""
+        order = torch.randperm(samples, generator=generator).to(device)
+        batches = list(order.split(self.batch_size))
         if self.drop_last and len(batches) > 1 and len(batches[-1]) < self.batch_size:
             batches.pop()
         return batches
@@ -61,8 +64,9 @@ class Schedule:
         return self.learning_rate
 
     def build_optimizer(
-        self, parameters: Iterable[nn.Parameter], device: torch.device
+        self, parameters: list[dict[str, Any]], device: torch.device
     ) -> torch.optim.Optimizer:
+        """An optimiser for these parameter groups."""
         if self.optimizer == "lamb":
             from timm.optim import Lamb
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from adaprl.network import Dropout
+from adaprl.network import Dropout, Embedding
 
 
 def mlp(inputs: int, hidden: Sequence[int], dropout: float = 0.0) -> nn.Sequential:
@@ -36,16 +36,13 @@ class TabularMLP(nn.Module):
         super().__init__()
         sizes = torch.tensor(list(cardinalities), dtype=torch.int64)
         self.register_buffer("starts", sizes.cumsum(0) - sizes, persistent=False)
-        self.embedding = nn.Embedding(max(1, sum(cardinalities)), embedding)
+        self.embedding = Embedding(max(1, sum(cardinalities)), embedding)
         # Small, so that a category that training never saw reads as "nothing known".
         nn.init.normal_(self.embedding.weight, std=0.01)
         self.layers = mlp(len(cardinalities) * embedding + numbers, hidden, dropout)
 
     def forward(self, codes: Tensor, numbers: Tensor | None = None) -> Tensor:
-        rows = codes + self.starts
-        if rows.device.type == "cpu":  # the same numbers, with a backward pass three times faster
-            columns = self.embedding.weight.index_select(0, rows.flatten())
-        else:
-            columns = self.embedding(rows)
-        columns = columns.view(len(rows), rows.shape[1] * self.embedding.embedding_dim)
-        return self.layers(columns if numbers is None else torch.cat([columns, numbers], dim=1))
+        columns = [self.embedding(codes + self.starts).flatten(1)] if len(self.starts) else []
+        if numbers is None:
+            return self.layers(columns[0])
+        return self.layers(torch.cat([*columns, numbers], dim=1))

@@ -4,8 +4,11 @@ torch's default, MKL, leaves those instructions unused there. On Intel's it uses
 through oneDNN takes longer.
 """
 
+from functools import partial
+from typing import Any
+
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from adaprl.network import NetworkBuilder
 from adaprl.uncertainty import LastLayer
@@ -23,11 +26,14 @@ def accelerated(build: NetworkBuilder, device: str) -> NetworkBuilder:
     def build_accelerated(gaussian: bool) -> nn.Module:
         network = build(gaussian)
         for layer in filter(_is_wide, network.modules()):
-            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].to_mkldnn())
-            layer.register_forward_hook(lambda _, __, output: output.to_dense())
+            layer.forward = partial(_through_onednn, layer)  # type: ignore[method-assign]
         return network
 
     return build_accelerated
+
+
+def _through_onednn(layer: Any, values: Tensor) -> Tensor:
+    return nn.functional.linear(values.to_mkldnn(), layer.weight, layer.bias).to_dense()
 
 
 def _onednn_is_faster() -> bool:

@@ -75,14 +75,15 @@ def test_a_seed_fixes_the_run_whatever_came_before():
 
 
 def test_the_best_finite_epoch_is_restored(monkeypatch):
-    errors, seen = iter([0.9, 0.5, math.nan, math.nan, 0.1]), []
+    errors, seen = iter([0.9, 0.5, 0.7, math.nan, 0.1]), []
 
-    def scripted(network, *_):
-        seen.append(weights(network).detach().clone())
-        return next(errors)
+    def scripted(loop):
+        (trainer,) = loop.mains
+        seen.append(weights(trainer.learner.model).detach().clone())
+        return {trainer.runs[0]: next(errors)}
 
-    monkeypatch.setattr(training, "_validation_error", scripted)
-    trained = fit(objective(1), schedule=replace(SCHEDULE, epochs=9, patience=2))
+    monkeypatch.setattr(training._Loop, "_validate", scripted)
+    trained = fit(objective(1), schedule=replace(SCHEDULE, epochs=9, patience=5))
     assert (trained.best_epoch, len(trained.history)) == (2, 4)
     assert torch.equal(weights(trained.main), seen[1])
 
@@ -140,7 +141,7 @@ def test_with_a_damaged_checkpoint_the_run_starts_again(tmp_path, monkeypatch, r
     expected = fit(objective(1.0), checkpoint=path)
     if readable:  # the first network loads, and the second does not
         saved = torch.load(path)
-        del saved["learners"][1]["optimizer"]
+        del saved["runs"][1]["parts"][-1]
         torch.save(saved, path)
     else:
         path.write_bytes(path.read_bytes()[:500])
