@@ -14,6 +14,8 @@ from numpy.lib.recfunctions import repack_fields
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
+from adaprl.kernels.jit import jit
+
 _FIELDS = [
     "is_leaf",
     "value",
@@ -23,6 +25,9 @@ _FIELDS = [
     "left",
     "right",
 ]
+# The others, such as Poisson's, predict a function of the trees' sum.
+_LOSSES_WITHOUT_LINK = ("squared_error", "absolute_error", "quantile")
+_BLOCK_ROWS = 1024
 
 
 class StoredTrees(RegressorMixin, BaseEstimator):
@@ -44,22 +49,21 @@ class StoredTrees(RegressorMixin, BaseEstimator):
         raise TypeError("These trees only predict. Fit the saved model's constructor instead.")
 
     def predict(self, X: Any) -> np.ndarray:
-        columns = np.asarray(X, np.float64).T.copy()
-        total, everyone = np.full(len(X), self.baseline_), np.arange(len(X))
-        for tree in self.trees_:
-            nodes, waiting = tree[_FIELDS].tolist(), [(0, everyone)]
-            while waiting:
-                at, rows = waiting.pop()
-                is_leaf, value, feature, threshold, missing_left, left, right = nodes[at]
-                if is_leaf:
-                    total[rows] += value
-                elif len(rows):
-                    cells = columns[feature][rows]
-                    goes_left = ~(cells > threshold) if missing_left else cells <= threshold
-                    waiting += [
-                        (left, rows.compress(goes_left)),
-                        (right, rows.compress(~goes_left)),
-                    ]
+        rows = np.asarray(X, np.float64)
+        if rows.ndim != 2 or rows.shape[1] != self.n_features_in_:
+            raise ValueError(f"X has shape {rows.shape}; expected {self.n_features_in_} columns.")
+        nodes, ends = np.concatenate(self.trees_), np.cumsum(list(map(len, self.trees_)))
+        cells, limits = _rank(rows, nodes)
+        # Each feature has a second row of ranks, in which missing values go left.
+        read = 2 * nodes["feature_idx"].astype(np.int64) + (nodes["missing_go_to_left"] != 0)
+        read[nodes["is_leaf"] != 0] = -1
+        splits = np.column_stack([limits, nodes["left"], nodes["right"]])
+        small = np.min_scalar_type(max(splits.max(), cells.max(initial=0)))
+        splits, values = splits.astype(small), nodes["value"].astype(np.float64)
+        total = np.full(len(rows), self.baseline_)
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            _add_leaves(total[block], cells[:, block].astype(small), read, splits, values, ends)
         return total
 
     def __sklearn_tags__(self) -> Tags:
@@ -68,11 +72,58 @@ class StoredTrees(RegressorMixin, BaseEstimator):
         return tags
 
 
+def _rank(rows: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells and the nodes' thresholds as ranks among each feature's thresholds.
+
+    Ranks compare as the numbers do, and usually fit in a byte.
+    """
+    cells, limits = np.zeros((2 * rows.shape[1], len(rows)), np.int32), np.zeros(len(nodes), int)
+    features = np.where(nodes["is_leaf"], -1, nodes["feature_idx"].astype(int))
+    for feature in np.unique(features[features >= 0]):
+        own, column = features == feature, rows[:, feature]
+        thresholds, limits[own] = np.unique(nodes["num_threshold"][own], return_inverse=True)
+        cells[2 * feature] = np.searchsorted(thresholds, column)  # NaN ranks last
+        cells[2 * feature + 1] = np.where(np.isnan(column), 0, cells[2 * feature])
+    return cells, limits
+
+
+@jit
+def _add_leaves(
+    total: np.ndarray,
+    cells: np.ndarray,
+    read: np.ndarray,
+    splits: np.ndarray,
+    values: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Add each tree's leaf to each row's total. Node k compares the row `read[k]` of `cells`.
+
+    Every split is tried on all rows, parents first. That is more comparisons than walking each row
+    down, but the loop has no branch to mispredict and runs on vector instructions.
+    """
+    reached, start = np.empty(len(total), cells.dtype), 0
+    for end in ends:
+        reached[:] = 0
+        for node in range(start, end):
+            if read[node] < 0:
+                continue
+            ranks, here = cells[read[node]], cells.dtype.type(node - start)
+            limit, left, right = splits[node, 0], splits[node, 1], splits[node, 2]
+            for row in range(len(total)):
+                child = left if ranks[row] <= limit else right
+                # A child's number is above its parent's; `max` avoids a slow masked store.
+                reached[row] = max(reached[row], cells.dtype.type(child * (reached[row] == here)))
+        leaves, start = values[start:end], end
+        for row in range(len(total)):
+            total[row] += leaves[reached[row]]
+
+
 def take_apart(model: Any) -> tuple[dict[str, Any], bytes]:
     """Of fitted boosting or of `StoredTrees`: plain values, and all nodes as one NumPy file."""
     if isinstance(model, StoredTrees):
         trees, baseline, parameters = model.trees_, model.baseline_, model.parameters
     else:
+        _check_loss(model.loss)
         trees = [tree.nodes for (tree,) in model._predictors]
         baseline, usual = model._baseline_prediction.item(), type(model)().get_params()
         parameters = {key: x for key, x in model.get_params().items() if x != usual[key]}
@@ -83,6 +134,7 @@ def take_apart(model: Any) -> tuple[dict[str, Any], bytes]:
 
 
 def restore(state: dict[str, Any], content: bytes) -> StoredTrees:
+    _check_loss((state["parameters"] or {}).get("loss", "squared_error"))
     trees = StoredTrees(state["parameters"])
     trees.baseline_, trees.n_features_in_ = float(state["baseline"]), state["features"]
     nodes = np.load(io.BytesIO(content), allow_pickle=False)
@@ -106,6 +158,7 @@ def read_trees(content: bytes, most_bytes: int) -> Any:
 
         state = _attributes(json.loads(archive.read("schema.json")))
         boosting = _attributes(state["estimator_"]) if "estimator_" in state else state
+        _check_loss(plain(boosting["loss"]))
         trees = StoredTrees()
         trees.baseline_ = plain(boosting["_baseline_prediction"]).item()
         trees.n_features_in_ = plain(boosting["n_features_in_"])
@@ -126,6 +179,14 @@ def read_trees(content: bytes, most_bytes: int) -> Any:
 
 def _attributes(node: dict[str, Any]) -> dict[str, Any]:
     return node["content"]["content"]
+
+
+def _check_loss(loss: Any) -> None:
+    if loss not in _LOSSES_WITHOUT_LINK:
+        raise ValueError(
+            f"Trees fitted with loss={loss!r} cannot be stored, since its link function would be "
+            f"lost. Use one of {', '.join(_LOSSES_WITHOUT_LINK)}."
+        )
 
 
 def check_nodes(nodes: np.ndarray, features: int) -> None:
