@@ -73,6 +73,8 @@ def broken_links():
 class InProcessExecutor:
     """Spares each test the seconds that starting a worker takes."""
 
+    workers = 1
+
     def __init__(self, devices, data_dir, checkpoints):
         self.place, self.finished = (data_dir, "cpu", checkpoints), []
 
@@ -85,6 +87,9 @@ class InProcessExecutor:
     def collect(self):
         finished, self.finished = self.finished, []
         return finished
+
+    def confirm_stored(self, ids):
+        jobs.discard_kept_records(self.place[2], ids)
 
     def close(self):
         pass

@@ -8,11 +8,10 @@ from benchmarks import age, finance, industrial, nlu, recsys
 from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
 from benchmarks.common.references import run_references, run_yardsticks
 from benchmarks.common.relative_time import run_relative_time
-from benchmarks.common.training_run import run_training
 from benchmarks.core.dataset import Backbone, Context, Dataset, TrainedDataset
 from benchmarks.core.method import Method, Term
 from benchmarks.core.protocol import TrainingProtocol, Values
-from benchmarks.core.spec import TRAIN, RunSpec
+from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError, unknown
 from benchmarks.pdl import datasets as pdl
 from benchmarks.tabular.datasets import REAL_TABLES
@@ -64,7 +63,6 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    TRAIN: Task(run_training, trains=True),
     "reference": Task(run_references),
     "yardstick": Task(run_yardsticks),
     "relative-time": Task(run_relative_time, trains=True),

@@ -32,7 +32,7 @@ Out = Annotated[
 ]
 Jobs = Annotated[
     int | None,
-    typer.Option(min=1, max=256, help="Runs at once. Default: one per GPU, or per core."),
+    typer.Option(min=1, max=256, help="Workers. Default: one per core, and up to four a GPU."),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Deterministic = Annotated[

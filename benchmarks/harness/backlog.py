@@ -1,4 +1,4 @@
-"""The runs that one data set still needs. A record replans only the cells that waited for it."""
+"""The runs that one data set still needs."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ class Needs:
 
 
 class Backlog:
+    """The missing runs, kept up to date: a new record replans only the cells that waited for it."""
+
     def __init__(self, needs: Needs, records: Records) -> None:
         self.dataset, self.options, self.records = needs.dataset, needs.options, records
         self.needs = needs
@@ -33,7 +35,7 @@ class Backlog:
         self._awaited: dict[Cell, set[str]] = {}
         self._waiting_for: dict[str, list[Cell]] = defaultdict(list)
         self._later: dict[Cell, list[RunSpec]] = {}
-        # Stand-ins for the runs that wait on a choice.
+        # Placeholders for the runs whose settings tuning has yet to choose.
         self.later: list[RunSpec] = []
         self._plan(list(dict.fromkeys(needs.cells)))
 
@@ -41,11 +43,11 @@ class Backlog:
         return len(self._first) + len(self._rest) + len(self.later)
 
     def ready(self) -> Iterator[RunSpec]:
-        """The runs that can start now, or have started."""
+        """Return the runs that can start now, or have started."""
         return chain(self._first.values(), self._rest.values())
 
     def settle(self, record: Record) -> None:
-        """Call this once the record is among the records."""
+        """Mark a run as done, once its record is among the records."""
         key = RunSpec(**record["spec"]).key
         self.attempted.add(key)
         self._first.pop(key, None)

@@ -3,6 +3,7 @@
 import os
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +15,9 @@ from benchmarks.core import extras
 from benchmarks.core.console import say
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access
-from benchmarks.harness.devices import gpu_ids
-from benchmarks.harness.executor import WORKER_DIED
-from benchmarks.harness.jobs import Job, execute, spoils_worker
-from benchmarks.harness.records import Record
+from benchmarks.harness.devices import gpu_workers
+from benchmarks.harness.executor import lost
+from benchmarks.harness.jobs import Job, Result, discard_kept_records, execute
 from data_prep.errors import DataError
 
 # A lost worker is usually no fault of its run; a run that loses this many is stored as failed.
@@ -34,7 +34,7 @@ class Worker:
 
 
 class ClusterExecutor:
-    def __init__(self, address: str, device: str) -> None:
+    def __init__(self, address: str, device: str, memory_gb: float) -> None:
         distributed = extras.load("cluster")
         if device not in ("auto", "cpu", "cuda"):
             raise UserError("With --scheduler, --device is auto, cpu or cuda.")
@@ -42,24 +42,27 @@ class ClusterExecutor:
             self._client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-        self._device = device
+        self._device, self._memory_gb = device, memory_gb
         self._workers: dict[str, Worker] = {}
         self._running: dict[str, tuple[Job, Any]] = {}
-        self._returned: list[Job] = []
         self._losses: Counter[str] = Counter()
         self._survey()
         if not self._workers:
             say("The cluster has no workers yet; waiting for one.")
 
+    @property
+    def workers(self) -> int:
+        return sum(not worker.refusal for worker in self._workers.values())
+
     def submit(self, job: Job) -> bool:
         willing = [
             address
             for address, worker in self._workers.items()
-            if not worker.refusal and job.spec.dataset not in worker.refused_data
+            if not worker.refusal and job.dataset not in worker.refused_data
         ]
         if self._workers and not willing and not self._running:
             reasons = {
-                worker.refusal or worker.refused_data[job.spec.dataset]
+                worker.refusal or worker.refused_data[job.dataset]
                 for worker in self._workers.values()
             }
             raise UserError(f"Every worker was refused: {'; '.join(sorted(reasons))}.")
@@ -71,47 +74,48 @@ class ClusterExecutor:
         self._running[address] = job, future
         return True
 
-    def collect(self) -> list[Record]:
+    def collect(self) -> list[Result]:
         time.sleep(_POLL_SECONDS)
         self._survey()
-        records = []
+        results = []
         for address, (job, future) in list(self._running.items()):
-            if future.status == "pending" and address in self._workers:
-                continue
-            del self._running[address]
-            outcome = self._outcome(future)
-            if isinstance(outcome, dict):
-                records.append(outcome)
-                if spoils_worker(outcome) and address in self._workers:
-                    self._restart(address)
-            elif isinstance(outcome, str):
-                self._returned.append(job)
-                if address in self._workers:
-                    self._workers[address].refused_data[job.spec.dataset] = outcome
-                say(f"Refused the worker {address}: {outcome}.")
-            else:
-                self._losses[job.id] += 1
-                if self._losses[job.id] < MOST_LOST_WORKERS:
-                    self._returned.append(job)
-                    say(f"Lost the worker {address}; its run goes elsewhere.")
-                else:
-                    records.append(job.failure(WORKER_DIED))
-        if not records:  # what has ended is stored first, in case nobody is left to take these
-            self._returned = [job for job in self._returned if not self.submit(job)]
-        return records
+            if future.status != "pending" or address not in self._workers:
+                del self._running[address]
+                results.append(self._result(address, job, self._outcome(future)))
+        return results
+
+    def confirm_stored(self, ids: Sequence[str]) -> None:
+        with suppress(OSError):
+            self._client.run(discard_on_worker, ids, on_error="ignore")
 
     def close(self) -> None:
         self._client.close()
 
+    def _result(self, address: str, job: Job, outcome: Result | str | None) -> Result:
+        if isinstance(outcome, Result):
+            if outcome.spoils_worker and address in self._workers:
+                self._restart(address)
+            return outcome
+        if isinstance(outcome, str):
+            if address in self._workers:
+                self._workers[address].refused_data[job.dataset] = outcome
+            say(f"Refused the worker {address}: {outcome}.")
+            return Result(job)
+        self._losses.update(spec.key for spec in job.specs)
+        if self._losses[job.specs[0].key] >= MOST_LOST_WORKERS:
+            return lost(job)
+        say(f"Lost the worker {address}; its runs go elsewhere.")
+        return Result(job)
+
     def _restart(self, address: str) -> None:
-        """Its nanny starts a new one, which joins under another address and takes the GPU."""
+        """Have the worker's nanny start a new one, which joins under another address."""
         self._workers[address] = Worker(refusal="a CUDA error has spoilt its process")
         say(f"Restarting the worker {address} after a CUDA error.")
-        with suppress(ValueError, OSError):  # without a nanny, it stays refused
+        with suppress(KeyError, ValueError, OSError):  # it has just left, or it has no nanny
             self._client.restart_workers([address], timeout=60, raise_for_error=False)
 
-    def _outcome(self, future: Any) -> Record | str | None:
-        """The worker's answer, or None if it was lost with the worker."""
+    def _outcome(self, future: Any) -> Result | str | None:
+        """Return the worker's answer, or None if it was lost with the worker."""
         try:
             return future.result(timeout=10) if future.status == "finished" else None
         except TimeoutError:
@@ -127,7 +131,9 @@ class ClusterExecutor:
             raise UserError("Lost the Dask scheduler. Run the command again to go on.") from None
         self._workers = {a: worker for a, worker in self._workers.items() if a in addresses}
         new = [address for address in addresses if address not in self._workers]
-        answers = self._client.run(examine, workers=new, on_error="return") if new else {}
+        if not new:
+            return
+        answers = self._client.run(examine, self._memory_gb, workers=new, on_error="return")
         for address, answer in answers.items():
             worker = admit(answer, self._device, list(self._workers.values()))
             self._workers[address] = worker
@@ -136,26 +142,34 @@ class ClusterExecutor:
 
 
 def admit(answer: dict[str, Any] | Exception, device: str, others: list[Worker]) -> Worker:
-    """Check a worker's code, and give it a GPU that no other worker has."""
+    """Check a worker's code, and give it the least used GPU of its machine."""
     if isinstance(answer, Exception):
         return Worker(refusal=f"it cannot load AdaPRL ({type(answer).__name__}: {answer})")
     if answer["code"] != code_digest():
         return Worker(refusal=f"its code is {answer['code']}, and ours is {code_digest()}")
     if device == "cpu" or (device == "auto" and not answer["gpus"]):
         return Worker()
-    taken = {other.gpu for other in others}
-    free = [Worker(f"cuda:{k}", gpu) for k, gpu in enumerate(answer["gpus"]) if gpu not in taken]
-    return free[0] if free else Worker(refusal="it has no free GPU")
+    users = Counter(other.gpu for other in others)
+    free = [
+        Worker(f"cuda:{number}", gpu)
+        for number, (gpu, most) in enumerate(answer["gpus"].items())
+        if users[gpu] < most
+    ]
+    return min(free, key=lambda x: users[x.gpu], default=Worker(refusal="it has no free GPU"))
 
 
-def examine() -> dict[str, Any]:
-    """Runs on a worker."""
-    return {"code": code_digest(), "gpus": gpu_ids()}
+def examine(memory_gb: float) -> dict[str, Any]:
+    """Describe the worker that this runs on."""
+    return {"code": code_digest(), "gpus": gpu_workers(memory_gb)}
 
 
-def run_on_worker(job: Job, device: str) -> Record | str:
-    """The job's record, or the reason why this worker's data will not do."""
-    dataset = catalog_with(job.plugins).dataset(job.spec.dataset)
+def discard_on_worker(ids: Sequence[str]) -> None:
+    discard_kept_records(data_access.cache_dir() / "checkpoints", ids)
+
+
+def run_on_worker(job: Job, device: str) -> Result | str:
+    """Return the job's result, or the reason why this worker's data will not do."""
+    dataset = catalog_with(job.plugins).dataset(job.dataset)
     data_dir = Path(os.environ.get("ADAPRL_DATA_DIR", "data"))
     try:
         files = data_access.locate(dataset, job.profile, data_dir)

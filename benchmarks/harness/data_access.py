@@ -1,7 +1,8 @@
-"""Finding a data set's files, and what they hold."""
+"""Finding a data set's files, fetching them, and describing what they hold."""
 
 import hashlib
 import json
+import math
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -9,9 +10,17 @@ from pathlib import Path
 import platformdirs
 
 from adaprl.files import atomic_write
+from benchmarks.common.cache import forget_latest
 from benchmarks.common.provenance import code_digest
+from benchmarks.core import extras
 from benchmarks.core.dataset import Dataset, Description, Files
 from benchmarks.core.profiles import PROFILES
+from benchmarks.errors import UserError
+from benchmarks.harness.store import Store
+from data_prep import catalog
+from data_prep.source import is_generated
+
+SMOKE_DOWNLOAD_MB = 50
 
 
 def cache_dir() -> Path:
@@ -19,7 +28,7 @@ def cache_dir() -> Path:
 
 
 def present_files(dataset: Dataset, profile: str, data_dir: Path) -> list[Path] | None:
-    """The files that a run would read, or None if they are not all there."""
+    """Return the files that a run would read, or None if they are not all there."""
     if dataset.source is None:
         return []
     if dataset.source.is_present(data_dir):
@@ -39,7 +48,7 @@ def locate(dataset: Dataset, profile: str, data_dir: Path) -> Files:
 
 
 def describe(dataset: Dataset, profile: str, files: Files) -> Description:
-    """Parsed once per state of the files and of the code, since that can take minutes."""
+    """Return the data's description, cached until the files or the code change."""
     if dataset.plugin:  # nobody knows which files it reads
         return dataset.describe(profile, files)
     made_from = f"{dataset.name}|{profile}|{files.stamp}|{code_digest()}"
@@ -48,3 +57,48 @@ def describe(dataset: Dataset, profile: str, files: Files) -> Description:
         atomic_write(path, json.dumps(asdict(dataset.describe(profile, files))).encode())
     stored = json.loads(path.read_text(encoding="utf-8"))
     return Description(**stored | {"notes": tuple(stored["notes"])})
+
+
+def needs_fetching(dataset: Dataset, profile: str, data_dir: Path) -> bool:
+    return present_files(dataset, profile, data_dir) is None
+
+
+def obstacle(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> str | None:
+    """Return why the data set must be skipped, as far as can be told without a connection."""
+    if dataset.source and needs_fetching(dataset, profile, data_dir):
+        if not dataset.source.can_fetch():
+            return f"it {dataset.source.access}; `adaprl data list {dataset.name}` has the steps"
+        if offline:
+            return f"it is not in {data_dir}, and --offline forbids a download"
+        large = (dataset.source.download_mb or math.inf) > SMOKE_DOWNLOAD_MB
+        if large and PROFILES[profile].is_check:
+            return f"a smoke run makes no large download; `adaprl data fetch {dataset.name}` does"
+    if dataset.needs_connection and offline:
+        return "--offline forbids its downloads"
+    try:
+        if dataset.extra:
+            extras.require(dataset.extra)
+    except UserError as missing:
+        return str(missing)
+    return None
+
+
+def obtain(dataset: Dataset, profile: str, data_dir: Path, offline: bool = True) -> Description:
+    """Fetch the data set if it is missing, and describe it."""
+    if needs_fetching(dataset, profile, data_dir):
+        catalog.fetch(dataset.name, data_dir, offline=offline)
+    forget_latest()
+    try:
+        files = locate(dataset, profile, data_dir)
+        return describe(dataset, profile, files)
+    finally:
+        forget_latest()  # the workers need that memory
+
+
+def register(
+    store: Store, dataset: Dataset, profile: str, description: Description, data_dir: Path
+) -> None:
+    """Make this the data that the folder's reports are about."""
+    generated = bool(dataset.source and dataset.source.generate) and is_generated(data_dir)
+    if record := store.records.revise_data(dataset, profile, description, generated):
+        store.append(record)

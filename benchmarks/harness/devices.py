@@ -1,6 +1,7 @@
-"""Which devices to run on, and how many runs at once."""
+"""Which devices to run on, and how many workers."""
 
 import os
+from itertools import cycle, islice
 
 import psutil
 import torch
@@ -8,17 +9,25 @@ import torch
 from benchmarks.core.console import say
 from benchmarks.errors import UserError
 
+# One worker leaves a GPU idle while Python prepares its next small kernel.
+MOST_WORKERS_ON_A_GPU = 4
 _UNUSABLE = "torch sees a GPU but cannot use it, as when the driver is too old for this torch."
 
 
 def visible_gpus() -> int:
-    """torch counts GPUs that a driver is too old to use, so it is asked whether they work."""
+    """Count the GPUs that work: torch also counts those that a driver is too old to use."""
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def gpu_ids() -> list[str]:
-    """Unlike a GPU's number, its UUID is the same in every process and every SLURM job."""
-    return [str(torch.cuda.get_device_properties(index).uuid) for index in range(visible_gpus())]
+def gpu_workers(memory_gb: float) -> dict[str, int]:
+    """Return how many workers each GPU has room for, if a run needs `memory_gb`.
+
+    The keys are UUIDs, which unlike a GPU's number are the same in every process and SLURM job.
+    """
+    gpus = map(torch.cuda.get_device_properties, range(visible_gpus()))
+    # Half of the memory is left for the data and for the other members of a job.
+    rooms = {str(gpu.uuid): int(gpu.total_memory / 2e9 // memory_gb) for gpu in gpus}
+    return {gpu: min(max(1, room), MOST_WORKERS_ON_A_GPU) for gpu, room in rooms.items()}
 
 
 def available() -> list[str]:
@@ -42,13 +51,13 @@ def resolve_device(name: str) -> str:
 
 
 def slots(device: str, jobs: int | None, memory_gb: float) -> list[str]:
-    """One device per run that may go at once; ``memory_gb`` is what the largest run needs."""
+    """Return a device for each worker; ``memory_gb`` is what the largest run needs."""
     device = resolve_device(device)
-    fit = max(1, int(psutil.virtual_memory().available / 1e9 // memory_gb))
-    if device == "cuda":
-        gpus = visible_gpus()
-        return [f"cuda:{slot % gpus}" for slot in range(jobs or min(gpus, fit))]
-    if device != "cpu":
-        return [device] * (jobs or 1)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ["cpu"] * (jobs or min(cores or 1, fit))
+    most = max(1, min(cores or 1, int(psutil.virtual_memory().available / 1e9 // memory_gb)))
+    if not device.startswith("cuda"):
+        return [device] * (jobs or (most if device == "cpu" else 1))
+    rooms = {f"cuda:{k}": room for k, room in enumerate(gpu_workers(memory_gb).values())}
+    rooms = {gpu: room for gpu, room in rooms.items() if device in ("cuda", gpu)}
+    in_turns = [gpu for turn in range(MOST_WORKERS_ON_A_GPU) for gpu in rooms if turn < rooms[gpu]]
+    return list(islice(cycle(in_turns), jobs or min(len(in_turns), most)))

@@ -1,43 +1,50 @@
-"""What runs jobs: here, one process per slot on this machine."""
+"""The interface of whatever runs jobs, and worker processes on this machine."""
 
 import multiprocessing
 import os
 import signal
 import threading
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.harness.jobs import Job, execute, spoils_worker
-from benchmarks.harness.records import Record
+from benchmarks.harness.jobs import Job, Result, discard_kept_records, execute
 
 WORKER_DIED = "the worker process died: it ran out of memory, or was killed"
 
 
 class Executor(typing.Protocol):
-    def submit(self, job: Job) -> bool:
-        """Start the job, or return False if there is no room for it now."""
+    @property
+    def workers(self) -> int:
+        """How many jobs can run at once."""
 
-    def collect(self) -> list[Record]:
-        """Wait a little, and return one record for each job that has ended."""
+    def submit(self, job: Job) -> bool:
+        """Start the job, or return False if no worker is free."""
+
+    def collect(self) -> list[Result]:
+        """Wait a little, and return the result of each job that has ended."""
+
+    def confirm_stored(self, ids: Sequence[str]) -> None:
+        """Let the workers delete their copies of these records."""
 
     def close(self) -> None:
         """Stop whatever still runs."""
 
 
 class LocalExecutor:
-    """Each slot has a pool of its own, so a run that kills its process fails alone."""
+    """A worker process per device. Each is a pool of its own, so that one can die alone."""
 
     def __init__(self, devices: list[str], data_dir: Path, checkpoints: Path) -> None:
         self._devices, self._data_dir, self._checkpoints = devices, data_dir, checkpoints
         self._pools: dict[int, ProcessPoolExecutor] = {}
-        self._running: dict[int, tuple[Job, Future[Record]]] = {}
+        self._running: dict[int, tuple[Job, Future[Result]]] = {}
+        self.workers = len(devices)
 
     def submit(self, job: Job) -> bool:
-        slot = next((s for s in range(len(self._devices)) if s not in self._running), None)
+        slot = next((s for s in range(self.workers) if s not in self._running), None)
         if slot is None:
             return False
         if slot not in self._pools:
@@ -52,17 +59,19 @@ class LocalExecutor:
             return self.submit(job)
         return True
 
-    def collect(self) -> list[Record]:
+    def collect(self) -> list[Result]:
         wait([future for _, future in self._running.values()], 1.0, FIRST_COMPLETED)
-        records = []
+        results = []
         for slot, (job, future) in list(self._running.items()):
             if future.done():
                 del self._running[slot]
-                died = future.exception() is not None
-                records.append(job.failure(WORKER_DIED) if died else future.result())
-                if died or spoils_worker(records[-1]):
+                results.append(lost(job) if future.exception() else future.result())
+                if results[-1].spoils_worker:
                     self._pools.pop(slot).shutdown()
-        return records
+        return results
+
+    def confirm_stored(self, ids: Sequence[str]) -> None:
+        discard_kept_records(self._checkpoints, ids)
 
     def close(self) -> None:
         for worker in multiprocessing.active_children():
@@ -71,9 +80,15 @@ class LocalExecutor:
             pool.shutdown()
 
 
+def lost(job: Job) -> Result:
+    """Return the result of a job whose worker died. Only a run that was alone takes the blame."""
+    records = [job.failure(job.specs[0], WORKER_DIED)] if len(job.specs) == 1 else []
+    return Result(job, records, spoils_worker=True)
+
+
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """A new worker inherits the blocked signal, so that Ctrl-C cannot end it while it starts."""
+    """Block Ctrl-C. A new worker inherits that, and so cannot be interrupted while it starts."""
     mask = getattr(signal, "pthread_sigmask", None)  # Windows has none
     before = mask(signal.SIG_BLOCK, [signal.SIGINT]) if mask else ()
     try:
@@ -84,7 +99,7 @@ def _interrupts_held() -> Iterator[None]:
 
 
 def _die_with_parent() -> None:
-    """After `kill -9` nobody can store a worker's result, or stop it."""
+    """End this worker when its parent does, since after `kill -9` nobody else would."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
     def watch() -> None:

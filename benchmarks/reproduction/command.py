@@ -1,4 +1,4 @@
-"""`adaprl reproduce`."""
+"""`adaprl reproduce`: get the data, train the missing runs, and write the reports."""
 
 import time
 from collections.abc import Iterator
@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 from benchmarks.core.console import say
 from benchmarks.errors import UserError
-from benchmarks.harness import cost, devices
-from benchmarks.harness.backlog import Backlog
+from benchmarks.harness import data_access, devices
+from benchmarks.harness.backlog import Backlog, Needs
 from benchmarks.harness.cluster import ClusterExecutor
-from benchmarks.harness.coordinator import coordinate
+from benchmarks.harness.coordinator import Coordinator
 from benchmarks.harness.executor import Executor, LocalExecutor
-from benchmarks.harness.overrides import name_run
+from benchmarks.harness.options import name_run
 from benchmarks.harness.records import Record, Records, failed
 from benchmarks.harness.store import Store, open_store, read_records
 from benchmarks.report import writer
-from benchmarks.reproduction import announcements, reuse, sourcing
-from benchmarks.reproduction.invocation import Invocation
-from benchmarks.reproduction.rehearsal import rehearse
+from benchmarks.reproduction import announcements, reuse
+from benchmarks.reproduction.invocation import Invocation, try_plugins
 from data_prep.errors import DataError
 
 INTERRUPTED = 130
@@ -26,48 +25,51 @@ _SECONDS_BETWEEN_TABLES = 60
 
 
 class Outlook(NamedTuple):
+    """What a command has to do, as far as is known before any data is read."""
+
     backlogs: list[Backlog]  # cheapest first
     skipped: dict[str, str]  # why the other data sets cannot be had
     reused: list[Record]
 
 
 def dry_run(invocation: Invocation, device: str, scheduler: str | None) -> None:
-    """Reads the data that is here, to see which stored runs still count; writes no record."""
+    """List the runs still to do. Data that is here is read, to see which stored runs count."""
     profile, data_dir = invocation.options.profile, invocation.data_dir
     records = read_records(invocation.out, profile)
-    donor = reuse.read_donor(invocation.reuse, invocation.out, profile)
+    reusable = reuse.read_reusable(invocation.reuse, invocation.out, profile)
     for dataset in (needs.dataset for needs in invocation.needs):
-        known = records.data(dataset) or donor.data(dataset)
-        if known and not sourcing.needs_fetching(dataset, profile, data_dir):
-            found = reuse.as_donor_knows(
-                dataset, sourcing.obtain(dataset, profile, data_dir), donor
+        known = records.data(dataset) or reusable.data(dataset)
+        if known and not data_access.needs_fetching(dataset, profile, data_dir):
+            found = reuse.with_stored_fingerprint(
+                dataset, data_access.obtain(dataset, profile, data_dir), reusable
             )
             if record := records.revise_data(dataset, profile, found, generated=False):
                 records.add(record)
-    backlogs, skipped, reused = _outlook(invocation, records, donor)
+    backlogs, skipped, reused = _outlook(invocation, records, reusable)
     reuse.pairing_device(device, reused, bool(scheduler))
     print(*announcements.overview(invocation, backlogs, skipped, len(reused)), sep="\n")
     for backlog in backlogs:
+        _explain_reuse(invocation, backlog.needs, records, reusable)
+        seconds = announcements.run_seconds(backlog)
         for spec in backlog.ready():
-            duration = cost.spell_duration(cost.seconds(spec, invocation.options))
-            print(f"{name_run(spec)}  ({duration})")
+            print(f"{name_run(spec)}  ({announcements.spell_duration(seconds[spec.key])})")
         if later := len(backlog.later):
             print(f"{backlog.dataset.name}: about {later} more, once the weights are chosen")
 
 
 def run(invocation: Invocation, jobs: int | None, scheduler: str | None, device: str) -> int:
-    """Returns the exit status."""
+    """Train the missing runs, write the reports, and return the exit status."""
     if jobs and scheduler:
         raise UserError("Give --jobs or --scheduler, not both.")
     out, profile = invocation.out, invocation.options.profile
-    donor = reuse.read_donor(invocation.reuse, out, profile)
+    reusable = reuse.read_reusable(invocation.reuse, out, profile)
     try:
         with open_store(out, profile) as store:
-            backlogs, skipped, reused = _outlook(invocation, store.records, donor)
+            backlogs, skipped, reused = _outlook(invocation, store.records, reusable)
             device = reuse.pairing_device(device, reused, bool(scheduler))
             say(*announcements.overview(invocation, backlogs, skipped, len(reused)))
-            rehearse(invocation, backlogs)
-            reproduction = _Reproduction(invocation, store, backlogs, donor)
+            try_plugins(invocation, backlogs)
+            reproduction = _Reproduction(invocation, store, backlogs, reusable)
             with closing(_executor(invocation, backlogs, jobs, scheduler, device)) as executor:
                 reproduction.train(executor)
             reproduction.report()
@@ -82,24 +84,28 @@ def run(invocation: Invocation, jobs: int | None, scheduler: str | None, device:
     return 1 if problems else 0
 
 
-def _outlook(invocation: Invocation, stored: Records, donor: Records) -> Outlook:
-    """Without reading data, and on a copy of the records."""
+def _outlook(invocation: Invocation, stored: Records, reusable: Records) -> Outlook:
     records, outlook = Records(stored), Outlook([], {}, [])
     for needs in invocation.needs:
         dataset, profile = needs.dataset, invocation.options.profile
-        if why := sourcing.obstacle(dataset, profile, invocation.data_dir, invocation.offline):
+        if why := data_access.obstacle(dataset, profile, invocation.data_dir, invocation.offline):
             outlook.skipped[dataset.name] = why
             continue
-        if not records.data(dataset) and (theirs := donor.data(dataset)):
+        if not records.data(dataset) and (theirs := reusable.data(dataset)):
             records.add(theirs)
         outlook.backlogs.append(Backlog(needs, records))
         if invocation.reuse:
-            # From nothing, so that those which an earlier command took are counted as well.
-            fresh = Records(filter(None, [records.data(dataset)]))
-            outlook.reused.extend(reuse.take_over(Backlog(needs, fresh), donor, fresh.add))
-            reuse.take_over(outlook.backlogs[-1], donor, records.add)
+            outlook.reused.extend(reuse.usable_runs(needs, records, reusable))
+            reuse.take_over(outlook.backlogs[-1], reusable, records.add)
     outlook.backlogs.sort(key=announcements.remaining_seconds)
     return outlook
+
+
+def _explain_reuse(
+    invocation: Invocation, needs: Needs, records: Records, reusable: Records
+) -> None:
+    if invocation.reuse and (why := reuse.why_nothing_pairs(needs, records, reusable)):
+        say(f"Nothing of {needs.dataset.name} is taken from {invocation.reuse}: {why}.")
 
 
 def _executor(
@@ -109,18 +115,19 @@ def _executor(
     scheduler: str | None,
     device: str,
 ) -> Executor:
-    if scheduler:
-        return ClusterExecutor(scheduler, device)
     largest = max((backlog.dataset.memory_gb for backlog in backlogs), default=1.0)
-    slots = devices.slots(device, jobs, 1.0 if invocation.options.is_check else largest)
+    memory_gb = 1.0 if invocation.options.is_check else largest
+    if scheduler:
+        return ClusterExecutor(scheduler, device, memory_gb)
+    slots = devices.slots(device, jobs, memory_gb)
     return LocalExecutor(slots, invocation.data_dir, invocation.out / "checkpoints")
 
 
 class _Reproduction:
     def __init__(
-        self, invocation: Invocation, store: Store, backlogs: list[Backlog], donor: Records
+        self, invocation: Invocation, store: Store, backlogs: list[Backlog], reusable: Records
     ) -> None:
-        self.invocation, self.store, self.donor = invocation, store, donor
+        self.invocation, self.store, self.reusable = invocation, store, reusable
         self.profile = invocation.options.profile
         # Each is an estimate until its data has been read.
         self.backlogs = {backlog.dataset.name: backlog for backlog in backlogs}
@@ -132,8 +139,8 @@ class _Reproduction:
         for study in self.invocation.studies:
             if record := self.store.records.revise_options(study, self.invocation.options):
                 self.store.append(record)
-        backlogs, deterministic = self._with_data(), self.invocation.deterministic
-        coordinate(backlogs, self.store, executor, self._stored, self._finished, deterministic)
+        coordinator = Coordinator(self.store, executor, self.invocation.deterministic)
+        coordinator.run(self._with_data(), self._stored, self._finished)
         if self.failures:
             self.problems.append(
                 f"{self.failures} of {self.done} runs failed. The report shows why, and the same "
@@ -151,22 +158,22 @@ class _Reproduction:
             self.problems += writer.empty_cells(records, self.profile, studies, list(self.backlogs))
 
     def _with_data(self) -> Iterator[Backlog]:
+        """Get each data set in turn, and yield the runs that its actual data still needs."""
         data_dir, offline = self.invocation.data_dir, self.invocation.offline
         for name, estimate in list(self.backlogs.items()):
             dataset = estimate.dataset
             try:
-                found = sourcing.obtain(dataset, self.profile, data_dir, offline)
+                found = data_access.obtain(dataset, self.profile, data_dir, offline)
             except DataError as error:
                 say(*f"Skipping {name}: {error}".splitlines())
                 self.problems.append(f"{name} was skipped; the reason is above.")
                 del self.backlogs[name]
                 continue
-            if (theirs := self.donor.data(dataset)) and not found.matches(theirs["data"]):
-                say(f"{name} here is not the data of {self.invocation.reuse}, so all of it trains.")
-            found = reuse.as_donor_knows(dataset, found, self.donor)
-            sourcing.register(self.store, dataset, self.profile, found, data_dir)
+            found = reuse.with_stored_fingerprint(dataset, found, self.reusable)
+            data_access.register(self.store, dataset, self.profile, found, data_dir)
+            _explain_reuse(self.invocation, estimate.needs, self.store.records, self.reusable)
             self.backlogs[name] = Backlog(estimate.needs, self.store.records)
-            reuse.take_over(self.backlogs[name], self.donor, self.store.append)
+            reuse.take_over(self.backlogs[name], self.reusable, self.store.append)
             yield self.backlogs[name]
 
     def _stored(self, record: Record) -> None:

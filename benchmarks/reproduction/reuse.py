@@ -8,35 +8,43 @@ from benchmarks.core.dataset import Dataset, Description
 from benchmarks.core.spec import TRAIN
 from benchmarks.errors import UserError
 from benchmarks.harness import devices
-from benchmarks.harness.backlog import Backlog
+from benchmarks.harness.backlog import Backlog, Needs
 from benchmarks.harness.records import Record, Records, failed
 from benchmarks.harness.store import read_records
 
 
-def read_donor(folder: Path | None, out: Path, profile: str) -> Records:
+def read_reusable(folder: Path | None, out: Path, profile: str) -> Records:
+    """Return the records of the folder that `--reuse` names, or none without it."""
     if folder is None:
         return Records()
     if out.resolve().is_relative_to(folder.resolve() / "runs") or out.resolve() == folder.resolve():
         raise UserError(f"--reuse never writes to {folder}. Name another folder with --out.")
-    donor = read_records(folder)
-    if donor.profile != profile:
-        holds = f"runs of the {donor.profile} profile" if donor.profile else "no records"
+    if not folder.is_dir():
+        raise UserError(
+            f"--reuse {folder}: there is no such folder. The published runs are the folder "
+            "`results` of the project's repository; clone it, and give the path to that folder."
+        )
+    stored = read_records(folder)
+    if stored.profile != profile:
+        holds = f"runs of the {stored.profile} profile" if stored.profile else "no records"
         raise UserError(f"--reuse {folder} holds {holds}, and these are of the {profile} profile.")
-    return donor
+    return stored
 
 
-def as_donor_knows(dataset: Dataset, description: Description, donor: Records) -> Description:
-    """The same data can have an earlier release's fingerprint there, and so other run ids."""
-    theirs = donor.data(dataset)
+def with_stored_fingerprint(
+    dataset: Dataset, description: Description, stored: Records
+) -> Description:
+    """Use an earlier release's fingerprint of the same data, if the stored runs' ids have it."""
+    theirs = stored.data(dataset)
     same = theirs and theirs["data"] == description.former_fingerprint
     return replace(description, fingerprint=theirs["data"]) if theirs and same else description
 
 
-def take_over(backlog: Backlog, donor: Records, keep: Callable[[Record], None]) -> list[Record]:
-    """Settle every run that the donor has; its trials may call for further runs that it has."""
+def take_over(backlog: Backlog, stored: Records, keep: Callable[[Record], None]) -> list[Record]:
+    """Take every needed run that is stored, and then those that the stored trials choose."""
     taken: list[Record] = []
     while True:
-        found = (donor.by_id(spec, backlog.records.fingerprint(spec)) for spec in backlog.ready())
+        found = (stored.by_id(spec, backlog.records.fingerprint(spec)) for spec in backlog.ready())
         usable = [record for record in found if record and not failed(record)]
         if not usable:
             return taken
@@ -46,8 +54,29 @@ def take_over(backlog: Backlog, donor: Records, keep: Callable[[Record], None]) 
         taken += usable
 
 
+def why_nothing_pairs(needs: Needs, records: Records, stored: Records) -> str | None:
+    """Return why none of the stored runs on a data set can be used; None if some can."""
+    ours, theirs = records.data(needs.dataset), stored.data(needs.dataset)
+    if not theirs:
+        return "it has no runs on this data set under today's protocol"
+    if usable_runs(needs, records, stored):
+        return None
+    if ours and ours["data"] != theirs["data"]:
+        return (
+            f"its data differs from yours in some value or type (fingerprint {theirs['data']}, "
+            f"against {ours['data']})"
+        )
+    return "its runs have other settings, such as another --set, backbone or study"
+
+
+def usable_runs(needs: Needs, records: Records, stored: Records) -> list[Record]:
+    """Return the stored runs that a study can use, those taken by an earlier command included."""
+    empty = Records(filter(None, [records.data(needs.dataset)]))
+    return take_over(Backlog(needs, empty), stored, empty.add)
+
+
 def pairing_device(asked: str, taken: Sequence[Record], on_cluster: bool) -> str:
-    """Runs pair only within one type of device, so the new ones must use the reused ones'."""
+    """Return the device for the new runs, which pair only with runs on the same type of device."""
     types = sorted({record["device"] for record in taken if record["spec"]["task"] == TRAIN})
     if not types or asked.lower().partition(":")[0] in types:
         return asked

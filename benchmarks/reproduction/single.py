@@ -7,15 +7,14 @@ from benchmarks.core.console import say
 from benchmarks.core.dataset import TrainedDataset
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
+from benchmarks.harness import data_access
 from benchmarks.harness.devices import resolve_device
 from benchmarks.harness.jobs import Job, execute
-from benchmarks.harness.options import StudyOptions
-from benchmarks.harness.overrides import name_run
+from benchmarks.harness.options import StudyOptions, name_run
 from benchmarks.harness.planning import build_spec
 from benchmarks.harness.records import Record, failed
 from benchmarks.harness.store import open_store
-from benchmarks.reproduction import sourcing
-from benchmarks.studies.needs import refuse_unused
+from benchmarks.studies.index import refuse_unused
 
 
 def run_once(
@@ -30,20 +29,21 @@ def run_once(
     device: str,
     deterministic: bool = False,
 ) -> Record:
+    """Train one run and return its record, which is stored if `out` is given."""
     dataset, profile = options.catalog.trained(dataset_name), options.profile
     spec, device = _spec(dataset, options, seed, horizon), resolve_device(device)
-    if why := sourcing.obstacle(dataset, profile, data_dir, offline):
+    if why := data_access.obstacle(dataset, profile, data_dir, offline):
         raise UserError(f"Cannot run {dataset.name}: {why}.")
     with ExitStack() as stack:
         store = stack.enter_context(open_store(out, profile)) if out else None
-        description = sourcing.obtain(dataset, profile, data_dir, offline)
+        description = data_access.obtain(dataset, profile, data_dir, offline)
         say(f"{name_run(spec)}, on {dataset.label}")
         job = Job(
-            spec, profile, description.fingerprint, options.plugins, deterministic=deterministic
+            [spec], profile, description.fingerprint, options.plugins, deterministic=deterministic
         )
-        record = execute(job, data_dir, device, out and out / "checkpoints", _log_epoch)
+        (record,) = execute(job, data_dir, device, out and out / "checkpoints", _log_epoch).records
         if store:
-            sourcing.register(store, dataset, profile, description, data_dir)
+            data_access.register(store, dataset, profile, description, data_dir)
             stored = store.records.find(spec)
             if stored is None or failed(stored):
                 store.append(record)

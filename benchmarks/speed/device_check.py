@@ -117,7 +117,7 @@ def _train(dataset: TrainedDataset, backbone: str | None, data_dir: Path, device
     variant = {"backbone": backbone} if backbone else {}
     loss = BUILT_IN.method(_METHOD).usual_values(BUILT_IN.protocol(dataset, "smoke", variant))
     spec = build_spec(dataset, _METHOD, 0, variant, loss, options)
-    record = execute(Job(spec, "smoke", ""), data_dir, device)
+    (record,) = execute(Job([spec], "smoke", ""), data_dir, device).records
     if failed(record):
         return {"status": "failed", "error": record["error"]}
     return {"status": "passed"} | {key: record[key] for key in ("precision", "seconds", "test")}

@@ -108,7 +108,7 @@ def test_the_pair_by_pair_form_on_all_pairs_is_the_kernels_loss():
 def test_a_sampler_that_drops_nothing_adds_no_noise_and_a_sparser_one_adds_more(generated_dir):
     spec = forecasting.sampler_noise(StudyOptions("smoke"))
     spec = replace(spec, settings={**spec.settings, "levels": [0.0, 0.5, 0.9]})
-    noise = execute(Job(spec, "smoke", ""), generated_dir)["noise"]
+    noise = execute(Job([spec], "smoke", ""), generated_dir).records[0]["noise"]
     for sampler in ("groups", "mask"):
         none, some, most = (level[sampler] for level in noise.values())
         assert none < 1e-4 < some < most

@@ -95,7 +95,7 @@ def test_the_catalog_has_every_source_and_names_only_studies_and_tasks_that_exis
     assert {name: x.source for name, x in BUILT_IN.datasets.items() if x.source} == SOURCES
     assert {study for dataset in datasets for study in dataset.appears_in} <= set(STUDIES)
     tasks = {spec.task for study in STUDIES.values() for spec in study.tasks(StudyOptions("cpu"))}
-    assert tasks | {"train"} == set(TASKS)
+    assert tasks == set(TASKS)
 
 
 @pytest.mark.parametrize("method", METHODS[1:])

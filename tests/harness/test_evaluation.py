@@ -3,8 +3,8 @@ import pytest
 import torch
 from scipy.stats import spearmanr
 
-from benchmarks.common import evaluation
 from benchmarks.common.provenance import code_digest
+from benchmarks.harness import evaluation
 from benchmarks.harness.cluster import Worker, admit
 
 
@@ -36,13 +36,14 @@ def test_thinning_does_not_depend_on_the_batches_and_spares_the_coverage(monkeyp
     assert results[0]["within_1_sigma"] == (error <= sigma).sum().item() / 1000
 
 
-def test_each_gpu_goes_to_one_worker_and_other_code_is_refused():
-    answer = {"code": code_digest(), "gpus": ["first", "second"]}
+def test_workers_share_gpus_as_far_as_there_is_room_and_other_code_is_refused():
+    answer = {"code": code_digest(), "gpus": {"first": 2, "second": 1}}
     workers = []
     # Under SLURM, another job on the host calls another GPU number 0.
-    for each in (answer, answer, answer | {"gpus": ["third"]}, answer):
+    for each in (answer, answer, answer | {"gpus": {"third": 1}}, answer, answer):
         workers.append(admit(each, "auto", workers))
-    assert [worker.device for worker in workers[:3]] == ["cuda:0", "cuda:1", "cuda:0"]
-    assert workers[3].refusal == "it has no free GPU"
-    assert admit(answer | {"gpus": []}, "auto", workers) == Worker("cpu")
+    assert [worker.gpu for worker in workers[:4]] == ["first", "second", "third", "first"]
+    assert [worker.device for worker in workers[:4]] == ["cuda:0", "cuda:1", "cuda:0", "cuda:0"]
+    assert workers[4].refusal == "it has no free GPU"
+    assert admit(answer | {"gpus": {}}, "auto", workers) == Worker("cpu")
     assert "its code is old" in admit(answer | {"code": "old"}, "cpu", []).refusal

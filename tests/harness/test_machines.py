@@ -14,14 +14,14 @@ import torch
 from typer.testing import CliRunner
 
 from benchmarks.cli import app
-from benchmarks.common import meter, training_run
+from benchmarks.common import meter
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
-from benchmarks.harness import cluster, devices, executor, jobs
+from benchmarks.harness import cluster, devices, executor, jobs, training
 from benchmarks.speed import device_check
 
 ROOT = Path(__file__).parents[2]
-JOB = jobs.Job(RunSpec("ml-1m", 1), "smoke", "")
+JOB = jobs.Job([RunSpec("ml-1m", 1)], "smoke", "")
 SPOILT = "AcceleratorError: CUDA error: an illegal memory access was encountered"
 
 
@@ -32,6 +32,17 @@ def test_a_gpu_under_an_old_driver_is_passed_over_with_a_note(monkeypatch, capsy
     assert "driver is too old" in capsys.readouterr().err
     with pytest.raises(UserError, match="Update the driver"):
         devices.resolve_device("cuda:0")
+
+
+def test_workers_share_a_gpu_as_far_as_its_memory_allows(monkeypatch):
+    gpus = [SimpleNamespace(uuid=k, total_memory=size) for k, size in enumerate((80e9, 8e9))]
+    monkeypatch.setattr(devices, "visible_gpus", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", gpus.__getitem__)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr(devices.psutil, "virtual_memory", lambda: SimpleNamespace(available=1e11))
+    assert devices.slots("auto", None, 2) == ["cuda:0", "cuda:1"] * 2 + ["cuda:0"] * 2
+    assert devices.slots("cuda:1", None, 10) == ["cuda:1"]
+    assert devices.slots("cuda", 2, 2) == ["cuda:0", "cuda:1"]
 
 
 def test_the_meter_waits_for_the_device_that_it_times(monkeypatch):
@@ -50,39 +61,46 @@ def test_a_worker_is_replaced_after_a_cuda_error(error, workers, monkeypatch, tm
         return pools[-1]
 
     monkeypatch.setattr(executor, "ProcessPoolExecutor", start)
-    monkeypatch.setattr(executor, "execute", lambda job, *_: job.failure(error))
+    monkeypatch.setattr(jobs, "_run", lambda *_: [(JOB.specs[0], RuntimeError(error))])
     monkeypatch.delattr(signal, "pthread_sigmask", raising=False)  # as on Windows
     local = executor.LocalExecutor(["cuda:0"], tmp_path, tmp_path)
     for _ in range(2):
-        assert local.submit(JOB) and local.collect()[0]["error"] == error
+        assert local.submit(JOB) and error in local.collect()[0].records[0]["error"]
     assert len(pools) == workers
 
 
-def test_a_cluster_worker_is_restarted_after_a_cuda_error(monkeypatch):
+@pytest.mark.parametrize("has_left", [False, True])
+def test_a_cluster_worker_is_restarted_after_a_cuda_error(has_left, monkeypatch):
     restarted = []
-    future = SimpleNamespace(status="finished", result=lambda timeout: JOB.failure(SPOILT))
-    future.cancel = lambda: None
+
+    def restart(addresses, **_):
+        restarted.extend(addresses)
+        if has_left:
+            raise KeyError("a")
+
+    future = SimpleNamespace(status="finished", cancel=lambda: None)
+    future.result = lambda timeout: jobs.Result(JOB, spoils_worker=True)
     client = SimpleNamespace(
         nthreads=lambda: {"a": 1},
-        run=lambda *_, **__: {"a": cluster.examine() | {"gpus": ["one"]}},
+        run=lambda *_, **__: {"a": cluster.examine(2) | {"gpus": {"one": 1}}},
         submit=lambda *_, **__: future,
-        restart_workers=lambda addresses, **_: restarted.extend(addresses),
+        restart_workers=restart,
     )
     dask = SimpleNamespace(Client=lambda *_, **__: client)
     monkeypatch.setattr(cluster.extras, "load", lambda _: dask)
-    workers = cluster.ClusterExecutor("nowhere", "cuda")
+    workers = cluster.ClusterExecutor("nowhere", "cuda", 2)
     assert workers.submit(JOB) and workers.collect() and restarted == ["a"]
 
 
 @pytest.mark.parametrize("words", [("run", "ml-1m"), ("reproduce", "demo")])
 def test_deterministic_mode_holds_for_the_runs_alone(words, smoke, monkeypatch):
-    train, modes = training_run.train, []
+    train, modes = training.train_together, []
 
     def watched(*arguments, **options):
         modes.append(torch.are_deterministic_algorithms_enabled())
         return train(*arguments, **options)
 
-    monkeypatch.setattr(training_run, "train", watched)
+    monkeypatch.setattr(training, "train_together", watched)
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     smoke(*words, "--deterministic")
     assert modes and all(modes) and not torch.are_deterministic_algorithms_enabled()

@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
-from adaprl import training
+from adaprl.trainer import LIKELIHOOD, Trainer
 from benchmarks.catalog.index import BUILT_IN
-from benchmarks.common import training_run
 from benchmarks.core import extras
 from benchmarks.errors import UserError
+from benchmarks.harness import data_access
+from benchmarks.harness import training as harness_training
 from benchmarks.harness.store import read_records
 from benchmarks.report import writer
-from benchmarks.reproduction import sourcing
 from data_prep import catalog
 from data_prep.errors import DataError
 
@@ -72,15 +72,15 @@ def test_a_diverged_run_is_stored_shown_and_never_chosen(smoke, stored_runs, tmp
 
 
 def test_a_rerun_retries_only_what_ran_out_of_memory(smoke, stored_runs, tmp_path, monkeypatch):
-    train = training_run.train
+    train = harness_training.train_together
 
-    def short_of_memory(build, objective, *arguments, seed, **options):
-        if seed == 1 and not objective.auxiliary:
+    def short_of_memory(build, members, *arguments, seed, **options):
+        if seed == 1 and not all(member.objective.auxiliary for member in members):
             raise MemoryError(f"while reading {tmp_path}/big.npy")
-        return train(build, objective, *arguments, seed=seed, **options)
+        return train(build, members, *arguments, seed=seed, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(training_run, "train", short_of_memory)
+        patch.setattr(harness_training, "train_together", short_of_memory)
         assert smoke(*TABLE6).exit_code == 1
     assert "out of memory: while reading big.npy" in page(tmp_path, "table6")
     assert "| 1 of 2 |" in page(tmp_path, "table6")
@@ -92,16 +92,16 @@ def test_a_rerun_retries_only_what_ran_out_of_memory(smoke, stored_runs, tmp_pat
 def test_a_run_that_diverges_after_a_good_epoch_is_not_ok(
     smoke, stored_runs, tmp_path, monkeypatch, part
 ):
-    step, calls = training._step, []
+    step, calls = Trainer.step, []
 
-    def then_nan(main, auxiliary, *arguments):
-        calls.append(1)
-        learner = main if part == "main" else auxiliary
-        if len(calls) == 10:  # an epoch has 6 steps
-            next(learner.network.parameters()).data.fill_(float("nan"))
-        return step(main, auxiliary, *arguments)
+    def then_nan(trainer, batch, progress):
+        if (trainer.runs[0].objective is LIKELIHOOD) == (part == "auxiliary"):
+            calls.append(1)
+            if len(calls) == 10:  # an epoch has 6 steps
+                batch = batch._replace(target=batch.target * float("nan"))
+        step(trainer, batch, progress)
 
-    monkeypatch.setattr(training, "_step", then_nan)
+    monkeypatch.setattr(Trainer, "step", then_nan)
     with pytest.raises(UserError, match=r"diverged: .* in epoch 2"):
         smoke("run", "etth1", "--method", "l2+adaprl", "--set", "epochs=3")
     assert [record["status"] for record in stored_runs(tmp_path / "out")] == ["failed"]
@@ -140,7 +140,7 @@ def test_a_failed_download_skips_only_its_data_set(smoke, generated_dir, tmp_pat
         raise DataError(f"the server has no {name}")
 
     monkeypatch.setattr(catalog, "fetch", fail)
-    monkeypatch.setattr(sourcing, "obstacle", lambda *_: None)
+    monkeypatch.setattr(data_access, "obstacle", lambda *_: None)
     (tmp_path / "data" / "ett").mkdir(parents=True)
     shutil.copy(generated_dir / "ett" / "ETTh2.csv", tmp_path / "data" / "ett")
     result = smoke(*TABLE6, "--only", "etth2", data_dir=tmp_path / "data")
@@ -163,8 +163,8 @@ def test_a_smoke_run_fails_if_a_cell_with_data_stays_empty(smoke, monkeypatch):
 
 
 def test_a_smoke_run_makes_no_large_download(tmp_path):
-    assert "large" in sourcing.obstacle(
+    assert "large" in data_access.obstacle(
         BUILT_IN.dataset("kuairec"), "smoke", tmp_path, offline=False
     )
-    assert sourcing.obstacle(BUILT_IN.dataset("kuairec"), "cpu", tmp_path, offline=False) is None
-    assert sourcing.obstacle(BUILT_IN.dataset("etth1"), "smoke", tmp_path, offline=False) is None
+    assert data_access.obstacle(BUILT_IN.dataset("kuairec"), "cpu", tmp_path, offline=False) is None
+    assert data_access.obstacle(BUILT_IN.dataset("etth1"), "smoke", tmp_path, offline=False) is None

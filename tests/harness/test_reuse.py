@@ -37,7 +37,16 @@ def test_runs_on_other_data_are_not_taken(smoke, published, generated_dir, tmp_p
     folder = shutil.copytree(generated_dir / "ett", tmp_path / "data" / "ett")
     shutil.copy(folder / "ETTh2.csv", folder / "ETTh1.csv")
     progress = smoke(*TABLE6, "--reuse", published, data_dir=folder.parent).stderr
-    assert "is not the data of" in progress and progress.count("validation MSE") == 5
+    assert "its data differs from yours" in progress and progress.count("validation MSE") == 5
+
+
+def test_it_says_why_nothing_pairs(smoke, published):
+    def said(*words):
+        return smoke("reproduce", "table6", *words, "--reuse", published, "--dry-run").stderr
+
+    assert "Nothing of" not in said("--only", "etth1")
+    assert "its runs have other settings" in said("--only", "etth1", "--set", "epochs=2")
+    assert "it has no runs on this data set" in said("--only", "etth2")
 
 
 def test_records_from_a_device_that_is_not_here_are_refused_before_training(
@@ -53,7 +62,8 @@ def test_records_from_a_device_that_is_not_here_are_refused_before_training(
 
 def test_a_folder_that_cannot_give_runs_is_refused(smoke, published, tmp_path):
     for words, message in [
-        (("--reuse", tmp_path / "typo"), "holds no records"),
+        (("--reuse", tmp_path / "typo"), "no such folder.*repository"),
+        (("--reuse", published / "reports"), "holds no records"),
         (("--reuse", published, "--profile", "cpu"), "of the smoke profile"),
         (("--reuse", published, "--out", published), "never writes"),
     ]:
