@@ -1,5 +1,6 @@
-"""`adaprl forecast`: try the losses on a series, and write its next steps."""
+"""`adaprl forecast`: compare methods on a user's series, and write their next steps."""
 
+from dataclasses import replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, cast
 
@@ -18,6 +19,16 @@ class MetricName(StrEnum):
     mse = "mse"
     mae = "mae"
     mase = "mase"
+
+
+class Absent(StrEnum):
+    zero = "zero"
+    unknown = "unknown"
+
+
+class Last(StrEnum):
+    drop = "drop"
+    keep = "keep"
 
 
 @file_options.reads_a_file
@@ -53,7 +64,10 @@ def forecast(
     ] = None,
     metric: Annotated[
         MetricName | None,
-        typer.Option(case_sensitive=False, help="The error to judge by: mse, or mase with --id."),
+        typer.Option(
+            case_sensitive=False,
+            help="The error to judge by: mse, or mase with --id unless a series is often 0.",
+        ),
     ] = None,
     drop: compare.Drop = None,
     seeds: compare.Seeds = 3,
@@ -68,35 +82,60 @@ def forecast(
     backbone: options.Backbone = None,
     repeats: Annotated[
         str | None,
-        typer.Option(metavar="HOW", help="Merge rows that share a time: mean, sum, first or last."),
+        typer.Option(
+            metavar="HOW",
+            help="Merge rows that share a time or a --step: mean, sum, first or last.",
+        ),
+    ] = None,
+    absent: Annotated[
+        Absent | None, typer.Option(case_sensitive=False, help="What a step without a row means.")
+    ] = None,
+    last: Annotated[
+        Last | None,
+        typer.Option(case_sensitive=False, help="What to do with a last step that may be partial."),
     ] = None,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Find out whether AdaPRL helps on your series, and forecast their next steps."""
-    from adaprl.files import atomic_write
-    from benchmarks.own_data import report
-    from benchmarks.own_data.contest import Lineup
-    from benchmarks.own_data.forecast import compare_series
-    from benchmarks.own_data.forecast_plot import forecast_png
     from benchmarks.own_data.outputs import check_destinations
-    from benchmarks.own_data.plugin_data import as_file
     from benchmarks.own_data.series import Layout, read_problem
     from data_prep.user_files import Repeats
 
     names = ("forecast.csv", "forecast.md", "forecast-methods.csv", "forecast-series.csv")
     written = [out / name for name in (*names, "forecast.png")]
     check_destinations(written, [file])
-    merge = cast(Repeats | None, repeats and repeats.lower())  # the reader checks it
+    layout = Layout(
+        date=list(dict.fromkeys(date or ())),
+        ids=ids or (),
+        targets=targets or (),
+        drop=drop or (),
+        repeats=cast(Repeats | None, repeats and repeats.lower()),  # the reader checks it
+        step=step,
+        options=reading,
+        absent=absent.value if absent else None,
+        last=last.value if last else None,
+    )
+    # A file is read before the slow imports, so that a question about it comes at once.
+    problem = read_problem(file, layout, horizon, lookback) if file.is_file() else None
+
+    from adaprl.files import atomic_write
+    from benchmarks.own_data import report
+    from benchmarks.own_data.contest import Lineup
+    from benchmarks.own_data.forecast import compare_series
+    from benchmarks.own_data.forecast_plot import forecast_png
+    from benchmarks.own_data.plugin_data import as_file
+
     lineup = Lineup.read(methods or [], plugins or [], backbone)
-    with as_file(file, date[0] if date else None, "date", lineup.catalog) as (path, first):
-        parts = list(dict.fromkeys(date or [first]))
-        layout = Layout(parts, ids or (), targets or (), drop or (), merge, step, reading)
-        problem = read_problem(path, layout, horizon, lookback)
-    judged = metric or (MetricName.mase if ids else MetricName.mse)
-    result = compare_series(problem, judged.value, seeds, steps, interval, lineup, say)
+    if problem is None:
+        with as_file(file, date[0] if date else None, "date", lineup.catalog) as (path, column):
+            layout = replace(layout, date=layout.date or [column])
+            problem = read_problem(path, layout, horizon, lookback)
+    result = compare_series(
+        problem, metric.value if metric else None, seeds, steps, interval, lineup, say
+    )
     contents = (
-        report.forecast_csv(result, first),
+        report.forecast_csv(result, layout.time_column),
         report.as_markdown(result, f"Forecast of {file.name}"),
         report.methods_csv(result),
         report.series_csv(result),

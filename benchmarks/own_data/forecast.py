@@ -1,5 +1,6 @@
 """Compare the methods on a user's series, and forecast their next steps with σ and bounds."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,23 @@ from benchmarks.own_data import smoothing
 from benchmarks.own_data.answer import judge
 from benchmarks.own_data.contest import Lineup, Progress, budget_warnings, ranked, run_contest
 from benchmarks.own_data.forecasters import AVERAGE, Forecasters, Model, mean_of
-from benchmarks.own_data.series import SeriesProblem
-from benchmarks.own_data.windows import Origins, ScaledSeries, mean_change
+from benchmarks.own_data.series import SeriesProblem, is_intermittent
+from benchmarks.own_data.windows import Origins, ScaledSeries, recent_change
 from benchmarks.stats.bootstrap import PairedBootstrap, blocks
 from data_prep.user_files import TimeSeries
 
 ONE_SIGMA = 0.6827
+_AIM_BELOW_THE_MEAN = ("l1", "huber")  # on a skewed series
 _METRICS = ("mse", "mae", "mase")
 _FEWEST_SERIES_TO_RESAMPLE = 10
 _ERRORS_ABOVE = 5  # a quantile is read from enough errors to have this many above it
-_RECENT_SEASONS, _FEWEST_RECENT_STEPS = 3, 12
+# For bounds of its own, a series needs many errors, and from more than a few separate horizons.
+_FEWEST_ORIGINS, _FEWEST_HORIZONS = 50, 10
 
 
 def compare_series(
     problem: SeriesProblem,
-    metric: str,
+    metric: str | None,
     seeds: int,
     steps: int | None,
     level: float | None,
@@ -32,8 +35,17 @@ def compare_series(
     progress: Progress,
 ) -> dict[str, Any]:
     """Run the comparison and the forecast, and return the result as plain values."""
-    methods = Forecasters(problem, metric, steps)
+    # MAE and MASE reward the median, which for slow sellers is 0.
+    needs_means = metric in (None, "mse") and any(is_intermittent(x).any() for x in problem.learnt)
+    metric = metric or ("mase" if problem.ids and not needs_means else "mse")
+    methods, notes = Forecasters(problem, metric, steps), list(problem.summary["notes"])
     candidates, test = methods.candidates(lineup), methods.test
+    if needs_means and not lineup.named:
+        candidates = [each for each in candidates if each.name not in _AIM_BELOW_THE_MEAN]
+        notes.append(
+            "Some series are often 0, where a forecast of the median would sum to far too little. "
+            "So MSE judges, and L1 and Huber are left out."
+        )
     units, unit = _bootstrap_units(test, problem)
     with one_thread():
         tuned = run_contest([x for x in candidates if x.name != AVERAGE], seeds, progress)
@@ -52,12 +64,9 @@ def compare_series(
         progress(f"Refitting {best.title} on all the data")
         ahead, warnings = _forecast(mean_of([fit.model for fit in best.fits]), methods, level)
 
-    parts, notes = (methods.training, methods.validation, test), problem.summary["notes"]
+    parts = (methods.training, methods.validation, test)
     if (used := sum(len(x.steps) for x in parts)) < (possible := sum(x.possible for x in parts)):
-        notes = [
-            *notes,
-            f"To bound the time, a random {used:,} of the {possible:,} windows were used.",
-        ]
+        notes.append(f"To bound the time, a random {used:,} of {possible:,} windows were used.")
     split = problem.summary["split"] | {"unit": unit, "units": int(units.max()) + 1}
     warnings = budget_warnings(tuned) + warnings
     own = {"split": split, "seeds": seeds, "notes": notes, "warnings": warnings}
@@ -108,42 +117,77 @@ def _forecast(model: Model, methods: Forecasters, level: float | None) -> tuple[
 
     The test part checks bounds made from validation errors alone; the forecast's come from both.
     """
-    problem = methods.problem
-    validation, test = (_error_sizes(model, x, problem) for x in (methods.validation, methods.test))
+    problem, parts = methods.problem, (methods.validation, methods.test)
+    validation, test = (_error_sizes(model, part, problem) for part in parts)
+    both = list(map(np.concatenate, zip(validation, test, strict=True)))
+    levels = [ONE_SIGMA, level] if level else [ONE_SIGMA]
+    alone = [
+        _has_enough(x, len(each), max(levels)) for x, each in zip(both, problem.learnt, strict=True)
+    ]
 
-    def share_within(limit: np.ndarray) -> float:
-        return float((test <= limit).sum() / max(1, np.isfinite(test).sum()))
+    def share_within(widths: Iterable[np.ndarray]) -> float:
+        held = sum(int((x <= width).sum()) for x, width in zip(test, widths, strict=True))
+        return held / max(1, sum(int(np.isfinite(x).sum()) for x in test))
 
-    sigma = error_quantiles(validation, ONE_SIGMA)
-    within = {f"within_{k}_sigma": share_within(k * sigma) for k in (1, 2)}
+    checked = [_widths(validation, alone, each) for each in levels]
+    within = {f"within_{k}_sigma": share_within(k * x for x in checked[0]) for k in (1, 2)}
     if level:
-        within |= {
-            "level": level,
-            "within_interval": share_within(error_quantiles(validation, level)),
-        }
-    sizes = np.concatenate([validation, test])
-    widths = [error_quantiles(sizes, each)[:, None] for each in (ONE_SIGMA, level) if each]
-    learnt = dict(zip(problem.learnt, model.refit().predict(methods.data.latest()), strict=True))
-    entries = [_entry(each, learnt.get(each), widths, problem) for each in problem.series]
+        within |= {"level": level, "within_interval": share_within(checked[1])}
+
+    pooled = np.concatenate(both).reshape(-1, problem.horizon)
+    widths = zip(*(_widths(both, alone, each) for each in levels), strict=True)
+    values = model.refit().predict(methods.data.latest())
+    learnt = dict(zip(problem.learnt, zip(values, widths, strict=True), strict=True))
+    rough = [error_quantiles(pooled, each)[None] for each in levels]
+    entries = [
+        _entry(x, *(learnt.get(x) or (_simple_forecast(x, problem.horizon), rough)), problem)
+        for x in problem.series
+    ]
     forecast = {"series": entries} if problem.ids else entries[0]
-    return {"uncertainty": within, "forecast": forecast}, bound_warnings(sizes, level or ONE_SIGMA)
+    return {"uncertainty": within, "forecast": forecast}, bound_warnings(pooled, levels[-1])
+
+
+def _has_enough(sizes: np.ndarray, steps: int, level: float) -> np.ndarray:
+    """Mark the channels of a series that have enough errors for bounds of their own."""
+    counts = np.isfinite(sizes).sum(axis=0)  # (channels, horizon)
+    enough = (counts[:, 0] >= _FEWEST_ORIGINS) & (counts.sum(axis=1) >= _ERRORS_ABOVE / (1 - level))
+    return enough & (steps >= _FEWEST_HORIZONS * sizes.shape[2])
+
+
+def _widths(sizes: list[np.ndarray], alone: list[np.ndarray], level: float) -> np.ndarray:
+    """Return (series, channels, horizon) quantiles: of a channel's own errors, or else of all."""
+    joined = np.concatenate(sizes)
+    widths = np.empty((len(sizes), *joined.shape[1:]))
+    widths[:] = error_quantiles(joined.reshape(-1, joined.shape[2]), level)
+    for series, channel in np.argwhere(alone):
+        widths[series, channel] = error_quantiles(sizes[series][:, channel], level)
+    return widths
+
+
+def _simple_forecast(series: TimeSeries, horizon: int) -> np.ndarray:
+    """Repeat the last season or value; for a series that is often zero, estimate the mean."""
+    season, end = series.step.season, len(series)
+    usual = "last-season" if end >= season else "last-value"
+    mean = "ets" if end >= smoothing.FEWEST_STEPS else "constant"
+    fits = [
+        smoothing.fit(mean if often_zero else usual, values, end, season)
+        for values, often_zero in zip(series.filled.T, is_intermittent(series), strict=True)
+    ]
+    return np.vstack([each.forecast(np.array([end]), horizon) for each in fits]).T
 
 
 def _entry(
-    series: TimeSeries, values: np.ndarray | None, widths: list[np.ndarray], problem: SeriesProblem
+    series: TimeSeries, values: np.ndarray, widths: Sequence[np.ndarray], problem: SeriesProblem
 ) -> dict[str, Any]:
-    """Lay out one series' forecast. Without `values`, it repeats its last season or value."""
-    end = np.array([len(series)])
-    if values is None:
-        method = "last-season" if len(series) >= problem.season else "last-value"
-        fits = [smoothing.fit(method, x, len(series), problem.season) for x in series.filled.T]
-        values = np.vstack([each.forecast(end, problem.horizon) for each in fits]).T
+    """Lay out one series' forecast; `widths` are those of σ and of any bounds."""
     least = np.where(series.filled.min(axis=0) >= 0, 0, -np.inf)
-    scale = _recent_change(series, end) if len(series) > 1 else np.full(len(least), np.nan)
-    columns = {"values": (values := np.maximum(values, least)), "sigma": widths[0] * scale}
+    scale = np.full(len(least), np.nan)
+    if len(series) > 1:
+        scale = recent_change(series, np.array([len(series)]), problem.horizon)
+    columns = {"values": (values := np.maximum(values, least)), "sigma": widths[0].T * scale}
     for width in widths[1:]:
-        columns["lower"] = np.maximum(values - width * scale, least)
-        columns["upper"] = values + width * scale
+        columns["lower"] = np.maximum(values - width.T * scale, least)
+        columns["upper"] = values + width.T * scale
     entry: dict[str, Any] = {"times": series.next_times(problem.horizon).astype(str).tolist()}
     for key, table in columns.items():
         entry[key] = dict(
@@ -152,20 +196,14 @@ def _entry(
     return ({"id": dict(zip(problem.ids, series.key, strict=True))} if problem.ids else {}) | entry
 
 
-def _recent_change(series: TimeSeries, origins: np.ndarray) -> np.ndarray:
-    """Return the scale of the errors at each origin, so that bounds follow a growing series."""
-    recent = max(_RECENT_SEASONS * series.step.season, _FEWEST_RECENT_STEPS)
-    lately, ever = (mean_change(series, start, origins) for start in (origins - recent, 0))
-    return np.maximum(lately, 0.1 * ever)
-
-
-def _error_sizes(model: Model, origins: Origins, problem: SeriesProblem) -> np.ndarray:
-    """Return absolute errors over recent changes, as (origins × channels, horizon), or NaN."""
+def _error_sizes(model: Model, origins: Origins, problem: SeriesProblem) -> list[np.ndarray]:
+    """Return each series' (origins, channels, horizon) errors over its recent change, or NaN."""
     actual, weight = origins.targets()
-    scale = np.concatenate(list(map(_recent_change, problem.learnt, origins.by_series())))[:, None]
+    by_series = zip(problem.learnt, origins.by_series(origins.steps), strict=True)
+    scale = np.concatenate([recent_change(x, at, problem.horizon) for x, at in by_series])[:, None]
     # A series that has been flat so far says nothing of the size of its errors.
     sizes = np.abs(model.predict(origins) - actual) / np.where(weight * scale > 0, scale, np.nan)
-    return sizes.transpose(0, 2, 1).reshape(-1, problem.horizon)
+    return origins.by_series(sizes.transpose(0, 2, 1))
 
 
 def error_quantiles(sizes: np.ndarray, level: float) -> np.ndarray:

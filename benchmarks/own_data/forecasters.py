@@ -142,7 +142,7 @@ class Forecasters:
         ]
 
         def forecast(origins: Origins) -> np.ndarray:
-            by_series = zip(fits, origins.by_series(), strict=True)
+            by_series = zip(fits, origins.by_series(origins.steps), strict=True)
             return np.concatenate(
                 [np.dstack([x.forecast(at, problem.horizon) for x in own]) for own, at in by_series]
             )

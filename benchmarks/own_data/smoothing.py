@@ -22,7 +22,7 @@ FORMS = (
     ("mul", None, "mul"),
     ("mul", "add", "mul"),
 )
-_FEWEST_STEPS, _MOST_STEPS = 10, 1000
+FEWEST_STEPS, _MOST_STEPS = 10, 1000
 _LONGEST_ESTIMATED_SEASON = 12
 _SEASONAL_Z = 1.645
 
@@ -58,19 +58,28 @@ def fit(method: str, values: np.ndarray, known: int, season: int) -> States:
     if method.startswith("last") or not np.ptp(values[:known]):
         return repeated
     unit = float(np.abs(values[:known]).mean())
-    season = season if known >= max(2 * season, _FEWEST_STEPS + season) else 1
+    season = season if known >= max(2 * season, FEWEST_STEPS + season) else 1
     # The optimiser warns of every short or exactly fitted series, and still gives its best.
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         states = {"ets": _ets, "theta": _theta}[method](values / unit, known, season)
-    is_finite = np.isfinite([states.level, states.trend, states.seasonal]).all()
-    return states._replace(start=start, unit=unit) if is_finite else repeated
+    # Where the states are not finite, and only there, the last value stands in.
+    failed = ~np.isfinite([states.level, states.trend, states.seasonal]).all(axis=0)
+    if failed[:known].any():
+        return repeated
+    return states._replace(
+        level=np.where(failed, values / unit, states.level),
+        trend=np.where(failed, 0, states.trend),
+        seasonal=np.where(failed, states.multiplies, states.seasonal),
+        start=start,
+        unit=unit,
+    )
 
 
 def _ets(values: np.ndarray, known: int, season: int) -> States:
     """Choose the form by AICc, with heuristic initial states, which fit ten times quicker."""
-    if known < _FEWEST_STEPS:
+    if known < FEWEST_STEPS:
         return _smoothed(values, known, FORMS[0], 1)[0]
-    allowed = (None, "add", "mul")[: 1 if season == 1 else 2 + (values.min() > 0)]
+    allowed = (None, "add", "mul")[: 1 if season == 1 else 2 + (values[:known].min() > 0)]
 
     def aicc(form: tuple) -> float:
         model = _model(values[:known], form, season, initialization_method="heuristic")
@@ -95,6 +104,8 @@ def _smoothed(values: np.ndarray, known: int, form: tuple, season: int) -> tuple
     # Estimated first states are among the parameters; heuristic ones must not see later values.
     first = {f"initial_{x}": getattr(learner, f"initial_{x}") for x in learner.state_names}
     first = first | {"initialization_method": "known"} if heuristic else {}
+    if seasonal == "mul":  # it cannot take the zeros that may come later
+        values = values.clip(values[:known].min() / 100)
     runner = _model(values, form, season, **first)
     states, none = runner.smooth(parameters, return_raw=True)[1], np.zeros(len(values))
     return States(
@@ -114,7 +125,7 @@ def _model(values: np.ndarray, form: tuple, season: int, **first: Any) -> ETSMod
 
 def _theta(values: np.ndarray, known: int, season: int) -> States:
     """Fit simple smoothing with half the linear trend as drift (Hyndman and Billah, 2003)."""
-    multiplies, seasonal = bool(values.min() > 0), np.zeros(len(values))
+    multiplies, seasonal = bool(values[:known].min() > 0), np.zeros(len(values))
     if season > 1 and _is_seasonal(values[:known], season):
         parts = seasonal_decompose(values[:known], "mul" if multiplies else "add", period=season)
         seasonal = np.resize(parts.seasonal[:season], len(values))

@@ -1,17 +1,17 @@
 """Rolling forecast origins in a user's series, and the scales that errors are measured in."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks.own_data.series import SeriesProblem, part_ends
+from benchmarks.own_data.series import SeriesProblem, is_intermittent, part_ends
 from benchmarks.timeseries import data
 from data_prep.user_files import TimeSeries
 
 TRAINING, VALIDATION, TEST = range(3)
+_RECENT_SEASONS, _FEWEST_RECENT_STEPS = 3, 12
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,9 @@ class Origins:
     unscaled: np.ndarray  # `windows.values` in the series' own units, as float64
     possible: int  # how many origins there were to sample from
 
-    def by_series(self) -> Iterator[np.ndarray]:
-        return iter(np.split(self.steps, np.flatnonzero(np.diff(self.series)) + 1))
+    def by_series(self, values: np.ndarray) -> list[np.ndarray]:
+        """Split an array that has a row for each origin."""
+        return np.split(values, np.flatnonzero(np.diff(self.series)) + 1)
 
     def targets(self) -> tuple[np.ndarray, np.ndarray]:
         """Return what followed each origin, and its weight; both (origins, horizon, channels)."""
@@ -99,9 +100,31 @@ class ScaledSeries:
         return Origins(series, origins, windows, unscaled, int(counts.sum()))
 
 
-def mean_change(series: TimeSeries, start: np.ndarray | int, stop: np.ndarray) -> np.ndarray:
-    """Return the mean absolute change over a season between steps, as (stops, channels)."""
-    lag = series.step.season if part_ends(series)[TRAINING] >= 1.5 * series.step.season else 1
+def recent_change(series: TimeSeries, origins: np.ndarray, horizon: int) -> np.ndarray:
+    """Return the scale of the errors at each origin, so that bounds follow a growing series.
+
+    It is the mean change over a step or over a season, whichever is smaller in training. A random
+    walk has too few separate changes over a season to give a steady scale.
+    """
+    recent = max(_RECENT_SEASONS * series.step.season, _FEWEST_RECENT_STEPS, 2 * horizon)
+    lags, end = (1, _seasonal_lag(series)), np.array([max(2, part_ends(series)[TRAINING])])
+    by_step, by_season = (_mean_change(series, lag, 0, end) for lag in lags)
+    lately, ever = (
+        np.where(by_step < by_season, *(_mean_change(series, lag, start, origins) for lag in lags))
+        for start in (origins - recent, 0)
+    )
+    # A few quiet weeks are no sign that a series that is often zero has calmed.
+    return np.maximum(lately, np.where(is_intermittent(series), 1.0, 0.1) * ever)
+
+
+def _seasonal_lag(series: TimeSeries) -> int:
+    return series.step.season if part_ends(series)[TRAINING] >= 1.5 * series.step.season else 1
+
+
+def _mean_change(
+    series: TimeSeries, lag: int, start: np.ndarray | int, stop: np.ndarray
+) -> np.ndarray:
+    """Return the mean absolute change over `lag` steps between steps, as (stops, channels)."""
     changes = np.abs(series.filled[lag:] - series.filled[:-lag])
     running = np.vstack([np.zeros((lag + 1, changes.shape[1])), changes.cumsum(axis=0)])
     start = np.maximum(start, lag)
@@ -112,5 +135,5 @@ def _scales(series: TimeSeries) -> tuple[np.ndarray, ...]:
     """Return the mean, deviation and unit of MASE of the training part, or of all if it is flat."""
     end = part_ends(series)[TRAINING]
     mean, deviation = data.training_scale(series.filled, end)
-    training, whole = mean_change(series, 0, np.array([end, len(series)]))
+    training, whole = _mean_change(series, _seasonal_lag(series), 0, np.array([end, len(series)]))
     return mean, deviation, np.maximum(np.where(training > 0, training, whole), 0.01 * deviation)

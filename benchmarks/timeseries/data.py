@@ -42,10 +42,6 @@ class Windows:
             marks = past.new_zeros(()).expand(len(past), 4, self.lookback)
         return Batch((past, marks), future, weight)
 
-    @property
-    def inputs(self) -> tuple[Tensor, ...]:
-        return self.batch(torch.arange(len(self))).inputs
-
     def to(self, device: torch.device) -> "Windows":
         moved: dict = {k: x.to(device) for k, x in vars(self).items() if isinstance(x, Tensor)}
         return replace(self, **moved)

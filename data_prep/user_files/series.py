@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timezone
 from functools import cached_property
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,12 @@ from data_prep.errors import DataError
 from data_prep.user_files import names
 from data_prep.user_files.dates import utc_note
 from data_prep.user_files.options import Repeats
-from data_prep.user_files.steps import Step, find_step
+from data_prep.user_files.steps import Step, find_step, with_opening_hours
 from data_prep.user_files.table import Table
 
 _LONGEST_GAP_IN_YEARS, _LATEST_START = 20, 2040
-MOST_SERIES = 10_000
+MOST_SERIES, MOST_STEPS = 10_000, 20_000_000
+Absent = Literal["zero", "unknown"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,8 @@ class TimeSeries:
     step: Step
     zone: timezone | None  # of `times`, if the file has zones and times of day
     rows: int
-    gaps: int  # steps that have no row
+    gaps: int  # steps that have no row, unless they were taken as zero
+    runs_of_gaps: int
     unused: int  # rows whose step has a nearer one
 
     def __len__(self) -> int:
@@ -56,11 +58,15 @@ def to_series(
     ids: Sequence[str] = (),
     repeats: Repeats | None = None,
     step: Step | None = None,
+    absent: Absent | None = None,
+    keep_last: bool = False,
 ) -> tuple[list[TimeSeries], list[str], Table]:
     """Return a series for each value of the text columns `ids`, and their columns' names.
 
     The table comes back too, with notes on this step and the count of rows that it left out.
-    `repeats` says how to merge rows that share a time.
+    `repeats` says how to merge the rows that share a time, or a period of a stated `step`. Sums
+    over a first or last period that the file covers only in part are left out, the last one unless
+    `keep_last`. `absent` says what a step without a row means.
     """
     if repeats not in (None, *get_args(Repeats)):
         raise DataError(f"--repeats takes mean, sum, first or last, not {repeats!r}.")
@@ -88,15 +94,14 @@ def to_series(
     notes = [note for note in table.notes if note != utc_note(time_column)]
     if unused := [name for name in read if name not in (time_column, *channels, *ids)]:
         notes.append(f"Left out, since they hold no numbers: {names.listing(unused)}.")
-    index = pd.MultiIndex.from_arrays([codes, pd.DatetimeIndex(times)])
-    frame = table.frame[channels].astype("float64").set_axis(index)
-    if index.has_duplicates:
-        if repeats is None:
-            raise _repeated_time(table, times, index)
-        by_time = frame.groupby(level=[0, 1])
-        frame = by_time.sum(min_count=1) if repeats == "sum" else by_time.agg(repeats)
-        notes.append(f"Merged {len(times):,} rows into {len(frame):,} times ({repeats}).")
-    frame = frame.sort_index()
+    frame = (
+        table.frame[channels].astype("float64").set_axis(pd.MultiIndex.from_arrays([codes, times]))
+    )
+    if repeats is None and frame.index.has_duplicates:
+        raise _repeated_time(table, times, frame.index)
+    frame = frame.iloc[np.lexsort([times, codes])]
+    if repeats and len(frame):
+        frame = _merged(frame, repeats, step, keep_last, notes)
     codes, stamps = (frame.index.get_level_values(level).to_numpy() for level in (0, 1))
     groups = np.split(np.arange(len(frame)), np.flatnonzero(np.diff(codes)) + 1)
     if len(longest := max(groups, key=len)) < 2:
@@ -104,26 +109,84 @@ def to_series(
             f"A series needs at least two times, and column {time_column!r} has {len(longest)}"
             f"{' for each id' * bool(ids)}. The columns found: {names.listing(table.header)}."
         )
-    step, values = step or find_step(stamps[longest], stamps), frame.to_numpy()
-    series = [_on_grid(keys[codes[x[0]]], stamps[x], values[x], step, zone) for x in groups]
+    step = with_opening_hours(step or find_step(stamps[longest], stamps), stamps)
+    if absent and np.ptp(step.locate(stamps)[0]) * len(groups) > MOST_STEPS:
+        raise DataError(
+            f"At a step of {step}, the series would have over {MOST_STEPS:,} steps in all. Sum "
+            "the rows over a longer one, as with --step day --repeats sum."
+        )
+    values, end = frame.to_numpy(), stamps.max()
+    series = [
+        _on_grid(keys[codes[x[0]]], stamps[x], values[x], step, zone, absent, end) for x in groups
+    ]
     notes += _irregularities(series, [stamps[rows] for rows in groups])
+    if absent == "zero":
+        notes.append(
+            "A step without a row counts as 0, from a series' first row to the file's last."
+        )
     return series, channels, replace(table, notes=notes)
 
 
+def _merged(
+    frame: pd.DataFrame, repeats: Repeats, step: Step | None, keep_last: bool, notes: list[str]
+) -> pd.DataFrame:
+    """Merge the rows of a series that share a time, or a period of `step` if it has several."""
+    rows, (codes, times) = len(frame), (frame.index.get_level_values(k).to_numpy() for k in (0, 1))
+    if step:
+        starts, ends = step.periods(times)
+        periods = pd.MultiIndex.from_arrays([codes, starts])
+        if periods.duplicated().sum() > frame.index.duplicated().sum():
+            partial = _partial_periods(times, starts, ends, keep_last) if repeats == "sum" else []
+            notes += [
+                f"Left out the period from {x}, which the file covers in part." for x in partial
+            ]
+            frame = frame.set_axis(periods)[~pd.Index(starts).isin(partial)]
+    by_time = frame.groupby(level=[0, 1])
+    frame = by_time.sum(min_count=1) if repeats == "sum" else by_time.agg(repeats)
+    if len(frame) < rows:
+        notes.append(f"Merged {rows:,} rows into {len(frame):,} times ({repeats}).")
+    return frame
+
+
+def _partial_periods(
+    times: np.ndarray, starts: np.ndarray, ends: np.ndarray, keep_last: bool
+) -> list[pd.Timestamp]:
+    """Return the first period if its rows begin unusually late, and the last if they stop early."""
+    elapsed = pd.Series((times - starts) / (ends - starts)).groupby(starts)
+    late, early, slack = elapsed.min(), 1 - elapsed.max(), 0.05
+    partial = []
+    if late.iloc[0] > late.iloc[1:].quantile(0.98) + slack:
+        partial.append(late.index[0])
+    if not keep_last and early.iloc[-1] > early.iloc[:-1].quantile(0.98) + slack:
+        partial.append(early.index[-1])
+    return partial
+
+
 def _on_grid(
-    key: tuple[str, ...], times: np.ndarray, values: np.ndarray, step: Step, zone: timezone | None
+    key: tuple[str, ...],
+    times: np.ndarray,
+    values: np.ndarray,
+    step: Step,
+    zone: timezone | None,
+    absent: Absent | None,
+    end: np.datetime64,
 ) -> TimeSeries:
     """Give each step its nearest row, from the first row that has a value."""
     launch = (~np.isnan(values)).any(axis=1).argmax()
     numbers, distance = (each[launch:] for each in step.locate(times))
     by_distance = np.argsort(distance, kind="stable")
     taken, nearest = np.unique(numbers[by_distance], return_index=True)
-    # One stray date in the far past must not make millions of steps.
-    grid = np.arange(max(taken[0], taken[-1] + 1 - 2 * len(numbers)), taken[-1] + 1)
-    placed, inside = np.full((len(grid), values.shape[1]), np.nan), taken >= grid[0]
-    placed[taken[inside] - grid[0]] = values[launch:][by_distance[nearest[inside]]]
-    gaps, unused = int(np.ptp(taken)) + 1 - len(taken), len(numbers) - len(taken)
-    return TimeSeries(key, step.times(grid, times), placed, step, zone, len(times), gaps, unused)
+    first, last, fill = taken[0], taken[-1], np.nan
+    gaps, unused = int(last - first) + 1 - len(taken), len(numbers) - len(taken)
+    if absent == "zero":
+        last, fill, gaps = max(last, step.locate(np.append(times, end))[0][-1]), 0.0, 0
+    elif absent is None:  # one stray date in the far past must not make millions of steps
+        first = max(first, last + 1 - 2 * len(numbers))
+    grid, inside = np.arange(first, last + 1), taken >= first
+    placed = np.full((len(grid), values.shape[1]), fill)
+    placed[taken[inside] - first] = values[launch:][by_distance[nearest[inside]]]
+    counts = len(times), gaps, int((np.diff(taken) > 1).sum()), unused
+    return TimeSeries(key, step.times(grid, times), placed, step, zone, *counts)
 
 
 def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]]:
@@ -140,7 +203,7 @@ def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]
 
 
 def _local_times(table: Table, name: str) -> tuple[pd.Series, timezone | None]:
-    """Undo the move to UTC: days follow the local clock, and shorter steps the last offset."""
+    """Undo the move to UTC: follow the local clock, or else keep the last row's offset."""
     times, column = table.frame[name], table.columns.get(name)
     if column is None or times.empty:
         return times, None
@@ -149,8 +212,11 @@ def _local_times(table: Table, name: str) -> tuple[pd.Series, timezone | None]:
     if column.offsets is None:
         return times, None
     offsets = column.offsets[times.index]
-    if (times + offsets).dt.time.nunique() == 1:
-        return (times + offsets).rename(name), None
+    local = (times + offsets).rename(name)
+    # Days and opening hours keep their times of day when the clocks change.
+    is_tidier = local.dt.time.nunique() < max(2, times.dt.time.nunique())
+    if is_tidier and local.nunique() >= times.nunique():
+        return local, None
     last = offsets[times.idxmax()]
     return times + last, timezone(last.to_pytimedelta())
 
@@ -163,11 +229,11 @@ def _in_one_run(times: pd.Series) -> pd.Series:
     return times.mask(earlier, times - pd.DateOffset(years=100))
 
 
-def _repeated_time(table: Table, times: pd.Series, index: pd.MultiIndex) -> DataError:
-    second = times.index[index.duplicated().argmax()]
-    first = times.index[index.isin([index[index.duplicated()][0]]).argmax()]
+def _repeated_time(table: Table, times: pd.Series, index: pd.Index) -> DataError:
+    repeated = index.duplicated().argmax()
+    first, second = times.index[index.isin([index[repeated]])][:2]
     return DataError(
-        f"Column {times.name!r} repeats {times.loc[second]}, on {table.where(first)} and "
+        f"Column {times.name!r} repeats {times.iloc[repeated]}, on {table.where(first)} and "
         f"{table.where(second)}. If another column has the rest of the time, name both, as in "
         "--date date --date hour. If the file stacks several series, name the columns that tell "
         "them apart with --id. Otherwise merge such rows with --repeats mean, sum, first or last."

@@ -12,18 +12,19 @@ SECOND, HOUR, DAY = 10**6, 3600 * 10**6, 86_400 * 10**6  # in microseconds
 _WEEKDAYS = np.arange(7) < 5
 # Microseconds count from a Monday, and months from a January.
 _EPOCHS = {"us": np.datetime64("1970-01-05", "us"), "M": np.datetime64("1970-01", "M")}
-_NAMED_STEPS = {
-    r"s|sec|second": (SECOND, "us"),
-    r"min|minute": (60 * SECOND, "us"),
-    r"h|hour|hourly": (HOUR, "us"),
-    r"d|day|daily": (DAY, "us"),
-    r"w|week|weekly": (7 * DAY, "us"),
-    r"mo|month|monthly": (1, "M"),
-    r"q|quarter|quarterly": (3, "M"),
-    r"y|year|yearly": (12, "M"),
+# Each unit's other spellings, and its length in microseconds or months.
+_UNITS = {
+    "second": ("s|sec", SECOND, "us"),
+    "minute": ("min", 60 * SECOND, "us"),
+    "hour": ("h|hourly", HOUR, "us"),
+    "day": ("d|daily", DAY, "us"),
+    "week": ("w|weekly", 7 * DAY, "us"),
+    "month": ("mo|monthly", 1, "M"),
+    "quarter": ("q|quarterly", 3, "M"),
+    "year": ("y|yearly", 12, "M"),
 }
 _STEPS_IN_A_YEAR = {7: 52, 30: 12, 91: 4}  # by a step's length in days
-_DAYS_TO_SHOW_A_WEEK, _SHORTEST_MONTHLY_GAP = 21, 20 * DAY
+_CYCLES_TO_SHOW_A_PATTERN, _SHORTEST_MONTHLY_GAP = 3, 20 * DAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +36,10 @@ class Step:
     week: np.ndarray | None = None  # which steps exist, from Monday's first on
 
     def __str__(self) -> str:
-        if self.unit == "M":
-            return f"{self.length} month" + "s" * (self.length > 1)
-        return pd.tseries.frequencies.to_offset(pd.Timedelta(self.length, "us")).freqstr
+        for name, (_, length, unit) in reversed(_UNITS.items()):
+            if unit == self.unit and self.length % length == 0:
+                return f"{self.length // length} {name}" + "s" * (self.length > length)
+        return f"{self.length / SECOND:g} seconds"
 
     @property
     def season(self) -> int:
@@ -45,7 +47,9 @@ class Step:
         if self.unit == "M":
             return 1 if 12 % self.length else 12 // self.length
         if self.week is not None:
-            return int(self.week.sum())
+            open_days = [day for day in self.week.reshape(7, -1) if day.any()]
+            repeats_daily = self.length < DAY and (open_days == open_days[0]).all()
+            return int((open_days[0] if repeats_daily else self.week).sum())
         days = self.length / DAY
         return (
             round(1 / days)
@@ -76,6 +80,13 @@ class Step:
         days = np.minimum(times.astype("M8[D]") + day, (times + 1).astype("M8[D]")) - 1
         return days.astype("M8[us]") + _most_common(_ticks(like) % DAY)
 
+    def periods(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the start and the end of the calendar period, one step long, of each time."""
+        starts = _EPOCHS[self.unit] + _ticks(times, self.unit) // self.length * self.length
+        if self.week is not None:  # a weekend counts to its Friday
+            starts = self.times(self.locate(starts)[0], starts)
+        return starts.astype("M8[us]"), (starts + self.length).astype("M8[us]")
+
     @property
     def _week(self) -> np.ndarray:
         return np.ones(1, bool) if self.week is None else self.week
@@ -85,8 +96,8 @@ def parse_step(text: str) -> Step:
     spelling = text.strip().lower()
     if spelling in ("weekday", "weekdays"):
         return Step(DAY, week=_WEEKDAYS)
-    for name, (length, unit) in _NAMED_STEPS.items():
-        if match := re.fullmatch(rf"([1-9]\d{{0,2}})? *(?:{name})s?", spelling):
+    for name, (short, length, unit) in _UNITS.items():
+        if match := re.fullmatch(rf"([1-9]\d{{0,2}})? *(?:{name}|{short})s?", spelling):
             return Step(int(match[1] or 1) * length, unit)
     raise DataError(
         "--step takes weekday, or second, minute, hour, day, week, month, quarter or year with "
@@ -96,20 +107,54 @@ def parse_step(text: str) -> Step:
 
 def find_step(times: np.ndarray, all_times: np.ndarray) -> Step:
     """Return the usual step of one series' rising `times`, on the weekdays that the file has."""
-    index, ticks = pd.DatetimeIndex(times), _ticks(times)
-    months, gaps = np.diff(_ticks(times, "M")), np.diff(ticks)
+    index = pd.DatetimeIndex(times)
+    months, gaps = np.diff(_ticks(times, "M")), np.diff(_ticks(times))
     one_clock_time = not (gaps % DAY).any()
     fixed_day = one_clock_time and (index.is_month_end.all() or index.day.nunique() == 1)
     any_day = gaps.min() >= _SHORTEST_MONTHLY_GAP and (gaps % gaps.min()).any()
     if months.all() and (fixed_day or any_day):
-        return Step(_most_common(months), "M")
-    length, days = _most_common(gaps), gaps.sum() // DAY
-    occur = np.isin(np.arange(7), _ticks(all_times) // DAY % 7)
-    if one_clock_time and length < 7 * DAY and days >= _DAYS_TO_SHOW_A_WEEK and not occur.all():
-        return Step(DAY, week=occur)
-    if length == DAY and days >= 7 and not occur[~_WEEKDAYS].any():
-        return Step(DAY, week=_WEEKDAYS)
+        return Step(_usual_gap(months), "M")
+    length, weekdays = _usual_gap(gaps), _open_days(all_times)
+    if one_clock_time and length < 7 * DAY and not weekdays.all():
+        return Step(DAY, week=weekdays)
     return Step(length)
+
+
+def with_opening_hours(step: Step, times: np.ndarray) -> Step:
+    """Limit a step shorter than a day to the times of day and the weekdays that occur."""
+    if step.unit == "M" or not SECOND <= step.length < DAY or DAY % step.length:
+        return step
+    numbers, per_day = np.unique(step.locate(times)[0]), DAY // step.length
+    week = np.outer(_open_days(times), _occurring(numbers, per_day)).ravel()
+    week &= _occurring(numbers, 7 * per_day)
+    week[numbers % len(week)] = True  # a row just before midnight may round into a closed day
+    return step if week.all() else Step(step.length, week=week)
+
+
+def _open_days(times: np.ndarray) -> np.ndarray:
+    days = np.unique(_ticks(times) // DAY)
+    occurring = _occurring(days, 7)
+    # Monday to Friday is so usual that one weekend shows it.
+    if occurring.all() and np.ptp(days) >= 7 and set(days % 7) == set(range(5)):
+        return _WEEKDAYS
+    return occurring
+
+
+def _occurring(numbers: np.ndarray, cycle: int) -> np.ndarray:
+    """Mark the places in a cycle that distinct steps fall on, or all if that may be chance."""
+    occurs, cycles = np.isin(np.arange(cycle), numbers % cycle), np.ptp(numbers) / cycle
+    if cycles < _CYCLES_TO_SHOW_A_PATTERN:
+        return np.ones(cycle, bool)
+    absent = max(0.0, 1 - len(numbers) / (occurs.sum() * cycles))
+    empty_by_chance = cycle * absent**cycles
+    return occurs | (empty_by_chance > 0.1)
+
+
+def _usual_gap(gaps: np.ndarray) -> int:
+    """Return the most common gap, or the common divisor if the rows are too sparse to have one."""
+    usual = _most_common(gaps)
+    is_typical = np.mean(np.abs(gaps - usual) <= usual / 4) >= 0.5
+    return usual if is_typical else int(np.gcd.reduce(gaps))
 
 
 def _ticks(times: np.ndarray, unit: str = "us") -> np.ndarray:

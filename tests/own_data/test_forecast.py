@@ -85,7 +85,7 @@ def test_later_rows_do_not_reach_training(write):
         (lambda t: t, ("--lookback", 300), "at most 232"),
         (lambda t: pd.concat([t, t[:1]]), (), "--repeats"),
         (lambda t: t.drop(range(100, 300)), (), "too irregular"),
-        (lambda t: t.assign(rate=t.rate[:200]), (), "missing in 'rate'"),
+        (lambda t: t.assign(rate=t.rate[:200]), ("--target", "rate", "--target", "=1+1"), "ended"),
         (lambda t: t[["day"]].assign(x=1), (), "constant"),
         (lambda t: t.assign(day=range(400)), (), "columns found"),
         (lambda t: t.join(pd.DataFrame(np.eye(400, 99)).add_prefix("x")), (), "limit is 100"),

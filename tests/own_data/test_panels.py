@@ -65,7 +65,10 @@ def test_windows_stay_in_their_series_and_short_ones_get_fewer_origins(write):
         past = origins.windows.batch(torch.arange(len(origins.steps))).inputs[0].mT.numpy()
         return past * methods.data.unit[origins.series] + methods.data.mean[origins.series]
 
-    assert [list(at) for at in validation.by_series()] == [[14], list(range(60, 75))]
+    assert [list(at) for at in validation.by_series(validation.steps)] == [
+        [14],
+        list(range(60, 75)),
+    ]
     past, weight = inputs(validation), validation.targets()[1]
     assert (weight[0, :, 0] > 0).tolist() == [True] * 5 + [False]
     assert weight[0].sum() == pytest.approx(weight[1:].sum())

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -126,3 +127,43 @@ def test_another_spelling_needs_its_format_and_days_are_not_taken_for_years(foll
 )
 def test_the_season_follows_the_step(step, steps):
     assert parse_step(step).season == steps
+
+
+def opening_times(freq, days, saturdays_until=None, **zone):
+    times = pd.date_range("2024-03-04", periods=days * 48, freq="30min", **zone)
+    times = pd.date_range(times[0], times[-1], freq=freq)
+    closes = np.select([times.day_of_week < 5, times.day_of_week == 5], [18, saturdays_until or 0])
+    return times[(times.hour >= 8) & (times.hour < closes)]
+
+
+@pytest.mark.parametrize(
+    ("times", "season", "expected"),
+    [
+        (opening_times("h", 4), 10, "2024-03-08 08:00"),
+        (opening_times("30min", 12), 20, "2024-03-18 08:00"),
+        (opening_times("h", 33, saturdays_until=13), 55, "2024-04-06 08:00"),
+        (opening_times("h", 40, tz="Europe/Paris"), 10, "2024-04-15 08:00"),
+    ],
+)
+def test_the_calendar_is_the_times_of_day_that_occur(series, times, season, expected):
+    result, _ = series(times)
+    assert result.observed.all() and len(result) == len(times)
+    assert (result.step.season, result.next_times(1)[0]) == (season, pd.Timestamp(expected))
+
+
+def test_hours_that_are_missing_by_chance_stay_in_the_calendar(series):
+    times = pd.date_range("2024-01-01", periods=24 * 23, freq="h")
+    result, _ = series(times[np.random.default_rng(0).random(len(times)) > 0.24])
+    assert result.step.week is None and result.gaps > 100
+
+
+@pytest.mark.parametrize(("step", "freq"), [("month", "M"), ("week", "W"), ("quarter", "Q")])
+def test_rows_are_summed_over_the_whole_periods_of_a_stated_step(read, step, freq):
+    rng = np.random.default_rng(0)
+    times = pd.Timestamp("2021-02-18") + pd.to_timedelta(rng.integers(630 * 24, size=4000), "h")
+    paid = pd.Series(rng.integers(1, 90, 4000), times.rename("at"), name="paid")
+    table = read(paid.to_csv(sep=";"), {"at": "date"}, others=True)
+    expected = paid.groupby(times.to_period(freq).start_time).sum()
+    for keep_last, end in ((False, -1), (True, None)):
+        (found,), _, _ = to_series(table, "at", (), "sum", parse_step(step), keep_last=keep_last)
+        assert pd.Series(found.values[:, 0], found.times).to_dict() == expected[1:end].to_dict()
