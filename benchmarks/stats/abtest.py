@@ -2,76 +2,47 @@
 
 import math
 import unicodedata
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.weightstats import CompareMeans
 
 from benchmarks.errors import UserError
 from benchmarks.stats.bootstrap import CONFIDENCE
 
 MAX_ARMS = 20
-MIN_ROWS_PER_ARM = 2
 # Below this many rows, or non-zero values, a skewed mean is far from normal.
 FEW_ROWS = 30
 
 
-@dataclass(frozen=True)
-class _Arm:
-    label: str
-    rows: int
-    nonzero_rows: int
-    mean: float
-    std: float
-
-    @property
-    def standard_error(self) -> float:
-        return self.std / math.sqrt(self.rows)
-
-    def summary(self) -> dict[str, Any]:
-        return {"label": self.label, "rows": self.rows, "mean": self.mean, "std": self.std}
-
-
 def analyse(groups: pd.Series, values: pd.Series, control: str) -> dict[str, Any]:
-    """Compare the mean of `values` in each arm with the control's; one row is one user.
+    """Compare each arm's mean with the control's, from one row per user.
 
-    Labels match whatever their case and spacing. Rows without a label or a value are left out.
-    The result is ready for JSON, with None for what is undefined:
-
-    - `confidence`: 0.95, the level of every interval.
-    - `rows`: the number of rows used. `left_out`: {reason: count}, without zero counts.
-    - `control`: {`label`, `rows`, `mean`, `std`}.
-    - `arms`: the other arms, sorted by label. Each has the control's four keys, and
-      - `difference`, `difference_interval`: mean − control mean, and Welch's [low, high];
-      - `relative_change`: difference / |control mean|, as a fraction (0.05 is +5%), so that a
-        rise is positive for a negative mean too; None if the control mean is zero;
-      - `relative_interval`: Fieller's [low, high]; None if the control mean cannot be told from
-        zero, since the interval is then unbounded;
-      - `p_value`: Welch's, two-sided; `p_value_holm`: the same, adjusted for the number of arms.
-      Intervals and p-values are None if neither the arm's values nor the control's vary.
-    - `notes`: sentences that qualify the result.
+    Rows without a label or a value are left out. docs/abtest.md describes the result's keys.
     """
-    if len(groups) != len(values):
-        raise ValueError(f"groups has {len(groups)} rows, but values has {len(values)}.")
-    numbers = _as_numbers(values)
-    labels = groups.astype("string").reset_index(drop=True)
-    keys = labels.map({label: label_key(label) or None for label in labels.dropna().unique()})
-    has_group, has_value = keys.notna().to_numpy(), ~np.isnan(numbers)
-
-    arms = _summarise_arms(labels, keys, numbers, label_key(control), str(groups.name or "group"))
-    baseline = arms.pop(label_key(control))
-    comparisons = [_compare(arm, baseline) for arm in arms.values()]
-    _add_holm_p_values(comparisons)
-    left_out = {"no group": (~has_group).sum(), "no value": (has_group & ~has_value).sum()}
+    arms = arms_of(groups, control)
+    if (values.abs() > 1e100).any():
+        raise UserError(f"Column {values.name!r} holds values over 1e100. Change its units.")
+    samples = {label: _sample(label, own) for label, own in values.groupby(arms, observed=False)}
+    baseline, *others = samples
+    comparisons = [_compare(label, samples[label], samples[baseline]) for label in others]
+    tested = [each for each in comparisons if each["p_value"] is not None]
+    adjusted = [each["p_value"] for each in tested]
+    if len(tested) > 1:  # each call collects garbage, which is slow
+        adjusted = multipletests(adjusted, method="holm")[1].tolist()
+    for comparison, p_value in zip(tested, adjusted, strict=True):
+        comparison["p_value_holm"] = p_value
+    left_out = {"no group": arms.isna().sum(), "no value": (arms.notna() & values.isna()).sum()}
     return {
         "confidence": CONFIDENCE,
-        "rows": int((has_group & has_value).sum()),
+        "rows": sum(map(len, samples.values())),
         "left_out": {reason: int(count) for reason, count in left_out.items() if count},
-        "control": baseline.summary(),
+        "control": _summary(baseline, samples[baseline]),
         "arms": comparisons,
-        "notes": _notes(baseline, list(arms.values()), comparisons),
+        "notes": _notes(samples, comparisons),
     }
 
 
@@ -79,106 +50,102 @@ def label_key(label: str) -> str:
     return "".join(unicodedata.normalize("NFKC", label).split()).casefold()
 
 
-def _as_numbers(values: pd.Series) -> np.ndarray:
-    name = values.name or "value"
-    if not pd.api.types.is_numeric_dtype(values):
-        raise UserError(f"Column {name!r} does not hold numbers. Name one that does with --value.")
-    numbers = values.to_numpy(dtype=float, na_value=np.nan)
-    if (np.abs(numbers) > 1e100).any():
-        raise UserError(f"Column {name!r} holds infinite values, or ones over 1e100. Remove them.")
-    return numbers
-
-
-def _summarise_arms(
-    labels: pd.Series, keys: pd.Series, numbers: np.ndarray, control_key: str, column: str
-) -> dict[str, _Arm]:
-    arm_keys = sorted(keys.dropna().unique())
-    if len(arm_keys) > MAX_ARMS:
+def arms_of(groups: pd.Series, control: str) -> pd.Series:
+    """Return each row's arm in its commonest spelling, as categories with the control first."""
+    labels = groups.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    spellings = {
+        key: " ".join(label.split()) for label in labels[::-1] if (key := label_key(label))
+    }
+    if len(spellings) > MAX_ARMS:
         raise UserError(
-            f"Column {column!r} has {len(arm_keys):,} different labels, and the limit is "
+            f"Column {groups.name!r} has {len(spellings):,} different labels, and the limit is "
             f"{MAX_ARMS} arms. --group should name the column that says which arm a user was in."
         )
-    members = {key: (keys == key).to_numpy(dtype=bool, na_value=False) for key in arm_keys}
-    spellings = {key: " ".join(labels[rows].mode()[0].split()) for key, rows in members.items()}
-    found = ", ".join(map(repr, spellings.values())) or "none"
-    if len(members) < 2:
-        raise UserError(f"A test needs at least two arms. Labels in column {column!r}: {found}.")
-    if control_key not in members:
-        raise UserError(f"--control matches no label in column {column!r}. Its labels: {found}.")
-    return {key: _summarise(spellings[key], numbers[rows]) for key, rows in members.items()}
+    order = [
+        spellings[key] for key in sorted(spellings, key=lambda x: (x != label_key(control), x))
+    ]
+    found = f"Labels in column {groups.name!r}: {', '.join(map(repr, order)) or 'none'}."
+    if len(spellings) < 2:
+        raise UserError(f"A test needs at least two arms. {found}")
+    if label_key(control) not in spellings:
+        raise UserError(f"--control matches no label. {found}")
+    arms = groups.map({label: spellings.get(label_key(label)) for label in labels})
+    return arms.astype(object).astype(pd.CategoricalDtype(order))
 
 
-def _summarise(label: str, numbers: np.ndarray) -> _Arm:
-    # Sorted, so that the order of the rows cannot change the last digits.
-    numbers = np.sort(numbers[~np.isnan(numbers)])
-    if len(numbers) < MIN_ROWS_PER_ARM:
+def _sample(label: str, values: pd.Series) -> np.ndarray:
+    """Return an arm's values, sorted so that the order of the rows cannot change a digit."""
+    if values.count() < 2:
         raise UserError(
-            f"Arm {label!r} has too few rows with a value: {len(numbers)}, and each arm needs "
-            f"at least {MIN_ROWS_PER_ARM}. The table should have one row per user."
+            f"Arm {label!r} has too few rows with a value: {values.count()}, and each arm needs "
+            "at least 2. The table should have one row per user."
         )
-    is_constant = numbers[0] == numbers[-1]
-    std = 0.0 if is_constant else float(numbers.std(ddof=1))
-    mean = math.fsum(numbers) / len(numbers)
-    if abs(mean) <= np.finfo(float).eps * np.abs(numbers).mean():
-        mean = 0.0  # 0.1 + 0.2 − 0.3 is rounding, not a mean to divide by.
-    return _Arm(label, len(numbers), int(np.count_nonzero(numbers)), mean, std)
+    return np.sort(values.dropna().to_numpy(float))
 
 
-def _compare(arm: _Arm, control: _Arm) -> dict[str, Any]:
-    difference = arm.mean - control.mean
-    comparison = arm.summary() | {
+def _mean(sample: np.ndarray) -> float:
+    mean = math.fsum(sample) / len(sample)
+    # 0.1 + 0.2 − 0.3 is rounding, not a mean to divide by.
+    return mean if abs(mean) > np.finfo(float).eps * np.abs(sample).mean() else 0.0
+
+
+def _summary(label: str, sample: np.ndarray) -> dict[str, Any]:
+    std = float(sample.std(ddof=1)) if np.ptp(sample) else 0.0
+    return {"label": label, "rows": len(sample), "mean": _mean(sample), "std": std}
+
+
+def _compare(label: str, arm: np.ndarray, control: np.ndarray) -> dict[str, Any]:
+    means = _mean(arm), _mean(control)
+    difference = means[0] - means[1]
+    comparison = _summary(label, arm) | {
         "difference": difference,
         "difference_interval": None,
-        "relative_change": difference / abs(control.mean) if control.mean else None,
+        "relative_change": difference / abs(means[1]) if means[1] else None,
         "relative_interval": None,
         "p_value": None,
         "p_value_holm": None,
     }
-    error = math.hypot(arm.standard_error, control.standard_error)
-    if error == 0:
+    if not (scale := max(np.ptp(arm), np.ptp(control))):
         return comparison
-    freedom = 1 / sum((a.standard_error / error) ** 4 / (a.rows - 1) for a in (arm, control))
-    quantile = float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom))
+    welch = CompareMeans.from_data(arm / scale, control / scale)  # its fourth powers can overflow
+    _, p_value, freedom = welch.ttest_ind(usevar="unequal")
+    quantile = stats.t.ppf((1 + CONFIDENCE) / 2, freedom)
+    margins = quantile * scale * np.array([welch.d1.std_mean, welch.d2.std_mean])
+    margin = math.hypot(*margins)
     return comparison | {
-        "difference_interval": [difference - quantile * error, difference + quantile * error],
-        "relative_interval": _fieller_interval(arm, control, quantile),
-        "p_value": float(2 * stats.t.sf(abs(difference) / error, freedom)),
+        "difference_interval": [difference - margin, difference + margin],
+        "relative_interval": _fieller_interval(*means, *margins.tolist()),
+        "p_value": float(p_value),
     }
 
 
-def _fieller_interval(arm: _Arm, control: _Arm, quantile: float) -> list[float] | None:
-    """Bound the ratios r for which a t-test accepts arm mean = r × control mean.
+def _fieller_interval(
+    mean: float, control_mean: float, margin: float, control_margin: float
+) -> list[float] | None:
+    """Return the relative changes that a t-test accepts, or None if they are unbounded.
 
-    With Welch's quantile, the interval excludes no change exactly when his test rejects.
+    A margin is a mean's standard error times the test's quantile. The interval then excludes
+    zero exactly when the test rejects.
     """
-    if abs(control.mean) <= quantile * control.standard_error:
+    if abs(control_mean) <= control_margin:
         return None
-    ratio = arm.mean / control.mean
-    arm_margin = quantile * arm.standard_error / control.mean
-    control_margin = quantile * control.standard_error / control.mean
+    ratio, margin, control_margin = (x / control_mean for x in (mean, margin, control_margin))
     shrink = 1 - control_margin**2
-    half_width = math.hypot(ratio * control_margin, math.sqrt(shrink) * arm_margin)
+    half_width = math.hypot(ratio * control_margin, math.sqrt(shrink) * margin)
     ratios = ((ratio - half_width) / shrink, (ratio + half_width) / shrink)
-    return sorted((bound - 1) * math.copysign(1, control.mean) for bound in ratios)
+    return sorted((bound - 1) * math.copysign(1, control_mean) for bound in ratios)
 
 
-def _add_holm_p_values(comparisons: list[dict[str, Any]]) -> None:
+def _notes(samples: dict[str, np.ndarray], comparisons: list[dict[str, Any]]) -> list[str]:
+    notes, control_mean = [], _mean(next(iter(samples.values())))
     tested = [comparison for comparison in comparisons if comparison["p_value"] is not None]
-    adjusted = 0.0
-    for rank, comparison in enumerate(sorted(tested, key=lambda c: c["p_value"])):
-        adjusted = max(adjusted, min(1.0, (len(tested) - rank) * comparison["p_value"]))
-        comparison["p_value_holm"] = adjusted
-
-
-def _notes(control: _Arm, arms: list[_Arm], comparisons: list[dict[str, Any]]) -> list[str]:
-    notes = []
-    tested = [comparison for comparison in comparisons if comparison["p_value"] is not None]
-    if len(arms) > 1:
+    if len(comparisons) > 1:
         notes.append(
-            f"{len(arms)} arms are compared with one control, which raises the chance of a false "
-            "finding. Each interval and p-value stands alone; Holm's p-value allows for them all."
+            f"{len(comparisons)} arms are compared with one control, which raises the chance of a "
+            "false finding. Each interval and p-value stands alone; Holm's p-value allows for them "
+            "all."
         )
-    if control.mean == 0:
+    if control_mean == 0:
         notes.append(
             "The control mean is zero, so there is no relative change: use the difference."
         )
@@ -187,7 +154,7 @@ def _notes(control: _Arm, arms: list[_Arm], comparisons: list[dict[str, Any]]) -
             "The control mean cannot be told from zero, so the relative change has no bounded "
             "interval: use the difference."
         )
-    if control.mean < 0:
+    if control_mean < 0:
         notes.append(
             "The control mean is negative. Changes are relative to its size, so a rise is positive."
         )
@@ -196,7 +163,7 @@ def _notes(control: _Arm, arms: list[_Arm], comparisons: list[dict[str, Any]]) -
         for comparison in comparisons
         if comparison["p_value"] is None
     ]
-    if small := [repr(arm.label) for arm in (control, *arms) if arm.nonzero_rows < FEW_ROWS]:
+    if small := [repr(x) for x, sample in samples.items() if np.count_nonzero(sample) < FEW_ROWS]:
         notes.append(
             f"Fewer than {FEW_ROWS} non-zero values in {', '.join(small)}: intervals and p-values "
             "are rough unless the values are close to normal."
