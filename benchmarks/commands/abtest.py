@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
     from data_prep.user_files import ReadOptions
 
 
+class PerUnit(StrEnum):
+    sum = "sum"
+    mean = "mean"
+    max = "max"
+
+
 @file_options.reads_a_file
 def abtest(
     file: file_options.File,
@@ -23,11 +30,24 @@ def abtest(
     control: Annotated[str, typer.Option(metavar="LABEL", help="The control arm's label.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     unit: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Sum the rows of each user in this column.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="Make one row of each user's rows; none: one each."),
+    ] = None,
+    per_unit: Annotated[
+        PerUnit | None,
+        typer.Option(case_sensitive=False, help="How --unit merges rows. Default: sum."),
+    ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Compare within each date or value; none: do not."),
     ] = None,
     blank_is_zero: Annotated[
-        bool, typer.Option("--blank-is-zero", help="Count a missing outcome as 0.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--blank-is-zero/--blank-is-unknown",
+            help="Count a missing outcome as 0, or leave its row out.",
+        ),
+    ] = None,
     expected_share: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL=SHARE", help="An arm's planned share, if they are not equal."),
@@ -36,12 +56,11 @@ def abtest(
     reading: "ReadOptions",
 ) -> None:
     """Give each arm's relative change against the control, from a table with one row per user."""
-    from benchmarks.own_data.experiment import analyse_file
+    from benchmarks.own_data.experiment import Design, analyse_file
 
     shares, values = dict(map(_share, expected_share or ())), list(dict.fromkeys(value))
-    results, notes = analyse_file(
-        file, group, values, control, unit, blank_is_zero, shares, reading
-    )
+    design = Design(group, control, unit, per_unit and per_unit.value, by, blank_is_zero, shares)
+    results, notes = analyse_file(file, values, design, reading)
     if as_json:
         # With several outcomes, the top level has the last one's result.
         several = {"values": results} if len(results) > 1 else {}

@@ -16,6 +16,10 @@ from benchmarks.stats.bootstrap import CONFIDENCE
 MAX_ARMS = 20
 # Below this many rows, or non-zero values, a skewed mean is far from normal.
 FEW_ROWS = 30
+# Past this skewness of the difference of two means, Student's t rejects too often.
+MAX_SKEWNESS = 0.15
+PERMUTATIONS = 19_999
+_CLASSES = 64
 
 
 def analyse(groups: pd.Series, values: pd.Series, control: str) -> dict[str, Any]:
@@ -73,6 +77,29 @@ def arms_of(groups: pd.Series, control: str) -> pd.Series:
     return arms.astype(object).astype(pd.CategoricalDtype(order))
 
 
+def within_strata(arms: pd.Series, values: pd.Series, strata: pd.Series) -> pd.Series:
+    """Return stand-ins for `values` that let `analyse` compare the arms within the strata.
+
+    An arm's stand-ins have the mean and the standard error of its weighted mean over the strata.
+    All arms share the weights, which are Cochran's: a stratum counts as much as its smaller arms
+    allow. Where it lacks an arm, its rows become NaN.
+    """
+    rows = values.groupby([strata, arms], observed=True).transform("count").where(values.notna())
+    inverse = (1 / rows**2).groupby(strata).transform("sum")  # the sum of 1 / rows over the arms
+    complete = arms.where(values.notna()).groupby(strata).transform("nunique") == arms.nunique()
+    weights, values = (1 / inverse / rows).where(complete), values.where(complete)
+
+    def arm_mean(series: pd.Series) -> pd.Series:
+        return series.groupby(arms, observed=True).transform("mean")
+
+    weights /= arm_mean(weights)
+    means = arm_mean(weights * values)
+    residuals = values - values.groupby([strata, arms], observed=True).transform("mean")
+    # A row alone in its stratum shows no spread there, so it takes that of its whole arm.
+    residuals = (residuals * np.sqrt(rows / (rows - 1))).where(rows > 1, values - means) * weights
+    return means + residuals - arm_mean(residuals)
+
+
 def _sample(label: str, values: pd.Series) -> np.ndarray:
     """Return an arm's values, sorted so that the order of the rows cannot change a digit."""
     if values.count() < 2:
@@ -109,14 +136,68 @@ def _compare(label: str, arm: np.ndarray, control: np.ndarray) -> dict[str, Any]
         return comparison
     welch = CompareMeans.from_data(arm / scale, control / scale)  # its fourth powers can overflow
     _, p_value, freedom = welch.ttest_ind(usevar="unequal")
-    quantile = stats.t.ppf((1 + CONFIDENCE) / 2, freedom)
-    margins = quantile * scale * np.array([welch.d1.std_mean, welch.d2.std_mean])
-    margin = math.hypot(*margins)
+    below = above = stats.t.ppf((1 + CONFIDENCE) / 2, freedom)
+    errors = np.array([welch.d1.std_mean, welch.d2.std_mean])
+    if _is_skewed(arm, control):
+        errors, p_value, below, above = _permutation_test(arm / scale, control / scale, below)
+    down, up = ((quantile * scale * errors).tolist() for quantile in (below, above))
+    low, high = _fieller_interval(*means, *down), _fieller_interval(*means, *up)
     return comparison | {
-        "difference_interval": [difference - margin, difference + margin],
-        "relative_interval": _fieller_interval(*means, *margins.tolist()),
+        "difference_interval": [difference - math.hypot(*down), difference + math.hypot(*up)],
+        "relative_interval": [low[0], high[1]] if low and high else None,
         "p_value": float(p_value),
     }
+
+
+def _is_skewed(arm: np.ndarray, control: np.ndarray) -> bool:
+    """Whether the difference of the means is skewed. Arms of one size cancel their skewness."""
+    if not (scale := max(np.ptp(arm), np.ptp(control))):
+        return False
+    residuals = np.concatenate([arm - arm.mean(), control - control.mean()]) / scale
+    skewness = abs(np.mean(residuals**3)) / np.mean(residuals**2) ** 1.5
+    first, second = 1 / len(arm), 1 / len(control)
+    left_over = abs(first**2 - second**2) / (first + second) ** 1.5
+    # Normal values show a skewness of about sqrt(6 / n) by chance.
+    return skewness > 2 * math.sqrt(6 / len(residuals)) and skewness * left_over > MAX_SKEWNESS
+
+
+def _permutation_test(
+    arm: np.ndarray, control: np.ndarray, t_quantile: float
+) -> tuple[np.ndarray, float, float, float]:
+    """Refer Welch's statistic to its values when the rows are dealt to the two arms at random.
+
+    Returns the means' standard errors, the two-sided p-value, and how many standard errors the
+    interval reaches below and above the difference. Near values are dealt as one class, so the
+    time does not grow with the number of rows.
+    """
+    values = np.concatenate([arm, control])
+    values -= np.median(values)
+    edges = np.union1d(
+        np.quantile(values, np.linspace(0, 1, _CLASSES)),
+        np.linspace(values.min(), values.max(), _CLASSES),
+    )
+    _, classes, counts = np.unique(
+        np.searchsorted(edges, values), return_inverse=True, return_counts=True
+    )
+    totals = np.stack([np.bincount(classes, values**power) for power in (1, 2)])
+    dealt = np.random.default_rng(0).multivariate_hypergeometric(counts, len(arm), PERMUTATIONS)
+    # The first column is the experiment itself. The axes are power, arm and permutation.
+    observed = [[np.sum(values[: len(arm)] ** power)] for power in (1, 2)]
+    of_arm = np.hstack([observed, (totals / counts) @ dealt.T])
+    sums, squares = np.stack([of_arm, totals.sum(axis=1, keepdims=True) - of_arm], axis=1)
+    rows = np.array([[len(arm)], [len(control)]])
+    # One more typical deviation, or a small arm with no purchase would have no variance.
+    typical = np.median(values[values != 0] ** 2)
+    errors = np.sqrt((squares - sums**2 / rows + typical) / (rows - 1) / rows)
+    t = np.subtract(*sums / rows) / np.hypot(*errors)
+
+    ties = np.isclose(t, t[0])
+    p_value = min(1.0, 2 * min(np.mean(ties | (t < t[0])), np.mean(ties | (t > t[0]))))
+    reach = np.quantile([t, -t], (1 + CONFIDENCE) / 2, axis=1).clip(min=0)
+    # With few purchases the long tail is cut short, since no arm can have under none.
+    long_side = int(np.mean((values - values.mean()) ** 3) * (len(control) - len(arm)) > 0)
+    reach[long_side] = max(reach[long_side], t_quantile)
+    return errors[:, 0], p_value, reach[0], reach[1]
 
 
 def _fieller_interval(
@@ -137,7 +218,8 @@ def _fieller_interval(
 
 
 def _notes(samples: dict[str, np.ndarray], comparisons: list[dict[str, Any]]) -> list[str]:
-    notes, control_mean = [], _mean(next(iter(samples.values())))
+    control = next(iter(samples.values()))
+    notes, control_mean = [], _mean(control)
     tested = [comparison for comparison in comparisons if comparison["p_value"] is not None]
     if len(comparisons) > 1:
         notes.append(
@@ -163,6 +245,12 @@ def _notes(samples: dict[str, np.ndarray], comparisons: list[dict[str, Any]]) ->
         for comparison in comparisons
         if comparison["p_value"] is None
     ]
+    if skewed := [repr(label) for label, sample in samples.items() if _is_skewed(sample, control)]:
+        notes.append(
+            f"The values are skewed and the arms' sizes differ, so for {', '.join(skewed)} the "
+            f"intervals and the p-value come from {PERMUTATIONS:,} permutations. The p-value "
+            f"cannot fall below {2 / (PERMUTATIONS + 1):g}."
+        )
     if small := [repr(x) for x, sample in samples.items() if np.count_nonzero(sample) < FEW_ROWS]:
         notes.append(
             f"Fewer than {FEW_ROWS} non-zero values in {', '.join(small)}: intervals and p-values "

@@ -81,7 +81,7 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) ->
     layout.leave_out(_is_footnote(layout.body, header), "a note below the table")
     while _starts_with_units(layout.body, len(header)):
         layout.leave_out(np.arange(len(layout.body)) == 0, "units")
-    _leave_out_totals(layout)
+    _leave_out_totals(layout, keys)
     if not len(layout.body):
         raise DataError(f"There are no data rows below the header, {_show(grid, top)}.")
     _check_lengths(layout)
@@ -183,18 +183,19 @@ def _starts_with_units(body: Grid, width: int) -> bool:
     return above_numbers
 
 
-def _leave_out_totals(layout: Layout) -> None:
+def _leave_out_totals(layout: Layout, wanted: set[str]) -> None:
     """Leave out the rows labelled like totals, unless "Total" is a value such as a brand."""
     body, positions = layout.body, range(len(layout.header))
     if not len(body):
         return
-    labelled, among_numbers = np.zeros((2, len(body)), dtype=bool)
+    labelled, among_numbers, asked_for = np.zeros((3, len(body)), dtype=bool)
     in_last_row = [i for i, cell in enumerate(body.row(-1)) if re.match(_TOTAL, cell)]
     for position in {0, 1, *in_last_row}:
         cells = body.column(position)
         if (found := matches(cells, _TOTAL)).any():
             labelled |= found
             among_numbers |= found & matches(cells, r".*\d.*")[~found].all()
+            asked_for |= found & (name_key("".join(layout.header[position:][:1])) in wanted)
     if not labelled.any():
         return
     rows = body.select(labelled)
@@ -202,9 +203,9 @@ def _leave_out_totals(layout: Layout) -> None:
     has_date = np.any([matches(rows.column(each), _DATE) for each in positions], axis=0)
     add_up = any(_are_sums(body, position, labelled) for position in positions)
     totals = labelled.copy()
-    totals[labelled] = np.where(
-        has_date, has_gap & add_up, has_gap | add_up | among_numbers[labelled]
-    )
+    # A total for each date is a series of its own if the command tells series apart by its label.
+    if_dated = add_up & (has_gap | (len(rows) > 1) & ~asked_for[labelled])
+    totals[labelled] = np.where(has_date, if_dated, has_gap | add_up | among_numbers[labelled])
     if (kept := labelled & ~totals).any():
         layout.notes.append(f"Kept as data, though labelled like totals: {layout.describe(kept)}.")
     layout.leave_out(totals, "totals")

@@ -10,7 +10,7 @@ from data_prep.errors import DataError
 
 _PERSON = (
     "user|usr|customer|cust|client|consumer|visitor|member|patient|person|subject|participant"
-    "|respondent|account|acct|device|cookie|browser|employee|student|player|buyer|shopper|subscriber"
+    "|respondent|account|acct|device|cookie|employee|student|player|buyer|shopper|subscriber"
     "|household|guest|driver|rider|passenger|borrower|donor|contact|anonymous|anon|distinct"
     "|kunden?|nutzer|benutzer|besucher|mitglieds?|patienten|personen|teilnehmer|mitarbeiter"
     "|gera?e?te?|konto|cliente|usuario|utente|paciente|paziente|persona|pessoa|dispositivo"
@@ -24,7 +24,7 @@ _ID = (
 _PERSON_ID = re.compile(
     rf".*({_PERSON})(pseudo|unique|anonymous)?({_ID})(hash|hashed)?|({_PERSON})"
     rf"|({_ID}|n)(de|del|du|do)?({_PERSON})"
-    r"|id|uid|uuid|guid|email(address)?|login|imei|idfa|idfv|gaid|msisdn|mrn|ssn"
+    r"|id|uid|uuid|guid|browserid|email(address)?|login|imei|idfa|idfv|gaid|msisdn|mrn|ssn"
 )
 
 

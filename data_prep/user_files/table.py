@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -76,7 +76,7 @@ def read_table(
     path: str | Path,
     columns: Mapping[str, Kind | None] | None = None,
     *,
-    others: bool = False,
+    others: bool | Literal["loosely"] = False,
     drop: Collection[str] = (),
     options: ReadOptions | None = None,
     time_parts: Sequence[str] = (),
@@ -90,7 +90,8 @@ def read_table(
             match whatever their case and spacing, and keep the spelling given here. By default,
             every column is read.
         others: Also read every other column that has values, inferring its kind. Columns that
-            are not read cannot cause an error.
+            are not read cannot cause an error. Nor can those read "loosely", which also get no
+            notes: one that cannot be converted is text.
         drop: Columns that `others` should skip.
         time_parts: Columns that together hold a time, such as a date and an hour. The first, which
             must be in `columns`, gets it.
@@ -137,7 +138,7 @@ def _naming(path: Path) -> Iterator[None]:
 def _read(
     source: Source,
     wanted: Mapping[str, Kind | None],
-    others: bool,
+    others: bool | Literal["loosely"],
     drop: Collection[str],
     options: ReadOptions,
     time_parts: Sequence[str],
@@ -174,6 +175,10 @@ def _read(
         if position not in named and (not others or position in dropped):
             continue
         name = named.get(position, header[position])
+        if others == "loosely" and position not in named:
+            with suppress(DataError):
+                columns.setdefault(name, _read_loosely(source, position, name))
+            continue
         try:
             column = read(position, name)
             if position in named or _is_usable(column, name, position, source, notes):
@@ -193,6 +198,14 @@ def _read(
     kinds = {name: column.kind for name, column in columns.items()}
     table = Table(frame, kinds, source.left_out, notes, header, columns, source.not_data)
     return _without_unlabelled_totals(table, source.last_row_has_gap)
+
+
+def _read_loosely(source: Source, position: int, name: str) -> Column:
+    reader = source.reader.for_format({"date_order": "dmy"})  # for dates that fit either order
+    try:
+        return source.read(position, name, None, reader)
+    except DataError:
+        return source.read(position, name, "text", reader)
 
 
 def _without_codes(column: Column, name: str, options: ReadOptions) -> Column:

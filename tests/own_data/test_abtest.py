@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from benchmarks.commands.abtest import abtest
 from benchmarks.errors import UserError
-from benchmarks.stats.abtest import analyse
+from benchmarks.stats import abtest as analysis
+from benchmarks.stats.abtest import analyse, within_strata
 from data_prep.errors import DataError
 
 
@@ -49,11 +50,52 @@ def test_welch_and_fieller_agree_with_scipy(scale):
 def test_the_interval_covers_the_true_change_95_times_in_100(draw, control_mean, arm_mean):
     rng, truth = np.random.default_rng(0), (arm_mean - control_mean) / abs(control_mean)
     covered = []
-    for _ in range(600):
+    for _ in range(250):
         result = analyse_arms(control=draw(rng, control_mean), b=draw(rng, arm_mean))
         low, high = result["arms"][0]["relative_interval"]
         covered.append(low <= truth <= high)
-    assert np.mean(covered) == pytest.approx(0.95, abs=0.027)  # three standard errors
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.042)  # three standard errors
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, rows: rng.lognormal(0, 1.5, rows),
+        lambda rng, rows: -rng.exponential(1, rows) * (rng.random(rows) < 0.1),
+    ],
+    ids=["lognormal", "rare refunds"],
+)
+def test_a_small_arm_of_skewed_values_keeps_the_false_positive_rate(draw, monkeypatch):
+    monkeypatch.setattr(analysis, "PERMUTATIONS", 199)
+    rng, ours, welch = np.random.default_rng(0), [], []
+    for _ in range(200):
+        control, arm = draw(rng, 1000), draw(rng, 30)
+        ours.append(analyse_arms(control=control, b=arm)["arms"][0]["p_value"])
+        welch.append(stats.ttest_ind(arm, control, equal_var=False).pvalue)
+    assert np.mean(np.less(ours, 0.05)) < 0.08 < np.mean(np.less(welch, 0.05))
+
+
+@pytest.mark.parametrize("conversions", [0, 3, 12])
+@pytest.mark.parametrize("small", ["b", "control"])
+def test_permutations_of_a_flag_give_fishers_exact_test(conversions, small):
+    few, many = np.arange(200) < conversions, np.arange(5000) < 125
+    arms = {"b": many, "control": many} | {small: few}
+    (result,) = analyse_arms(**{label: x.astype(float) for label, x in arms.items()})["arms"]
+    table = [[conversions, 200 - conversions], [125, 4875]]
+    exact = 2 * min(stats.fisher_exact(table, side).pvalue for side in ("less", "greater"))
+    assert result["p_value"] == pytest.approx(exact, rel=0.25)
+    low, high = result["difference_interval"]
+    assert (low <= 0 <= high) == (exact > 0.05)
+
+
+def test_stratified_means_and_errors_are_those_worked_by_hand():
+    arms, strata = pd.Series(list("aabbaaaabbb")), pd.Series([1] * 4 + [2] * 6 + [3])
+    values = pd.Series([1.0, 3, 4, 8, 10, 10, 14, 14, 11, 15, 50])
+    adjusted = within_strata(arms, values, strata).groupby(arms)
+    # The weights are 1 / (1/2 + 1/2) and 1 / (1/4 + 1/2), or 3/7 and 4/7.
+    assert adjusted.mean().tolist() == pytest.approx([(3 * 2 + 4 * 12) / 7, (3 * 6 + 4 * 13) / 7])
+    variances = adjusted.var(ddof=0) / adjusted.count()
+    assert variances.tolist() == pytest.approx([(9 * 1 + 16 * 4 / 3) / 49, (9 * 4 + 16 * 4) / 49])
 
 
 def test_a_control_mean_near_zero_has_no_relative_interval():

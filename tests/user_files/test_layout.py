@@ -171,6 +171,13 @@ def test_rows_that_are_no_data_are_marked_in_their_place(read, tmp_path, rows, n
     assert read_cells(tmp_path / "data.csv", ["brand"], ReadOptions()).index.tolist() == lines
 
 
+def test_a_total_for_each_date_is_data_only_if_its_label_is_asked_for(read):
+    rows = (f"2024-01-0{n},a,{n}\n2024-01-0{n},b,5\n2024-01-0{n},Total,{n + 5}\n" for n in (1, 2))
+    text = "day,shop,x\n" + "".join(rows)
+    assert read(text, {"x": None}).frame["x"].tolist() == [1, 5, 2, 5]
+    assert read(text, {"shop": "text"}).frame["shop"].tolist() == ["a", "b", "Total"] * 2
+
+
 def test_rows_may_omit_their_empty_last_fields(read):
     short = read("day|a|b|note\n2024-01-01|1\n2024-01-02|2|5|x\n2024-01-03\n2024-01-04|3|6\n")
     full = read("day|a|b|note\n2024-01-01|1||\n2024-01-02|2|5|x\n2024-01-03|||\n2024-01-04|3|6|\n")
