@@ -21,8 +21,7 @@ from benchmarks.timeseries.networks import (
     patchtst_script,
     script,
 )
-from benchmarks.timeseries.panel import Panel
-from benchmarks.timeseries.runner import Series, leaderboard_protocol
+from benchmarks.timeseries.runner import Panel, Series, leaderboard_protocol
 from data_prep import electricity, ett, real_series
 from data_prep.source import Source
 

@@ -1,9 +1,10 @@
-"""A series as a data set, under the paper's protocol or the leaderboard's."""
+"""The two kinds of forecasting data set, under the paper's protocol or the leaderboard's."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -28,6 +29,7 @@ from benchmarks.timeseries.networks import ITRANSFORMER, WINDOW_MLP
 ORIGINS = (55, 70, 85)  # where the leaderboard's test periods start, in percent of the rows
 _VALIDATED, _TESTED = 10, 15  # the periods' lengths, likewise
 _SUBSET_CHANNELS = 8
+_ROWS_PER_SERIES = 100  # turns a subset's rows into a number of a panel's series
 
 
 def by_fifths(rows: int) -> tuple[int, ...]:
@@ -70,6 +72,8 @@ def seasonal_naive(samples: Samples, season: int) -> Tensor:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Series(TrainedDataset[SeriesSettings]):
+    """Channels on one time axis, which are forecast together."""
+
     load: Callable[[Files], pd.DataFrame]  # a column per channel, indexed by time
     # From the number of rows: where training, validation and test end.
     borders: Callable[[int], tuple[int, ...]] = by_fifths
@@ -132,3 +136,32 @@ class Series(TrainedDataset[SeriesSettings]):
         per_layer = width * (3 * width + 2 * settings.feed_forward + settings.horizon)
         operations = 6.7 * windows * tokens * settings.layers * per_layer
         return 8 * (operations / 150e9 + 0.015 * windows / settings.batch_size)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Panel(TrainedDataset[SeriesSettings]):
+    """Many short series that share one network. The repeats test on their last three horizons."""
+
+    load: Callable[[Files], list[np.ndarray]]
+    season: int
+    split_at_random: bool = False
+    forecasts = True
+    has_features = False
+
+    def count(self, settings: SeriesSettings, files: Files) -> Description:
+        series = self._series(files, settings.rows)
+        identity = fingerprint(np.concatenate(series), np.array(list(map(len, series))))
+        return Description(identity, sum(map(len, series)), len(series), settings.lookback)
+
+    def problem(self, settings: SeriesSettings, seed: int, context: Context) -> Problem:
+        unused = settings.horizon * (len(ORIGINS) - 1 - (settings.repeat or 0))
+        series = self._series(context.files, settings.rows)
+        lookback, horizon = settings.lookback, settings.horizon
+        training, validation, test = data.panel_windows(series, lookback, horizon, unused)
+        build, naive = builder(WINDOW_MLP, settings), baselines(test, self.season)
+        return Problem(training, validation, test, build, yardsticks=naive)
+
+    @keep_latest
+    def _series(self, files: Files, limit: int) -> list[np.ndarray]:
+        series = self.load(files)
+        return sorted(series, key=len)[-max(1, limit // _ROWS_PER_SERIES) :] if limit else series
