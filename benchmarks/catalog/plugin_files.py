@@ -1,13 +1,8 @@
 """Read and check a plugin: a Python file that defines LOSSES, TABLES, SERIES or BACKBONES."""
 
-import hashlib
 import json
 import re
-import sys
-import traceback
-import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +15,8 @@ from torch import nn
 from adaprl.attachments import owns_head
 from adaprl.columns import ColumnEncoder
 from adaprl.rows import Rows
-from adaprl.training import DivergedError
 from benchmarks.catalog.index import BUILT_IN
+from benchmarks.catalog.plugin_code import blame, digest, imported_files, run_source
 from benchmarks.errors import UserError
 
 LOSSES, TABLES, SERIES, BACKBONES = "LOSSES", "TABLES", "SERIES", "BACKBONES"
@@ -53,8 +48,10 @@ class PluginPart:
     needs: list[str] = field(default_factory=list)
     kind: str = LOSSES
     shape: Mapping[str, int] = field(default_factory=dict)  # of a data set
-    # Sent with each job, so that workers need no copy, and an edit cannot change a running study.
+    # The text of the file and of those that it imports. They are sent with each job, so that
+    # workers need no copy, and an edit cannot change a running study.
     source: str = field(default="", compare=False, repr=False)
+    imported: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
 
 def read_plugins(paths: Sequence[Path]) -> list[PluginPart]:
@@ -65,29 +62,6 @@ def read_plugins(paths: Sequence[Path]) -> list[PluginPart]:
         if other is not part:
             raise UserError(f"{other.file} and {part.file} both define {part.name}.")
     return parts
-
-
-def run_source(file: str, source: str) -> types.ModuleType:
-    name = f"plugin_{hashlib.sha256(source.encode()).hexdigest()}"
-    module = sys.modules[name] = types.ModuleType(name)
-    with blame(file):
-        exec(compile(source, file, "exec"), module.__dict__)
-    return module
-
-
-@contextmanager
-def blame(file: str, name: str = "") -> Iterator[None]:
-    """Turn whatever a plugin raises, `sys.exit` too, into a `UserError` with its file and line."""
-    try:
-        yield
-    except (UserError, DivergedError, MemoryError, torch.OutOfMemoryError):
-        raise
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f" at line {frame.lineno}" for frame in frames if frame.filename == file]
-        who = f"{name} in {file}" if name else file
-        cause = f"{type(error).__name__}: {error}"
-        raise UserError(f"{who} failed{lines[-1] if lines else ''}: {cause}") from None
 
 
 def table_rows(loaded: Any) -> Rows:
@@ -116,14 +90,16 @@ def _read(path: Path) -> list[PluginPart]:
         source = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise UserError(f"Cannot read the plugin {path}: {error}") from None
-    module, sha256 = run_source(path.name, source), hashlib.sha256(source.encode()).hexdigest()
+    with blame(path.name):
+        imported = imported_files(path, source)
+    module, sha256 = run_source(path.name, source, imported), digest(source, imported)
     parts = []
     for kind, check in _CHECKS.items():
         entries = getattr(module, kind, {})
         if not isinstance(entries, dict):
             raise UserError(f"Cannot use {path.name}: {kind} is not a dict of names.")
         for name, entry in entries.items():
-            part = PluginPart(name, path.name, sha256, kind=kind, source=source)
+            part = PluginPart(name, path.name, sha256, kind=kind, source=source, imported=imported)
             if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
                 raise _malformed(part, f"the name {name!r} is not lower-case letters and digits")
             if name in _TAKEN[kind]:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import cache, partial
+from types import ModuleType
 from typing import Any
 
 from torch import Tensor, nn
@@ -11,7 +12,8 @@ from torch import Tensor, nn
 from adaprl.training import Step
 from benchmarks.catalog import plugin_files
 from benchmarks.catalog.index import BUILT_IN, Catalog
-from benchmarks.catalog.plugin_files import PluginPart, blame
+from benchmarks.catalog.plugin_code import blame, run_source
+from benchmarks.catalog.plugin_files import PluginPart
 from benchmarks.core.dataset import Backbone, Dataset, Files
 from benchmarks.core.method import Term
 from benchmarks.core.protocol import LEARNING_RATES, Grid, Values
@@ -23,10 +25,12 @@ Code = Callable[[], Any]  # gives the function or module of one entry
 
 
 def catalog_with(parts: Sequence[PluginPart]) -> Catalog:
-    run_once = cache(plugin_files.run_source)
+    modules: dict[str, ModuleType] = {}
 
     def code(part: PluginPart) -> Any:
-        entry = getattr(run_once(part.file, part.source), part.kind)[part.name]
+        if part.sha256 not in modules:
+            modules[part.sha256] = run_source(part.file, part.source, part.imported)
+        entry = getattr(modules[part.sha256], part.kind)[part.name]
         return entry if callable(entry) else entry[0]
 
     def values(make: Callable[[PluginPart, Code], Any], *kinds: str) -> dict[str, Any]:

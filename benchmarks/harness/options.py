@@ -45,7 +45,7 @@ class StudyOptions:
     def as_dict(self) -> dict[str, Any]:
         stored = asdict(self)
         for part in stored["plugins"]:
-            del part["source"]
+            del part["source"], part["imported"]
         return stored
 
     @classmethod

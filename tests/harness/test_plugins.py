@@ -1,12 +1,19 @@
+import hashlib
 import json
+import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from typer.testing import CliRunner
 
 import adaprl
 from adaprl.saved import SavedModel, constructor, save_model
+from adaprl.training import Step
+from benchmarks.catalog.plugin_files import read_plugins
+from benchmarks.catalog.plugins import catalog_with
 from benchmarks.cli import app
 from benchmarks.errors import UserError
 from benchmarks.harness.options import StudyOptions
@@ -95,6 +102,61 @@ def test_a_loss_is_tuned_like_the_rest_and_an_edit_reruns_it(smoke, stored_runs,
     after = rebuilt(tmp_path, "table6")
     assert "L2 + mine over L2 |" in after and "L2 + mine over L2 + AdaPRL |" in after
     assert after != before and "def mine" not in (tmp_path / "out/runs/requests.jsonl").read_text()
+
+
+IMPORTING = {
+    "own.py": """
+import adaprl.rivals
+from helper import scaled
+
+def mine(step):
+    import parts.deep.late
+    return torch.tensor(scaled() + parts.deep.late.SHIFT)
+
+import torch
+LOSSES = {"mine": (mine, {})}
+""",
+    "helper.py": "from parts import sizes\n\ndef scaled():\n    return 10.0 * sizes.SIZE",
+    "parts/__init__.py": "",
+    "parts/sizes.py": "SIZE = 1",
+    "parts/deep/late.py": "from ..sizes import SIZE as SHIFT",
+    "unused.py": "",
+    "adaprl/__init__.py": "raise SystemExit",
+}
+
+
+def sent_to_a_worker(folder, edits=()):
+    """The plugin's loss and hash, once its files are gone."""
+    for file, source in (IMPORTING | dict(edits)).items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(source)
+    parts = pickle.loads(pickle.dumps(read_plugins([folder / "own.py"])))
+    shutil.rmtree(folder)
+    assert "SIZE" not in json.dumps(StudyOptions("cpu", plugins=parts).as_dict())
+    step = Step(torch.zeros(1), torch.zeros(1), None, None, None, None, torch.Generator())
+    return catalog_with(parts).leading["mine"].loss(step, {}).item(), parts[0].sha256
+
+
+def test_the_files_that_a_plugin_imports_travel_with_it_and_count_in_its_hash(tmp_path):
+    value, sha256 = sent_to_a_worker(tmp_path)
+    assert value == 11
+    assert sent_to_a_worker(tmp_path, {"unused.py": "x = 1"}) == (11, sha256)
+    edited, other = sent_to_a_worker(tmp_path, {"parts/sizes.py": "SIZE = 2"})
+    assert edited == 22 and other != sha256
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("\nSIZE = 1 / 0", "at line 2 of parts/sizes.py: Zero"), ("def (", r"sizes.py, line 1")],
+)
+def test_a_fault_in_an_imported_file_names_that_file(tmp_path, source, message):
+    with pytest.raises(UserError, match=message):
+        sent_to_a_worker(tmp_path, {"parts/sizes.py": source})
+
+
+def test_a_plugin_that_imports_no_file_keeps_the_hash_of_its_text(plugin):
+    (part,) = read_plugins([plugin(L1)[1]])
+    assert part.sha256 == hashlib.sha256(L1.encode()).hexdigest()
 
 
 def test_options_stored_by_the_first_release_still_name_their_plugin():
