@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from benchmarks.common import encoders
 from benchmarks.common.cache import cached_rows, keep_latest
 from benchmarks.common.fingerprint import fingerprint
-from benchmarks.common.splits import random_split, require_samples
+from benchmarks.common.splits import random_split, require_samples, split_by_group
 from benchmarks.core import extras
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import ProfileOverrides
@@ -52,10 +52,12 @@ class ImageEncoder(nn.Module):
 
 
 def split_faces(faces: FaceSet, number: int = 0) -> list[np.ndarray]:
-    """Return the official split where there is one, and 6:2:2 at random elsewhere."""
-    if faces.split is None:
-        return random_split(len(faces), HELD_OUT, number=number)
-    return require_samples([np.flatnonzero(faces.split == part) for part in range(3)])
+    """Return the official split if there is one, or else 6:2:2 at random, by person if known."""
+    if faces.split is not None:
+        return require_samples([np.flatnonzero(faces.split == part) for part in range(3)])
+    if faces.people is not None:
+        return split_by_group(faces.people, HELD_OUT, number)
+    return random_split(len(faces), HELD_OUT, number=number)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,9 +124,9 @@ _THREE_ALPHAS = ProfileOverrides(alphas=(1.0, 4.0, 16.0), seeds_in={"sweeps": 3}
 _STUDIES = ("table1", "table10", "controls")
 
 
-def _protocol(images: int, choice: str, settings: AgeSettings = _SETTINGS) -> TrainingProtocol:
+def _protocol(images: int, *choices: str, settings: AgeSettings = _SETTINGS) -> TrainingProtocol:
     alphas = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
-    return TrainingProtocol(settings, 5, alphas, images * 0.6 * 100 / 1.6, choices=(choice,))
+    return TrainingProtocol(settings, 5, alphas, images * 0.6 * 100 / 1.6, choices=choices)
 
 
 def _profiles(images: int, cpu: ProfileOverrides = _THREE_ALPHAS) -> dict[str, ProfileOverrides]:
@@ -134,10 +136,13 @@ def _profiles(images: int, cpu: ProfileOverrides = _THREE_ALPHAS) -> dict[str, P
 AGEDB = Faces(
     name="agedb",
     title="AgeDB",
+    version=2,
     source=agedb.SOURCE,
     load=lambda files, limit, _: agedb.load(files.data_dir, files.cache_dir, limit=limit),
     full=_protocol(
-        16_488, "faces are the user's crops, or come from scikit-image's cascade, not RetinaFace"
+        16_488,
+        "faces are the user's crops, or come from scikit-image's cascade, not RetinaFace",
+        "all faces of one person are in one part of the split",
     ),
     profiles=_profiles(16_488),
     appears_in=(*_STUDIES, "table15"),
@@ -154,7 +159,7 @@ CLAP2016 = Faces(
     full=_protocol(
         7_591,
         "the target is the apparent age (`--set apparent_age=false` for the real one)",
-        replace(_SETTINGS, apparent_age=True),
+        settings=replace(_SETTINGS, apparent_age=True),
     ),
     profiles=_profiles(7_591),
     appears_in=_STUDIES,

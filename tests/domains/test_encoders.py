@@ -8,12 +8,13 @@ import torch
 
 from adaprl.randomness import Stream
 from adaprl.training import train
-from benchmarks.age import ImageEncoder
+from benchmarks.age import ImageEncoder, split_faces
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common import cache
 from benchmarks.common.encoders import TINY
 from benchmarks.core.dataset import Context, Files
 from benchmarks.nlu import TextEncoder, tokenise
+from data_prep import agedb
 
 CUDA = pytest.param(
     "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -41,6 +42,14 @@ def test_the_paper_profile_fine_tunes_the_encoder(generated_dir, tmp_path, name,
     assert trained.history[-1]["l2"] < 0.9 * trained.history[0]["l2"]
     layers = zip(untrained.trunk.parameters(), trained.main.trunk.parameters(), strict=True)
     assert all(not torch.equal(before, after.cpu()) for before, after in layers if before.dim() > 1)
+
+
+def test_no_person_of_agedb_is_in_two_parts(generated_dir, tmp_path):
+    faces = agedb.load(generated_dir, tmp_path)
+    parts = split_faces(faces)
+    people = [{faces.names[row].split("_")[1] for row in part} for part in parts]
+    assert sum(map(len, people)) == len(set.union(*people)) < len(faces) / 2
+    assert [len(part) / len(faces) for part in parts] == pytest.approx([0.6, 0.2, 0.2], abs=0.07)
 
 
 def test_empty_long_and_multi_line_texts_encode_alike_in_any_batch():
