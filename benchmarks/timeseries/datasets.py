@@ -1,9 +1,8 @@
-"""The forecasting data sets, with the settings that the backbones' authors used on each."""
+"""The forecasting data sets. ETT and ECL have the settings that the backbones' authors used."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -46,6 +45,7 @@ _FULL = TrainingProtocol(
 _SMOKE = ProfileOverrides({"rows": 1000, "layers": 1, "width": 16, "feed_forward": 16, "epochs": 1})
 # The last hours of training, validation and test: 12, 4 and 4 months of 30 days.
 _ETT_HOURS = (8640, 11520, 14400)
+_FEWEST_STEPS = 400  # shorter series have too few windows to be split by shares of their length
 _FIVE_SEEDS = {"table1": 5, "table6": 5, "table7": 5}
 _ETT_STUDIES = ("table1", "table6", "table7", "table14", "figure3", "controls")
 
@@ -187,41 +187,44 @@ def own_series(
     )
 
 
-Loader = Callable[[Path], Any]
+def _listed(entry: real_series.SeriesSet) -> Series | Panel:
+    """Make a data set of a row of `real_series.csv`."""
+    lookback, horizon = entry.lookback, entry.horizon
+    shared: dict[str, Any] = {
+        "title": entry.title,
+        "source": entry.source,
+        "season": entry.season if entry.season <= lookback else 1,
+        "appears_in": ("leaderboard",) if entry.since == 1 else (),
+    }
+    if entry.is_competition or entry.length < _FEWEST_STEPS:
+        return Panel(
+            name=entry.name,
+            load=lambda files: real_series.load(files.data_dir, entry.name),
+            full=leaderboard_protocol(lookback, horizon, 512, 3 + entry.values * lookback / 3e6),
+            profiles={"smoke": ProfileOverrides({"rows": 400, "width": 16, "epochs": 1})},
+            **shared,
+        )
+    series = own_series(entry.name, partial(_load_listed, entry.name), lookback, horizon)
+    return replace(series, training_size=(entry.length * 3 // 5, entry.series), **shared)
 
 
-def _series(source: Source, load: Loader, lookback: int, horizon: int, season: int) -> Series:
-    (rows,) = source.official_counts.values()
-    return replace(
-        own_series(source.name, lambda files: load(files.data_dir), lookback, horizon),
-        title=source.title,
-        source=source,
-        season=season,
-        training_size=(rows * 3 // 5, 8),
-        appears_in=("leaderboard",),
-    )
+def _load_listed(name: str, files: Files) -> pd.DataFrame:
+    frame = real_series.load_frame(files.data_dir, name)
+    if isinstance(frame.index, pd.DatetimeIndex):
+        return frame
+    # There are no dates, so the calendar features are constant.
+    return frame.set_axis(pd.to_datetime([0] * len(frame)))
 
 
-def _panel(
-    source: Source, load: Loader, lookback: int, horizon: int, season: int, seconds: float
-) -> Panel:
-    return Panel(
-        name=source.name,
-        title=source.title,
-        source=source,
-        load=lambda files: load(files.data_dir),
-        season=season,
-        full=leaderboard_protocol(lookback, horizon, 512, seconds),
-        profiles={"smoke": ProfileOverrides({"rows": 400, "width": 16, "epochs": 1})},
-        appears_in=("leaderboard",),
-    )
-
-
-_M3, _TOURISM = real_series.M3_MONTHLY, real_series.TOURISM_MONTHLY
-LEADERBOARD_ONLY = (
-    _series(real_series.EXCHANGE_RATE, real_series.load_exchange_rate, 96, 96, season=1),
-    _series(real_series.ILLNESS, real_series.load_illness, 52, 24, season=52),
-    _panel(real_series.M4_HOURLY, real_series.load_m4_hourly, 168, 48, season=24, seconds=25),
-    _panel(_M3, partial(real_series.load_monthly, _M3), 24, 18, season=12, seconds=3),
-    _panel(_TOURISM, partial(real_series.load_monthly, _TOURISM), 36, 24, season=12, seconds=5),
+LISTED = tuple(_listed(entry) for entry in real_series.SETS.values() if entry.since)
+# It is split 70/10/20 like ECL, and has the same four horizons.
+WEATHER = Series(
+    name="weather-jena",
+    title="Weather",
+    source=real_series.SETS["weather-jena"].source,
+    load=partial(_load_listed, "weather-jena"),
+    borders=ECL.borders,
+    full=_FULL,
+    profiles=_profiles(3),
+    training_size=(36_500, 21),
 )
