@@ -41,7 +41,9 @@ class Market:
 class MarketWindows:
     """Sample k is the ``length`` rows that end at ``ends[k]``, with that last row's target."""
 
-    panel: Panel
+    features: Tensor
+    target: Tensor
+    weight: Tensor
     ends: Tensor
     length: int
 
@@ -50,11 +52,12 @@ class MarketWindows:
 
     def batch(self, rows: Tensor) -> Batch:
         ends = self.ends[rows]
-        steps = ends[:, None] + torch.arange(1 - self.length, 1)
-        features, target, weight = map(
-            torch.from_numpy, (self.panel.features, self.panel.target, self.panel.weight)
-        )
-        return Batch((features[steps],), target[ends], weight[ends])
+        steps = ends[:, None] + torch.arange(1 - self.length, 1, device=ends.device)
+        return Batch((self.features[steps],), self.target[ends], self.weight[ends])
+
+    def to(self, device: torch.device) -> "MarketWindows":
+        moved: dict = {k: x.to(device) for k, x in vars(self).items() if isinstance(x, Tensor)}
+        return replace(self, **moved)
 
 
 def jane_street(data_dir: Path, subset: bool) -> Market:
@@ -112,14 +115,15 @@ def windows(
     market: Market, length: int, strides: tuple[int, ...], limit: int = 0
 ) -> list[MarketWindows]:
     """Return the training, validation and test windows, each with its own stride."""
-    symbol = market.panel.symbol
+    panel, symbol = market.panel, market.panel.symbol
     ends = np.flatnonzero(symbol[: max(0, len(symbol) - length + 1)] == symbol[length - 1 :])
     ends += length - 1
     parts = [ends[market.part[ends] == part][::stride] for part, stride in enumerate(strides)]
     if limit:
         parts = [rows[shuffled(len(rows))[:limit]] for rows in parts]
+    features, target, weight = map(torch.from_numpy, (panel.features, panel.target, panel.weight))
     return [
-        MarketWindows(market.panel, torch.from_numpy(rows.copy()), length)
+        MarketWindows(features, target, weight, torch.from_numpy(rows.copy()), length)
         for rows in require_samples(parts)
     ]
 

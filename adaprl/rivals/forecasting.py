@@ -1,6 +1,7 @@
 """Losses for forecasts shaped (batch, horizon, series). Each replaces L2."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 
 import torch
@@ -11,7 +12,6 @@ from adaprl.pointwise import residual, widen
 from adaprl.rivals.features import padded_size
 
 _LONGEST_PATCH, _PS_EPSILON = 24, 1e-5
-_CHUNK_WINDOWS = 4096
 
 
 def fredf_loss(prediction: Tensor, target: Tensor, *, share: float = 0.8) -> Tensor:
@@ -27,20 +27,25 @@ def fredf_loss(prediction: Tensor, target: Tensor, *, share: float = 0.8) -> Ten
 class TimeO1(nn.Module):
     """Time-o1 (NeurIPS 2025): (1 − share)·MSE + share·(MAE in the targets' principal components).
 
-    ``targets`` holds the training windows, shaped (N, horizon, series). Each series gets its own
-    components, from its standardised steps. The first ``kept`` share of them counts, so with
-    ``share=1`` and ``kept`` below 1, errors along the others are never trained away.
+    ``targets`` holds the training windows, shaped (N, horizon, series), whole or in batches. Each
+    series gets its own components, from its standardised steps. The largest ``kept`` share of them
+    counts, so with ``share=1`` and ``kept`` below 1, errors along the others are never trained.
     """
 
     projection: Tensor  # (series, horizon, components)
 
-    def __init__(self, targets: Tensor, share: float = 1.0, kept: float = 1.0) -> None:
+    def __init__(
+        self, targets: Tensor | Iterable[Tensor], share: float = 1.0, kept: float = 1.0
+    ) -> None:
         super().__init__()
-        _check_forecasts("targets", targets)
         _check_shares(share=share, kept=kept)
-        self.share, components = share, max(1, math.floor(kept * targets.shape[1] + 1e-9))
-        bases = [_principal_axes(series)[:, :components] for series in targets.detach().unbind(2)]
-        self.register_buffer("projection", torch.stack(bases), persistent=False)
+        covariance = _covariance(targets.split(256) if isinstance(targets, Tensor) else targets)
+        deviation = covariance.diagonal(dim1=1, dim2=2).sqrt()[..., None]
+        deviation = deviation.where(deviation > 0, 1.0)
+        axes = torch.linalg.eigh(covariance / deviation / deviation.mT).eigenvectors
+        self.share, components = share, max(1, math.floor(kept * axes.shape[1] + 1e-9))
+        projection = (axes[..., -components:] / deviation).to(torch.get_default_dtype())
+        self.register_buffer("projection", projection, persistent=False)
 
     def forward(self, prediction: Tensor, target: Tensor) -> Tensor:
         error, (series, horizon, _) = _error(prediction, target), self.projection.shape
@@ -53,17 +58,20 @@ class TimeO1(nn.Module):
         return (1 - self.share) * error.square().mean() + self.share * components.abs().mean()
 
 
-def _principal_axes(windows: Tensor) -> Tensor:
-    """Return the matrix that standardises windows and rotates them, largest component first."""
-    # Windows are often overlapping views of one series, and too large to copy whole.
-    chunks = windows.split(_CHUNK_WINDOWS)
-    mean = sum(chunk.cpu().double().sum(dim=0) for chunk in chunks) / len(windows)
-    centred = (chunk.cpu().double() - mean for chunk in chunks)
-    covariance = torch.as_tensor(sum(chunk.T @ chunk for chunk in centred)) / len(windows)
-    deviation = covariance.diagonal().sqrt()
-    deviation = deviation.where(deviation > 1e-8, 1.0)
-    axes = torch.linalg.eigh(covariance / deviation / deviation[:, None]).eigenvectors.flip(1)
-    return (axes / deviation[:, None]).to(windows.device, widen(windows[:1]).dtype)
+def _covariance(batches: Iterable[Tensor]) -> Tensor:
+    """Return each series' covariance between the steps of a window, in one pass."""
+    origin, count = None, 0
+    total = products = torch.zeros(())
+    for batch in batches:
+        _check_forecasts("targets", batch)
+        windows = batch.detach().cpu().double().permute(2, 0, 1)
+        # Measured from the first window, large values lose no digits to the subtraction below.
+        origin = windows[:, :1] if origin is None else origin
+        windows, count = windows - origin, count + len(batch)
+        total, products = total + windows.sum(dim=1, keepdim=True), products + windows.mT @ windows
+    if not count:
+        raise ValueError("targets must hold at least one window")
+    return (products - total.mT @ total / count) / count
 
 
 def db_loss(

@@ -2,37 +2,58 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from adaprl import gaussian_nll, pairwise_loss, rivals
+from adaprl.attachments import Step
+from adaprl.loss import stacked_pairwise_loss
 from adaprl.pointwise import pointwise_loss, weighted_mean
-from adaprl.training import Step
-from benchmarks.core.method import Term
+from adaprl.samples import Samples
+from adaprl.sparsity import draw_groups
+from benchmarks.core.method import Stacking, Term
 from benchmarks.core.protocol import Grid, TrainingProtocol, Values
 
 
+def _is_stacked(step: Step) -> bool:
+    """Return whether the step's predictions have a leading axis of networks."""
+    return step.prediction.dim() > step.target.dim()
+
+
 def _pointwise(base: str, step: Step, settings: Values) -> Tensor:
-    delta = settings.get("huber_delta", 1.0)
     return pointwise_loss(
-        step.prediction, step.target, base=base, weight=step.weight, huber_delta=delta
+        step.prediction,
+        step.target,
+        base=base,
+        weight=step.weight,
+        huber_delta=settings.get("huber_delta", 1.0),
+        stacked=_is_stacked(step),
     )
 
 
 def _pairwise(step: Step, settings: Values, variance: Tensor | None) -> Tensor:
-    if settings["alpha"] == 0:
-        return step.prediction.new_zeros(())
-    return settings["alpha"] * pairwise_loss(
-        step.prediction,
-        step.target,
-        variance,
-        kind=settings["kind"],
-        threshold=settings["threshold"],
-        sparsity=settings["sparsity"],
-        generator=step.generator,
+    alpha, sparsity, target = settings["alpha"], settings["sparsity"], step.target
+    if not isinstance(alpha, Tensor) and alpha == 0:
+        return step.prediction.new_zeros(step.prediction.shape[: -target.dim()])
+    given, form = (
+        (step.prediction, target, variance),
+        {x: settings[x] for x in ("kind", "threshold")},
     )
+    if not _is_stacked(step):
+        return alpha * pairwise_loss(*given, **form, sparsity=sparsity, generator=step.generator)
+    groups = None
+    if sparsity:
+        rows = _rows(target)
+        groups = draw_groups(rows.numel(), sparsity, step.generator, target.device).view(rows)
+    return alpha * stacked_pairwise_loss(*given, **form, groups=groups)
+
+
+def _rows(target: Tensor) -> torch.Size:
+    """Return the axes along which values are paired: all but the last, which lists the targets."""
+    return target.shape[:-1] or target.shape
 
 
 def _adaprl(step: Step, settings: Values) -> Tensor:
@@ -42,9 +63,10 @@ def _adaprl(step: Step, settings: Values) -> Tensor:
 def _shuffled(step: Step, settings: Values) -> Tensor:
     """Compute AdaPRL with each target's variances shuffled within the batch."""
     assert step.variance is not None
-    rows = step.variance.flatten(0, max(0, step.variance.dim() - 2))
-    order = torch.randperm(len(rows), generator=step.generator).to(rows.device, non_blocking=True)
-    return _pairwise(step, settings, rows[order].view(step.variance.shape))
+    count = _rows(step.target).numel()
+    rows = step.variance.reshape(-1, count, step.target.numel() // count)
+    order = torch.randperm(count, generator=step.generator).to(rows.device, non_blocking=True)
+    return _pairwise(step, settings, rows[:, order].view(step.variance.shape))
 
 
 def _confident_l1(step: Step, settings: Values) -> Tensor:
@@ -85,9 +107,21 @@ def _ordinal_entropy(step: Step, settings: Values) -> Tensor:
 
 def _beta_nll(step: Step, settings: Values) -> Tensor:
     assert step.own_variance is not None
+    given = step.prediction, step.target, step.own_variance
     return gaussian_nll(
-        step.prediction, step.target, step.own_variance, weight=step.weight, beta=settings["beta"]
+        *given, weight=step.weight, beta=settings["beta"], stacked=_is_stacked(step)
     )
+
+
+def _ps(step: Step, settings: Values) -> Tensor:
+    assert step.last_weight is not None
+    strength = settings["ps_weight"]
+    return rivals.ps_loss(step.prediction, step.target, step.last_weight, strength=strength)
+
+
+def _fit_time_o1(settings: Values, _: Tensor, training: Samples) -> rivals.TimeO1:
+    targets = (training.batch(rows).target for rows in torch.arange(len(training)).split(256))
+    return rivals.TimeO1(targets, settings["time_o1_share"], settings["time_o1_kept"])
 
 
 def _pairwise_grid(protocol: TrainingProtocol) -> Grid:
@@ -115,15 +149,31 @@ def _spaced(spacing: Callable, low: float, high: float, count: int) -> tuple[flo
     return tuple(float(f"{value:.3g}") for value in spacing(low, high, count))
 
 
+def _pairwise_term(title: str, loss: Callable[[Step, Values], Tensor], **needs: Any) -> Term:
+    stacking = Stacking("alpha", ("kind", "threshold", "sparsity"))
+    return Term(title, loss, _pairwise_grid, widens=True, stacking=stacking, **needs)
+
+
 LEADING_TERMS = {
-    "l2": Term("L2", partial(_pointwise, "l2")),
-    "l1": Term("L1", partial(_pointwise, "l1")),
-    "huber": Term("Huber", partial(_pointwise, "huber"), lambda _: {"huber_delta": (1.0,)}),
+    "l2": Term("L2", partial(_pointwise, "l2"), stacking=Stacking()),
+    "l1": Term("L1", partial(_pointwise, "l1"), stacking=Stacking()),
+    "huber": Term(
+        "Huber",
+        partial(_pointwise, "huber"),
+        lambda _: {"huber_delta": (1.0,)},
+        stacking=Stacking("huber_delta"),
+    ),
     "huber-tuned": Term(
         "Huber, δ tuned",
         partial(_pointwise, "huber"),
         lambda protocol: {"huber_delta": _same_budget(protocol, 0.25, 4)},
         widens=True,
+        stacking=Stacking("huber_delta"),
+    ),
+    "barron": Term(
+        "Barron",
+        lambda step, _: step.modules["barron"](step.prediction, step.target, weight=step.weight),
+        module=lambda *_: rivals.BarronLoss(),
     ),
     "gar": Term(
         "GAR",
@@ -138,6 +188,7 @@ LEADING_TERMS = {
         _beta_nll,
         lambda protocol: {"beta": _same_budget(protocol, 0, 1, np.linspace)},
         gaussian=True,
+        stacking=Stacking("beta"),
     ),
     "fredf": Term(
         "FreDF",
@@ -147,13 +198,39 @@ LEADING_TERMS = {
         lambda protocol: {"fredf_share": _same_budget(protocol, 0.5, 0.9, np.linspace)},
         forecasts_only=True,
     ),
+    "time-o1": Term(
+        "Time-o1",
+        lambda step, _: step.modules["time-o1"](step.prediction, step.target),
+        lambda protocol: {
+            "time_o1_share": _same_budget(protocol, 0.5, 1, np.linspace),
+            "time_o1_kept": (1.0,),
+        },
+        forecasts_only=True,
+        module=_fit_time_o1,
+    ),
+    "ps": Term(
+        "PS",
+        _ps,
+        lambda protocol: {"ps_weight": _same_budget(protocol, 1, 10)},
+        widens=True,
+        last_weight=True,
+        forecasts_only=True,
+    ),
+    "dbloss": Term(
+        "DBLoss",
+        lambda step, settings: rivals.db_loss(
+            step.prediction, step.target, beta=settings["dbloss_beta"]
+        ),
+        lambda protocol: {"dbloss_beta": _same_budget(protocol, 0.1, 0.9, np.linspace)},
+        forecasts_only=True,
+    ),
     "hl-gauss": Term(
         "HL-Gauss",
         lambda step, _: step.modules["hl-gauss"](
             step.outputs, step.head_target, weight=step.weight
         ),
         lambda _: {"bins": (16, 32, 64, 128, 256)},
-        module=lambda settings, labels: rivals.HLGauss(
+        module=lambda settings, labels, _: rivals.HLGauss(
             float(labels.min()), float(labels.max()), settings["bins"]
         ),
         head=True,
@@ -163,26 +240,21 @@ LEADING_TERMS = {
         "Placebo",
         partial(_pointwise, "l2"),
         lambda protocol: {"stream": [f"s{number}" for number in range(1, _trials(protocol) + 1)]},
+        stacking=Stacking(),
     ),
 }
 
 ADDED_TERMS = {
-    "prl": Term("PRL", partial(_pairwise, variance=None), _pairwise_grid, widens=True),
-    "adaprl": Term("AdaPRL", _adaprl, _pairwise_grid, widens=True, auxiliary=True),
-    "adaprl-head": Term(
-        "AdaPRL, one network",
-        _adaprl,
-        _pairwise_grid,
-        widens=True,
-        auxiliary=True,
-        on_features=True,
-    ),
-    "shuffled": Term("AdaPRL, σ shuffled", _shuffled, _pairwise_grid, widens=True, auxiliary=True),
+    "prl": _pairwise_term("PRL", partial(_pairwise, variance=None)),
+    "adaprl": _pairwise_term("AdaPRL", _adaprl, auxiliary=True),
+    "adaprl-head": _pairwise_term("AdaPRL, one network", _adaprl, auxiliary=True, on_features=True),
+    "shuffled": _pairwise_term("AdaPRL, σ shuffled", _shuffled, auxiliary=True),
     "l1": Term(
         "L1",
         lambda step, settings: settings["l1_weight"] * _pointwise("l1", step, settings),
         _l1_grid,
         widens=True,
+        stacking=Stacking("l1_weight"),
     ),
     "sigma-l1": Term("σ-weighted L1", _confident_l1, _l1_grid, widens=True, auxiliary=True),
     "ranksim": Term(

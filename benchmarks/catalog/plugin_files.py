@@ -21,6 +21,7 @@ from benchmarks.errors import UserError
 
 LOSSES, TABLES, SERIES, BACKBONES = "LOSSES", "TABLES", "SERIES", "BACKBONES"
 _FEWEST_ROWS = 30
+_NEEDS = ["variance", "features", "last_weight"]
 _DATA_NAMES = (*BUILT_IN.datasets, "requests")
 _TAKEN = {
     LOSSES: (*BUILT_IN.leading, *BUILT_IN.added),
@@ -29,8 +30,8 @@ _TAKEN = {
     BACKBONES: tuple(BUILT_IN.backbones),
 }
 _EXAMPLES = {
-    LOSSES: '(function, {"weight": [0.1, 1.0]}), where a third entry, ["variance"] or '
-    '["features"], says what else the loss reads',
+    LOSSES: '(function, {"weight": [0.1, 1.0]}), where a third entry may list what else '
+    f"the loss reads, of {_NEEDS}",
     TABLES: "a function that returns (X, y)",
     SERIES: 'a function that returns a data frame, or (function, {"lookback": 36, "horizon": 12})',
     BACKBONES: "a function from the numbers of inputs and outputs to a torch module",
@@ -120,7 +121,7 @@ def _loss(part: PluginPart, entry: Any) -> PluginPart:
     except (TypeError, ValueError, AttributeError):
         cause = f"{part.name} is not a function with a grid of plain values"
         raise _malformed(part, cause) from None
-    if not callable(loss) or not all(values.values()) or set(needs) - {"variance", "features"}:
+    if not callable(loss) or not all(values.values()) or set(needs) - set(_NEEDS):
         raise _malformed(part, f"{part.name} has no function, an empty grid or an unknown need")
     if isinstance(loss, nn.Module) or (isinstance(loss, type) and issubclass(loss, nn.Module)):
         needs += ["module", *(["head"] if owns_head(loss) else [])]

@@ -1,15 +1,18 @@
 """Add a plugin's entries to the catalog. Their code runs only when something trains."""
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from adaprl.training import Step
+from adaprl.attachments import Step
+from adaprl.samples import Samples
 from benchmarks.catalog import plugin_files
 from benchmarks.catalog.index import BUILT_IN, Catalog
 from benchmarks.catalog.plugin_code import blame, run_source
@@ -22,6 +25,7 @@ from benchmarks.tabular.runner import own_table
 from benchmarks.timeseries.datasets import own_series
 
 Code = Callable[[], Any]  # gives the function or module of one entry
+_MOST_TARGETS = 100_000_000
 
 
 def catalog_with(parts: Sequence[PluginPart]) -> Catalog:
@@ -53,12 +57,13 @@ def _term(part: PluginPart, code: Code) -> Term:
     def own(settings: Values) -> dict[str, Any]:
         return {key: settings[f"{part.name}.{key}"] for key in part.grid}
 
-    def build(settings: Values, labels: Tensor) -> nn.Module:
+    def build(settings: Values, labels: Tensor, training: Samples) -> nn.Module:
         with blame(part.file, part.name):
             if isinstance(code(), nn.Module):
                 return deepcopy(code())
-            wants_labels = "labels" in inspect.signature(code().__init__).parameters
-            return code()(**own(settings), **({"labels": labels} if wants_labels else {}))
+            offered = {"labels": lambda: labels, "targets": lambda: _targets(training)}
+            wanted = offered.keys() & inspect.signature(code().__init__).parameters
+            return code()(**{name: offered[name]() for name in wanted} | own(settings))
 
     def loss(step: Step, settings: Values) -> Tensor:
         with blame(part.file, part.name):
@@ -75,10 +80,18 @@ def _term(part: PluginPart, code: Code) -> Term:
         lambda _: grid,
         auxiliary="variance" in part.needs,
         features="features" in part.needs,
+        last_weight="last_weight" in part.needs,
         module=build if "module" in part.needs else None,
         head="head" in part.needs,
         file=part.file,
     )
+
+
+def _targets(training: Samples) -> Tensor:
+    """Return the training targets in their own shape, thinned evenly if they are too many."""
+    per_sample = training.batch(torch.tensor([0])).target.numel()
+    rows = torch.arange(0, len(training), math.ceil(len(training) * per_sample / _MOST_TARGETS))
+    return torch.cat([training.batch(some).target for some in rows.split(256)])
 
 
 def _dataset(part: PluginPart, code: Code) -> Dataset:

@@ -175,12 +175,14 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
         """Return the leaderboard's protocol, where that differs from the data set's own."""
         return self.vary(variant, None)
 
-    def takes_backbone(self, backbone: Backbone) -> bool:
+    @classmethod
+    def takes_backbone(cls, backbone: Backbone) -> bool:
         return False
 
-    def takes_method(self, method: Method) -> bool:
+    @classmethod
+    def takes_method(cls, method: Method) -> bool:
         return all(
-            (self.has_features or not term.features) and (self.forecasts or not term.forecasts_only)
+            (cls.has_features or not term.features) and (cls.forecasts or not term.forecasts_only)
             for term in method.terms
         )
 

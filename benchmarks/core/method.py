@@ -1,13 +1,14 @@
 """A method, such as `l2+ranksim+adaprl`, is a leading term and others joined to it by `+`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from adaprl.training import Objective, Step
+from adaprl.attachments import Objective, StackedTerms, Step
+from adaprl.samples import Samples
 from benchmarks.core.protocol import Grid, TrainingProtocol, Values
 
 
@@ -17,6 +18,13 @@ class Stage(NamedTuple):
     method: str
     grid: Grid
     widens: bool = False  # a best weight at the grid's edge is tried one step further out
+
+
+class Stacking(NamedTuple):
+    """Says that a term also takes a stack of K networks, and then returns K losses."""
+
+    weight: str | None = None  # the setting that may differ between them, as a (K,) tensor
+    shared: tuple[str, ...] = ()  # the term's other settings
 
 
 @dataclass(frozen=True)
@@ -31,11 +39,13 @@ class Term:
     on_features: bool = False  # that variance comes from a head on the main network
     gaussian: bool = False  # reads Step.own_variance
     features: bool = False  # reads Step.features
+    last_weight: bool = False  # reads Step.last_weight
     forecasts_only: bool = False
-    # Builds the loss's entry in Step.modules, from the settings and the training labels.
-    module: Callable[[Values, Tensor], nn.Module] | None = None
+    # Builds the loss's entry in Step.modules, from the settings, flat labels and training samples.
+    module: Callable[[Values, Tensor, Samples], nn.Module] | None = None
     head: bool = False  # that module replaces the network's last layer
     file: str | None = None  # a plugin's
+    stacking: Stacking | None = None
 
 
 @dataclass(frozen=True)
@@ -86,15 +96,27 @@ class Method:
         }
 
     def objective(self, values: Values) -> Objective:
+        """Return the loss that the training loop minimises, at these settings."""
         named = dict(zip(self.names, self.terms, strict=True))
 
-        def terms(step: Step) -> dict[str, Tensor]:
-            return {name: term.loss(step, values) for name, term in named.items()}
+        def terms(step: Step, weights: Mapping[str, Tensor] | None = None) -> dict[str, Tensor]:
+            settings = {**values, **weights} if weights else values
+            return {name: term.loss(step, settings) for name, term in named.items()}
 
+        stacked, stackings = None, [term.stacking for term in self.terms if term.stacking]
+        if len(stackings) == len(self.terms):
+            # A weight of 0 stays a plain number, so that its term can be skipped.
+            weights = {
+                x.weight: values[x.weight] for x in stackings if x.weight and values.get(x.weight)
+            }
+            shared = [values[key] for each in stackings for key in each.shared]
+            stacked = StackedTerms((self.name, *weights, *shared), terms, weights)
         return Objective(
             terms,
             self.auxiliary,
             any(term.gaussian for term in self.terms),
             {name: partial(term.module, values) for name, term in named.items() if term.module},
             self.on_features,
+            any(term.last_weight for term in self.terms),
+            stacked,
         )

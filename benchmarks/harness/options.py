@@ -133,7 +133,8 @@ LOSS_SETTINGS: dict[str, Parser] = {
     "entropy_weight": _NOT_NEGATIVE,
     "gar_alpha": _POSITIVE,
     "beta": _NOT_NEGATIVE,
-    "fredf_share": _UP_TO_ONE,
+    **dict.fromkeys(["fredf_share", "time_o1_share", "time_o1_kept", "dbloss_beta"], _UP_TO_ONE),
+    "ps_weight": _NOT_NEGATIVE,
     "stream": str,
     "bins": _number(int, "a whole number from 7 to 4096", lambda x: 7 <= x <= 4096),
 }

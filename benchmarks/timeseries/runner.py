@@ -88,7 +88,8 @@ class Series(TrainedDataset[SeriesSettings]):
     forecasts = True
     has_features = False
 
-    def takes_backbone(self, backbone: Backbone) -> bool:
+    @classmethod
+    def takes_backbone(cls, backbone: Backbone) -> bool:
         return backbone.for_series is not None
 
     def leaderboard(self, variant: Values) -> TrainingProtocol:

@@ -10,8 +10,6 @@ from scipy import stats
 
 from adaprl.rows import Rows
 from adaprl.samples import TensorSamples
-from adaprl.training import Step
-from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
 from benchmarks.core.dataset import Context, Files
 from benchmarks.tabular import runner, synthetic
 from benchmarks.tabular.datasets import REAL_TABLES
@@ -55,13 +53,3 @@ def test_each_noise_has_mean_zero_and_the_stated_strength_and_the_test_has_none(
     assert abs(noise.mean()) < 0.02 and noise.std() / truth.std() == pytest.approx(2, rel=0.06)
     assert (stats.skew(noise) > 3) == (kind == "skewed")
     np.testing.assert_array_equal(test.y, synthetic.true_mean(test.X.to_numpy()))
-
-
-def test_the_two_weighted_pointwise_losses_by_hand():
-    prediction, variance = torch.tensor([1.0, -2, 4]), torch.tensor([1.0, 2, 4])
-    step = Step(prediction, torch.zeros(3), None, None, variance, None, torch.Generator())
-    # The confidences are 2, 4/3 and 0; the precisions are 12/7, 6/7 and 3/7 of their mean.
-    confident = ADDED_TERMS["sigma-l1"].loss(step, {"l1_weight": 3.0})
-    assert confident.item() == pytest.approx(2 + 8 / 3)
-    weighted = LEADING_TERMS["inverse-variance"].loss(step, {})
-    assert weighted.item() == pytest.approx((12 + 24 + 48) / 7 / 3)

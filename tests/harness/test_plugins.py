@@ -175,6 +175,38 @@ def test_a_loss_with_a_head_and_a_parameter_learns(smoke, plugin, name, backbone
     assert ("backbone_sha256" in record["spec"]["settings"]) == bool(backbone)
 
 
+def test_a_plugin_can_do_what_the_built_in_rivals_do(smoke, plugin):
+    source = """
+from adaprl import rivals
+
+class Fitted(rivals.TimeO1):
+    def __init__(self, targets):
+        super().__init__(targets, share=0.5)
+
+    def forward(self, step):
+        return super().forward(step.prediction, step.target)
+
+class Undecayed(rivals.BarronLoss):
+    def forward(self, step):
+        return super().forward(step.prediction, step.target)
+
+def balanced(step):
+    return rivals.ps_loss(step.prediction, step.target, step.last_weight, strength=2.0)
+
+LOSSES = {"my-time-o1": (Fitted, {}), "my-barron": (Undecayed, {})}
+LOSSES["my-ps"] = (balanced, {}, ["last_weight"])
+"""
+    common = ("run", "etth1", "--backbone", "dlinear", "--set", "weight_decay=10", "--json")
+    for name, setting in {
+        "time-o1": "time_o1_share=0.5",
+        "ps": "ps_weight=2",
+        "barron": "epochs=1",
+    }.items():
+        runs = [(f"my-{name}", *plugin(source)), (name, "--set", setting)]
+        ours, built_in = (json.loads(smoke(*common, "--method", *x).stdout)["test"] for x in runs)
+        assert ours == built_in
+
+
 def test_a_module_that_adds_nothing_leaves_l2s_run_as_it_is(smoke, plugin):
     source = """
 import torch

@@ -185,15 +185,14 @@ def test_time_o1_by_hand():
     assert first.item() == pytest.approx(0.2 * 11 / 2 + 0.8 * 4 / math.sqrt(2))
 
 
-def test_time_o1_fits_each_series_own_components_as_scikit_learn_does(monkeypatch):
-    monkeypatch.setattr(rivals.forecasting, "_CHUNK_WINDOWS", 16)
+def test_time_o1_fits_each_series_own_components_as_scikit_learn_does():
     random = np.random.default_rng(0)
     targets, error = 100 + random.normal(size=(50, 10, 3)).cumsum(1), random.normal(size=(4, 10, 3))
     expected = []
     for series, errors in zip(targets.T, error.T, strict=True):
         axes = PCA(7).fit(series.T / series.std(axis=1)).components_
         expected.append(np.abs(errors.T / series.std(axis=1) @ axes.T).mean())
-    loss = rivals.TimeO1(torch.tensor(targets), kept=0.7)
+    loss = rivals.TimeO1(iter(torch.tensor(targets).split(16)), kept=0.7)
     assert loss(torch.tensor(error), torch.zeros(4, 10, 3)).item() == pytest.approx(
         np.mean(expected)
     )
