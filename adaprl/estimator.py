@@ -16,11 +16,11 @@ from adaprl.checks import check_choice, check_range
 from adaprl.columns import ColumnEncoder, as_frame, mean_and_deviation
 from adaprl.loss import AdaPRLLoss
 from adaprl.network import Regressor
-from adaprl.rows import Rows
+from adaprl.rows import Rows, auto_batch_size
 from adaprl.samples import TensorSamples
 from adaprl.schedule import Schedule
 from adaprl.tabular import TabularMLP
-from adaprl.training import Objective, Step, train
+from adaprl.training import Objective, Step, Trained, train
 
 _EVALUATION_BATCH = 4096
 
@@ -157,26 +157,15 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
             if validation.y.shape[1:] != training.y.shape[1:]:
                 raise ValueError(f"y_val must have the targets of y; got {validation.y.shape}")
 
-        self._learn_units(training)
-        held_out = self._samples(validation)
+        samples, held_out = self.encode([training, validation])
+        schedule, build = self.schedule(len(samples)), self.build_network
         trained = train(
-            self.build_network,
-            objective,
-            self._samples(training),
-            held_out,
-            self._schedule(len(training.y)),
-            seed=seed,
-            device=self.device,
+            build, objective, samples, held_out, schedule, seed=seed, device=self.device
         )
-        # In float64, a row's prediction does not depend on the rows that it is batched with.
-        self.network_ = trained.main.cpu().double()
-        self.auxiliary_ = None if trained.auxiliary is None else trained.auxiliary.cpu().double()
-        self.best_epoch_, self.history_ = trained.best_epoch, trained.history
-        self.sigma_factor_ = self._calibrate(held_out)
-        return self
+        return self.set_networks(trained, held_out)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The predictions and, with ``return_std``, their σ, both in the target's units."""
+        """Return the predictions and, with ``return_std``, their σ, both in the target's units."""
         check_is_fitted(self)
         if return_std and self.auxiliary_ is None:
             raise ValueError("return_std needs a model that was fitted with uncertainty=True")
@@ -189,8 +178,16 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         sigma = np.sqrt(_run(self.auxiliary_, inputs, "variance")) * self.sigma_factor_
         return mean, sigma * self.target_scale_
 
+    # The next four methods are the steps of `fit`, for a caller that trains on another loss.
+
+    def encode(self, parts: Sequence[Rows]) -> list[TensorSamples]:
+        """Fit the encoding of columns and target on the first part, and encode every part."""
+        self.encoder_ = ColumnEncoder().fit_frame(parts[0].X)
+        self.target_mean_, self.target_scale_ = map(np.asarray, mean_and_deviation(parts[0].y))
+        return [self._samples(rows) for rows in parts]
+
     def build_network(self, gaussian: bool) -> nn.Module:
-        """An untrained network for the fitted columns and targets."""
+        """Build an untrained network for the encoded columns and targets."""
         trunk = TabularMLP(
             self.encoder_.cardinalities,
             self.encoder_.n_numbers,
@@ -201,12 +198,29 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         targets = len(self.target_mean_) if self.target_mean_.ndim else None
         return Regressor(trunk, self.hidden[-1], gaussian, targets=targets)
 
-    def _learn_units(self, training: Rows) -> None:
-        self.encoder_ = ColumnEncoder().fit_frame(training.X)
-        self.target_mean_, self.target_scale_ = map(np.asarray, mean_and_deviation(training.y))
+    def schedule(self, rows: int) -> Schedule:
+        """Return the training schedule for this many rows."""
+        return Schedule(
+            epochs=self.max_epochs,
+            patience=self.patience,
+            batch_size=auto_batch_size(rows) if self.batch_size == "auto" else int(self.batch_size),
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            monitor=self.monitor,
+            evaluation_batch_size=_EVALUATION_BATCH,
+        )
+
+    def set_networks(self, trained: Trained, held_out: TensorSamples) -> Self:
+        """Keep the trained networks, and calibrate σ on the held-out rows."""
+        # In float64, a row's prediction does not depend on the rows that it is batched with.
+        self.network_ = trained.main.cpu().double()
+        self.auxiliary_ = None if trained.auxiliary is None else trained.auxiliary.cpu().double()
+        self.best_epoch_, self.history_ = trained.best_epoch, trained.history
+        self.sigma_factor_ = self._calibrate(held_out)
+        return self
 
     def _calibrate(self, rows: TensorSamples) -> np.ndarray:
-        """The auxiliary network learns from training errors, which understate those on new rows."""
+        """Return the factor that fits σ to these rows; training errors understate new ones."""
         if self.auxiliary_ is None:
             return np.ones_like(self.target_scale_)
         inputs = rows.inputs[0], rows.inputs[1].double()
@@ -218,7 +232,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         return np.asarray(np.sqrt(total / (len(rows) + 1)))
 
     def _check_parameters(self) -> None:
-        """Those that the loss and the schedule do not check themselves."""
+        """Check the parameters that the loss and the schedule do not check themselves."""
         if not isinstance(self.hidden, Sequence) or not self.hidden:
             raise ValueError(f"hidden must list at least one layer's width; got {self.hidden!r}")
         counts: list[tuple[str, Any]] = [("hidden", width) for width in self.hidden]
@@ -256,17 +270,6 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
 
         return Objective(terms, auxiliary=self.uncertainty, on_features=self.auxiliary == "head")
 
-    def _schedule(self, rows: int) -> Schedule:
-        return Schedule(
-            epochs=self.max_epochs,
-            patience=self.patience,
-            batch_size=auto_batch_size(rows) if self.batch_size == "auto" else int(self.batch_size),
-            learning_rate=self.learning_rate,
-            weight_decay=self.weight_decay,
-            monitor=self.monitor,
-            evaluation_batch_size=_EVALUATION_BATCH,
-        )
-
     def _inputs(self, frame: pd.DataFrame, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         codes, numbers = self.encoder_.encode(frame)
         return torch.tensor(codes), torch.tensor(numbers, dtype=dtype)
@@ -287,11 +290,6 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.target_tags.multi_output = True
         return tags
-
-
-def auto_batch_size(rows: int) -> int:
-    """The power of two from 32 to 512 that gives 16 to 32 steps an epoch."""
-    return min(512, max(32, 2 ** (rows // 32).bit_length()))
 
 
 @torch.no_grad()

@@ -1,10 +1,9 @@
-"""The labelled, weighted rows that the estimator is given."""
+"""A table's rows with their targets and weights, and the batch size that suits their number."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_array, check_consistent_length
 
 
 class Rows(NamedTuple):
@@ -14,7 +13,9 @@ class Rows(NamedTuple):
 
     @classmethod
     def checked(cls, X: pd.DataFrame, y: Any, weight: Any) -> "Rows":
-        """The rows that have weight, with the largest weight scaled to 1."""
+        """Check the input, drop the rows of weight 0, and scale the largest weight to 1."""
+        from sklearn.utils.validation import check_array, check_consistent_length
+
         if y is None:
             raise ValueError("AdaPRLRegressor requires y to be passed, but the target y is None")
         y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
@@ -33,9 +34,14 @@ class Rows(NamedTuple):
         return Rows(self.X.iloc[positions], self.y[positions], weight)
 
     def split(self, fraction: float, seed: int) -> tuple["Rows", "Rows"]:
-        """Training and validation rows; the same rows twice if ``fraction`` is under one row."""
+        """Return training and validation rows; all rows twice if ``fraction`` is under one."""
         held_out = int(fraction * len(self.y))
         if not held_out:
             return self, self
         order = np.random.default_rng(seed).permutation(len(self.y))
         return self.take(order[held_out:]), self.take(order[:held_out])
+
+
+def auto_batch_size(rows: int) -> int:
+    """Return the power of two from 32 to 512 that gives 16 to 32 steps an epoch."""
+    return min(512, max(32, 2 ** (rows // 32).bit_length()))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import sys
 import zipfile
@@ -17,7 +18,7 @@ from pandas.api.types import is_numeric_dtype
 from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from adaprl import conformal, trees
+from adaprl import trees
 from adaprl.blend import Blend, has_sigma
 from adaprl.columns import ColumnEncoder
 from adaprl.files import atomic_write
@@ -25,8 +26,11 @@ from adaprl.labels import unify
 
 FORMAT, VERSION = "adaprl-model", 2
 MOST_BYTES = 1_000_000_000
+_MOST_ERRORS_KEPT = 1999
 _DESCRIPTION, _TREES, _NODES = "model.json", "trees.skops", "nodes.npy"
-# Beyond the types that every version of skops trusts.
+_NETWORKS = {"network.safetensors": "network_", "auxiliary.safetensors": "auxiliary_"}
+_NETWORK_ARRAYS = ("target_mean", "target_scale", "sigma_factor")
+# In addition to the types that every version of skops trusts.
 _TRUSTED = [
     "adaprl.pdl.regressor.PairwiseDifferenceRegressor",
     "sklearn._loss.link.IdentityLink",
@@ -55,23 +59,23 @@ class SavedModel:
 
     @property
     def encoder(self) -> ColumnEncoder | None:
-        """Of a blend, its first member's that has one."""
+        """The encoder of the columns; of a blend, that of its first member with one."""
         members = getattr(self.estimator, "members_", [self.estimator])
         return next((each for each in map(_encoder_of, members) if each is not None), None)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
-        """One value per row. The frame needs the model's features, in any order."""
+        """Predict each row. The frame needs the model's features, in any order."""
         return self.estimator.predict(self.features(frame)[0])
 
     def predict_interval(
         self, frame: pd.DataFrame, level: float = 0.9
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper bounds that hold about `level` of the rows like those of training."""
+        """Return lower and upper bounds that hold about `level` of the rows like training's."""
         scores = self.score(self.features(frame)[0], level)
         return scores["lower"].to_numpy(), scores["upper"].to_numpy()
 
     def score(self, features: pd.DataFrame, level: float | None = None) -> pd.DataFrame:
-        """`prediction`, `sigma` if there is one and, given a level, `lower` and `upper`."""
+        """Return `prediction`, `sigma` if there is one and, given a level, `lower` and `upper`."""
         scores = pd.DataFrame(index=features.index)
         if has_sigma(self.estimator):
             scores["prediction"], scores["sigma"] = self.estimator.predict(
@@ -87,12 +91,23 @@ class SavedModel:
         return scores.assign(lower=lower, upper=scores["prediction"] + reach)
 
     def half_width(self, level: float) -> float:
+        """Return half an interval's width by split conformal prediction, in σ if there is one."""
         if not self.errors:
             raise ValueError(
                 "This model holds no held-out errors, as none of format 1 does, so it has no "
                 "intervals. Save it again with `adaprl compare --save`."
             )
-        return conformal.half_width(self.errors, level)
+        if not 0 < level < 1:
+            raise ValueError(
+                f"An interval's level lies between 0 and 1, such as 0.9; got {level:g}."
+            )
+        count = len(self.errors)
+        if conformal_rank(count, level) > count:
+            raise ValueError(
+                f"The model's {count:,} held-out errors support a level of at most "
+                f"{math.floor(1e4 * count / (count + 1)) / 1e4:g}, not {level:g}."
+            )
+        return self.errors[max(1, conformal_rank(count, level)) - 1]
 
     def features(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """The features in training's order and spelling, and notes on what training never met."""
@@ -127,6 +142,18 @@ class SavedModel:
         return features, notes
 
 
+def summarise_errors(sizes: np.ndarray) -> list[float]:
+    """Sort the sizes of errors. Of many, keep evenly spaced ranks, rounded up."""
+    kept = min(len(sizes), _MOST_ERRORS_KEPT)
+    ranks = -(-np.arange(1, kept + 1) * (len(sizes) + 1) // (kept + 1))
+    return np.sort(sizes)[ranks - 1].tolist()
+
+
+def conformal_rank(count: int, level: float) -> int:
+    """Return the rank, from 1, of the error that bounds a new one with probability `level`."""
+    return math.ceil(round((count + 1) * level, 9))
+
+
 def _encoder_of(estimator: Any) -> ColumnEncoder | None:
     return estimator[0] if isinstance(estimator, Pipeline) else getattr(estimator, "encoder_", None)
 
@@ -154,7 +181,7 @@ def _as_flag(value: Any) -> Any:
 
 
 def constructor(model: Any) -> str:
-    """Python, on one line, that builds the model unfitted."""
+    """Return Python, on one line, that builds the model unfitted."""
     if isinstance(model, Pipeline):
         return f"make_pipeline({', '.join(constructor(step) for _, step in model.steps)})"
     return " ".join(model.__repr__(N_CHAR_MAX=sys.maxsize).split())
@@ -207,9 +234,7 @@ def _take_apart(estimator: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
         state = {"type": "trees", "scikit-learn": sklearn.__version__}
         return state, {_TREES: skops.io.dumps(estimator[-1])}
     if not isinstance(estimator, Blend):
-        from adaprl import saved_networks
-
-        return saved_networks.take_apart(estimator)
+        return _take_network_apart(estimator)
     # Any that only give σ follow those that have a share.
     members = estimator.members_
     members = members + [each for each in estimator.sigma_members_ if each not in members]
@@ -223,11 +248,24 @@ def _take_apart(estimator: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
 
 
 def _take_member_apart(member: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """Boosting goes without skops, which takes seconds to open a blend's thousands of trees."""
+    # Boosting goes without skops, which takes seconds to open a blend's thousands of trees.
     if not isinstance(member, Pipeline) or hasattr(member[-1], "estimator_"):
         return _take_apart(member)
     state, nodes = trees.take_apart(member[-1])
     return {"type": "nodes"} | state, {_NODES: nodes}
+
+
+def _take_network_apart(model: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
+    import safetensors.torch
+
+    files = {}
+    for name, attribute in list(_NETWORKS.items())[: 2 if model.uncertainty else 1]:
+        network = getattr(model, attribute)
+        own = network.head if attribute == "auxiliary_" and model.auxiliary == "head" else network
+        files[name] = safetensors.torch.save({k: x.float() for k, x in own.state_dict().items()})
+    state = {key: getattr(model, f"{key}_").tolist() for key in _NETWORK_ARRAYS}
+    state |= {"best_epoch": model.best_epoch_, "history": model.history_}
+    return {"type": "network", "parameters": model.get_params()} | state, files
 
 
 def _read(archive: zipfile.ZipFile, path: Path) -> SavedModel:
@@ -267,9 +305,32 @@ def _restore(state: dict[str, Any], columns: list[str], read: Callable[[str], by
     if state["type"] == "constant":
         constant = DummyRegressor(strategy=state["strategy"]).fit([[0]], [state["value"]])
         return _name_columns(constant, columns)
-    from adaprl import saved_networks  # only a network waits for torch
+    return _name_columns(_restore_network(state, encoder, read), columns)
 
-    return _name_columns(saved_networks.restore(state, encoder, read), columns)
+
+def _restore_network(state: dict[str, Any], encoder: Any, read: Callable[[str], bytes]) -> Any:
+    # Imported here, so that a model of trees alone does not wait for torch.
+    import safetensors.torch
+    import torch
+
+    from adaprl.estimator import AdaPRLRegressor
+    from adaprl.network import OnFeatures
+
+    parameters = state["parameters"]
+    model = AdaPRLRegressor(**parameters | {"hidden": tuple(parameters["hidden"])})
+    model.encoder_, model.auxiliary_ = encoder, None
+    model.best_epoch_, model.history_ = state["best_epoch"], state["history"]
+    for key in _NETWORK_ARRAYS:
+        setattr(model, f"{key}_", np.asarray(state[key]))
+    for name, attribute in list(_NETWORKS.items())[: 2 if model.uncertainty else 1]:
+        is_head = attribute == "auxiliary_" and model.auxiliary == "head"
+        with torch.random.fork_rng(devices=[]):
+            network: Any = model.build_network(gaussian=attribute == "auxiliary_")
+            network = network.variance_head() if is_head else network
+        network.load_state_dict(safetensors.torch.load(read(name)))
+        network = OnFeatures(model.network_, network) if is_head else network
+        setattr(model, attribute, network.double().eval())
+    return model
 
 
 def _name_columns(estimator: Any, names: list[str]) -> Any:
@@ -278,7 +339,7 @@ def _name_columns(estimator: Any, names: list[str]) -> Any:
 
 
 def _trees(state: dict[str, Any], content: bytes) -> Any:
-    """scikit-learn's own estimator only under the minor version that wrote it."""
+    """Open trees that skops stored: as scikit-learn's own only under the version that wrote it."""
     if state["scikit-learn"].split(".")[:2] != sklearn.__version__.split(".")[:2]:
         return trees.read_trees(content, MOST_BYTES)
     import skops.io

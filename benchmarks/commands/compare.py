@@ -1,6 +1,9 @@
 """`adaprl compare` and `adaprl predict`: try the losses on a table, and use the winner."""
 
 import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,8 +13,10 @@ import typer
 from benchmarks.commands import file_options, options
 from benchmarks.core.console import say
 from benchmarks.core.escaping import terminal
+from benchmarks.errors import UserError
 
 if TYPE_CHECKING:
+    from benchmarks.catalog.index import Catalog
     from data_prep.user_files import ReadOptions
 
 
@@ -35,7 +40,7 @@ Drop = Annotated[list[str] | None, _column("Leave this column out; repeatable.")
 Metric = Annotated[MetricName, typer.Option(case_sensitive=False, help="The error to judge by.")]
 Seeds = Annotated[int, typer.Option(min=2, max=100, help="Runs of each method.")]
 Steps = Annotated[int, typer.Option(min=1, help="Roughly the most training steps for a network.")]
-Methods = Annotated[
+MethodNames = Annotated[
     list[str] | None,
     typer.Option("--method", metavar="METHOD", help="Try these alone, beside L2 and AdaPRL."),
 ]
@@ -63,7 +68,7 @@ def compare(
     steps: Steps = 750,
     out: Out = DEFAULT_OUT,
     as_json: options.Json = False,
-    methods: Methods = None,
+    methods: MethodNames = None,
     plugins: options.Plugins = None,
     backbone: options.Backbone = None,
     *,
@@ -71,23 +76,22 @@ def compare(
 ) -> None:
     """Find out whether AdaPRL helps on your table, and what predicts it best."""
     from adaprl.files import atomic_write
+    from adaprl.saved import save_model
     from benchmarks.own_data import models, report
     from benchmarks.own_data.compare import compare_table
-    from benchmarks.own_data.contest import Lineup
     from benchmarks.own_data.outputs import check_destinations
-    from benchmarks.own_data.plugin_data import as_file
     from benchmarks.own_data.problem import Roles, read_problem
-    from benchmarks.own_data.saved import save_model
+    from benchmarks.own_data.selection import Methods
 
     markdown, table = out / "compare.md", out / "compare.csv"
     written = [markdown, table, *([save] if save else [])]
     check_destinations(written, [file, *(plugins or [])])
-    lineup = Lineup.read(methods or [], plugins or [], backbone)
+    chosen = Methods.read(methods or [], plugins or [], backbone)
     if save:
-        models.check_can_save(lineup)
-    with as_file(file, target, "target", lineup.catalog) as (path, target):
+        models.check_can_save(chosen)
+    with as_file(file, target, "target", chosen.catalog) as (path, target):
         problem = read_problem(path, Roles(target, time, group, weight), drop or (), reading)
-    result, model = compare_table(problem, metric.value, seeds, steps, lineup, say, bool(save))
+    result, model = compare_table(problem, metric.value, seeds, steps, chosen, say, bool(save))
     if save and model:
         save_model(model, save)
     atomic_write(markdown, report.as_markdown(result, f"{target} in {file.name}").encode())
@@ -113,12 +117,16 @@ def predict(
 ) -> None:
     """Score each row of a file with a saved model, as CSV."""
     from adaprl.files import atomic_write
+    from adaprl.saved import ModelFileError, load
     from benchmarks.own_data.outputs import check_destinations
     from benchmarks.own_data.predict import predict_file
-    from benchmarks.own_data.saved import load_model
 
     check_destinations([output] if output else [], [model, file])
-    scores, notes = predict_file(load_model(model), file, keep or (), reading, interval)
+    try:
+        saved = load(model)
+    except ModelFileError as error:
+        raise UserError(str(error)) from error
+    scores, notes = predict_file(saved, file, keep or (), reading, interval)
     for note in notes:
         say(f"{file.name}: {note}")
     if output:
@@ -126,6 +134,40 @@ def predict(
         say(f"Wrote {output}.")
     else:
         typer.echo("\n".join(map(terminal, scores.splitlines())))
+
+
+@contextmanager
+def as_file(
+    file: Path, column: str | None, option: str, catalog: "Catalog"
+) -> Iterator[tuple[Path, str]]:
+    """Yield the file to read, and its column for `option`: "target" or "date".
+
+    A plugin's table or series is written to a file first, so that it meets the same checks.
+    """
+    from benchmarks.core.dataset import Files
+    from benchmarks.tabular.runner import Table
+    from benchmarks.timeseries.runner import Series
+
+    dataset = None if file.is_file() else catalog.datasets.get(str(file))
+    if dataset is None or not dataset.plugin:
+        if column is None:
+            raise UserError(f"Name a column of {file} with --{option}.")
+        yield file, column
+        return
+    column, nowhere = column or option, Files(Path(), Path())
+    if option == "target" and isinstance(dataset, Table):
+        frame, values, _ = dataset.load(nowhere)
+    elif option == "date" and isinstance(dataset, Series):
+        frame = dataset.load(nowhere)
+        values = frame.index
+    else:
+        raise UserError(f"`compare` takes a plugin's table, and `forecast` its series: not {file}.")
+    if column in frame:
+        raise UserError(f"{file} has a column {column!r} already. Give --{option} another name.")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / f"{file}.parquet"
+        frame.rename(columns=str).assign(**{column: values}).to_parquet(path, index=False)
+        yield path, column
 
 
 def show(result: dict[str, Any], written: list[Path], as_json: bool) -> None:

@@ -77,7 +77,7 @@ def forecast(
     ] = None,
     out: compare.Out = compare.DEFAULT_OUT,
     as_json: options.Json = False,
-    methods: compare.Methods = None,
+    methods: compare.MethodNames = None,
     plugins: options.Plugins = None,
     backbone: options.Backbone = None,
     repeats: Annotated[
@@ -121,18 +121,20 @@ def forecast(
 
     from adaprl.files import atomic_write
     from benchmarks.own_data import report
-    from benchmarks.own_data.contest import Lineup
     from benchmarks.own_data.forecast import compare_series
     from benchmarks.own_data.forecast_plot import forecast_png
-    from benchmarks.own_data.plugin_data import as_file
+    from benchmarks.own_data.selection import Methods
 
-    lineup = Lineup.read(methods or [], plugins or [], backbone)
+    asked = Methods.read(methods or [], plugins or [], backbone)
     if problem is None:
-        with as_file(file, date[0] if date else None, "date", lineup.catalog) as (path, column):
+        with compare.as_file(file, date[0] if date else None, "date", asked.catalog) as (
+            path,
+            column,
+        ):
             layout = replace(layout, date=layout.date or [column])
             problem = read_problem(path, layout, horizon, lookback)
     result = compare_series(
-        problem, metric.value if metric else None, seeds, steps, interval, lineup, say
+        problem, metric.value if metric else None, seeds, steps, interval, asked, say
     )
     contents = (
         report.forecast_csv(result, layout.time_column),

@@ -1,3 +1,5 @@
+"""The hash that tells whether two runs read the same data."""
+
 import hashlib
 
 import numpy as np
@@ -5,7 +7,7 @@ import pandas as pd
 
 
 def fingerprint(*parts: pd.DataFrame | np.ndarray | str) -> str:
-    """A hash of parsed values, so that two copies of a data set match however they were saved."""
+    """Hash parsed values, so that two copies of a data set match however they were saved."""
     digest = hashlib.sha256()
     for part in parts:
         columns = [part[name] for name in part] if isinstance(part, pd.DataFrame) else [part]

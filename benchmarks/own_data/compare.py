@@ -1,83 +1,132 @@
-"""Compare the losses and the reference models on a user's table."""
+"""Compare the losses and the baselines on a user's table, and make the model to save."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from adaprl.metrics import Metrics
+from adaprl.blend import Blend
 from adaprl.rows import Rows
-from adaprl.saved import SavedModel, constructor
+from adaprl.saved import SavedModel, summarise_errors
+from benchmarks.common.references import score
 from benchmarks.common.threads import one_thread
-from benchmarks.own_data import models, shipping
-from benchmarks.own_data.answer import judge
-from benchmarks.own_data.contest import Lineup, Progress, budget_warnings, ranked, run_contest
-from benchmarks.own_data.leaks import leak_warnings
-from benchmarks.own_data.problem import TableProblem
+from benchmarks.own_data.models import BOOSTING, TableModels, row_losses
+from benchmarks.own_data.problem import TableProblem, leak_warnings
+from benchmarks.own_data.report import Result, judge
+from benchmarks.own_data.selection import (
+    Methods,
+    Progress,
+    TunedCandidate,
+    budget_warnings,
+    ranked,
+    tune_and_repeat,
+)
 from benchmarks.stats.bootstrap import PairedBootstrap
 
 _TOTAL_TOLERANCE = 0.2
+_MOST_SEEDS_SAVED = 3
+_TILTS = (0.0, 0.5, 1.0)  # from even shares to the winner alone
 
 
+@one_thread()
 def compare_table(
     problem: TableProblem,
     metric: str,
     seeds: int,
     steps: int,
-    lineup: Lineup,
+    methods: Methods,
     progress: Progress,
     save: bool = False,
-) -> tuple[dict[str, Any], SavedModel | None]:
-    """The result as plain values, and the model to save if that is asked for."""
+) -> tuple[Result, SavedModel | None]:
+    """Return the result as plain values, and the model to save if that is asked for."""
     training, test, units = problem.training, problem.test, problem.split.units
-    with one_thread():
-        warnings = leak_warnings(training.X, pd.Series(training.y, training.X.index))
-        for warning in warnings:
-            progress(f"Warning: {warning}")
-        entrants = models.entrants(training, problem.validation, metric, steps, lineup)
-        finalists = run_contest(entrants, seeds, progress)
+    warnings = leak_warnings(training.X, pd.Series(training.y, training.X.index))
+    for warning in warnings:
+        progress(f"Warning: {warning}")
+    models = TableModels(training, problem.validation, metric, steps, methods)
+    tuned = tune_and_repeat(models.candidates(), seeds, progress)
 
-        weight = np.ones(len(test.y)) if test.weight is None else test.weight
-        scores, losses = {}, {}
-        for finalist in finalists:
-            predictions = np.stack([fit.model.predict(test.X) for fit in finalist.fits])
-            scores[finalist.name] = _mean_scores([_score(each, test) for each in predictions])
-            by_row = weight * models.losses(predictions, test.y, metric)
-            losses[finalist.name] = np.stack([np.bincount(units, each) for each in by_row])
-        bootstrap = PairedBootstrap(losses, np.bincount(units, weight))
-        verdicts = judge(finalists, scores, bootstrap, metric)
+    weight = np.ones(len(test.y)) if test.weight is None else test.weight
+    scores, losses = {}, {}
+    for candidate in tuned:
+        predictions = np.stack([fit.model.predict(test.X) for fit in candidate.fits])
+        scores[candidate.name] = _mean_scores(predictions, test)
+        by_row = weight * row_losses(predictions, test.y, metric)
+        losses[candidate.name] = np.stack([np.bincount(units, each) for each in by_row])
+    verdicts = judge(tuned, scores, PairedBootstrap(losses, np.bincount(units, weight)), metric)
 
-    best = ranked(finalists)[0]
-    model, total = best.fits[0].model, scores[best.name]["total_ratio"]
+    best = ranked(tuned)[0]
+    total = scores[best.name]["total_ratio"]
     if total is not None and abs(total - 1) > _TOTAL_TOLERANCE:
         warnings.append(
             f"{best.title} predicts {total:.0%} of the test rows' actual total."
             + (" MAE rewards the median: if totals matter, use --metric mse." * (metric == "mae"))
         )
-    warnings += budget_warnings(finalists)
-    extras = {"seeds": seeds, "warnings": warnings, "constructor": constructor(model)}
+    warnings += budget_warnings(tuned)
+    extras = {"seeds": seeds, "warnings": warnings, "constructor": models.constructor(best)}
     result = problem.account | verdicts | extras
     if not save:
         return result, None
     progress(f"Refitting on all {len(problem.everything.y):,} rows")
-    with one_thread():
-        parts = shipping.choose(finalists, problem, metric)
-        tested = shipping.as_tested(parts, problem)
-        saved = {"parts": shipping.describe(parts), "test": _score(tested.predict(test.X), test)}
-        return result | {"saved": saved}, shipping.refitted(tested, problem)
+    saved, model = final_model(tuned, models, problem)
+    return result | {"saved": saved}, model
 
 
-def _score(prediction: np.ndarray, test: Rows) -> dict[str, float | None]:
-    metrics = Metrics()
-    weight = None if test.weight is None else torch.tensor(test.weight)
-    metrics.add(torch.tensor(prediction), torch.tensor(test.y), weight)
-    scores = {key: value for key, value in metrics.result().items() if key != "weighted_r2"}
-    predicted, actual, size = np.average([prediction, test.y, abs(test.y)], 1, test.weight)
+def final_model(
+    tuned: list[TunedCandidate], models: TableModels, problem: TableProblem
+) -> tuple[Result, SavedModel]:
+    """Choose a blend on validation, test it, and refit it on every row. Return its report too."""
+    seeds = 1 if problem.is_sampled else _MOST_SEEDS_SAVED
+    chosen = choose_shares(tuned, seeds, problem.validation, models.metric)
+    members = [(each, fit.model) for each, _ in chosen for fit in each.fits[:seeds]]
+    shares = [share / len(each.fits[:seeds]) for each, share in chosen for _ in each.fits[:seeds]]
+    non_negative = bool(problem.everything.y.min() >= 0)
+    tested = Blend.of_fitted([model for _, model in members], shares, non_negative)
+    errors = [_error_sizes(tested, rows) for rows in (problem.validation, problem.test)]
+
+    refitted = [models.refit(*member, problem.everything) for member in members]
+    # σ stays that of the tested models: the held-out errors would not calibrate a refitted one.
+    blend = Blend.of_fitted(refitted, shares, non_negative, tested.sigma_members_)
+    target, sizes = problem.account["target"], summarise_errors(np.concatenate(errors))
+    parts = [
+        {"name": each.name, "title": each.title, "share": share, "seeds": len(each.fits[:seeds])}
+        | {"constructor": models.constructor(each)}
+        for each, share in chosen
+    ]
+    saved = {"parts": parts, "test": _mean_scores([tested.predict(problem.test.X)], problem.test)}
+    return saved, SavedModel(blend, target, problem.kinds, problem.units, sizes)
+
+
+def choose_shares(
+    tuned: list[TunedCandidate], seeds: int, validation: Rows, metric: str
+) -> list[tuple[TunedCandidate, float]]:
+    """Mix the winner, the best network and boosting, as evenly as validation allows.
+
+    An even mix is hard to beat, and a small validation part often picks the wrong winner. So a mix
+    gives way only if it trails the best one by over a standard error.
+    """
+    order, (X, y, weight) = ranked(tuned), validation
+    names = {order[0].name, next(each.name for each in order if each.is_network), BOOSTING}
+    mixed = [each for each in order if each.name in names]
+    means = [np.mean([fit.model.predict(X) for fit in x.fits[:seeds]], axis=0) for x in mixed]
+    mixes = np.array([(1 - tilt) / len(mixed) + tilt * np.eye(len(mixed))[0] for tilt in _TILTS])
+    losses = row_losses(mixes @ means, y, metric) * (1 if weight is None else weight)
+    behind = losses - losses[losses.mean(axis=1).argmin()]
+    shares = mixes[np.argmax(behind.mean(axis=1) <= behind.std(axis=1) / np.sqrt(len(y)))]
+    return [(each, share) for each, share in zip(mixed, shares.tolist(), strict=True) if share]
+
+
+def _error_sizes(blend: Blend, rows: Rows) -> pd.Series:
+    scores = SavedModel(blend, "", {}).score(rows.X)
+    return (scores["prediction"] - rows.y).abs() / scores.get("sigma", 1.0)
+
+
+def _mean_scores(predictions: Any, test: Rows) -> dict[str, float | None]:
+    """Score each seed's predictions, and average the scores."""
+    by_seed = pd.DataFrame([score(each, test.y, test.weight) for each in predictions], dtype=float)
+    means = by_seed.drop(columns="weighted_r2").mean(skipna=False)
+    totals = [np.mean(predictions, axis=0), test.y, abs(test.y)]
+    predicted, actual, size = np.average(totals, axis=1, weights=test.weight)
     # Where gains and losses nearly cancel, a ratio of totals is noise.
-    return scores | {"total_ratio": float(predicted / actual) if abs(actual) > size / 2 else None}
-
-
-def _mean_scores(by_seed: list[dict[str, Any]]) -> dict[str, float | None]:
-    columns = {key: [scores[key] for scores in by_seed] for key in by_seed[0]}
-    return {key: None if None in each else float(np.mean(each)) for key, each in columns.items()}
+    means["total_ratio"] = predicted / actual if abs(actual) > size / 2 else np.nan
+    return {str(key): None if np.isnan(value) else float(value) for key, value in means.items()}

@@ -5,12 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from adaprl import conformal
+from adaprl.saved import conformal_rank
 from benchmarks.common.threads import one_thread
 from benchmarks.own_data import smoothing
-from benchmarks.own_data.answer import judge
-from benchmarks.own_data.contest import Lineup, Progress, budget_warnings, ranked, run_contest
 from benchmarks.own_data.forecasters import AVERAGE, Forecasters, Model, mean_of
+from benchmarks.own_data.report import judge
+from benchmarks.own_data.selection import (
+    Methods,
+    Progress,
+    budget_warnings,
+    ranked,
+    tune_and_repeat,
+)
 from benchmarks.own_data.series import SeriesProblem, is_intermittent
 from benchmarks.own_data.windows import Origins, ScaledSeries, recent_change
 from benchmarks.stats.bootstrap import PairedBootstrap, blocks
@@ -31,7 +37,7 @@ def compare_series(
     seeds: int,
     steps: int | None,
     level: float | None,
-    lineup: Lineup,
+    asked: Methods,
     progress: Progress,
 ) -> dict[str, Any]:
     """Run the comparison and the forecast, and return the result as plain values."""
@@ -39,8 +45,8 @@ def compare_series(
     needs_means = metric in (None, "mse") and any(is_intermittent(x).any() for x in problem.learnt)
     metric = metric or ("mase" if problem.ids and not needs_means else "mse")
     methods, notes = Forecasters(problem, metric, steps), list(problem.summary["notes"])
-    candidates, test = methods.candidates(lineup), methods.test
-    if needs_means and not lineup.named:
+    candidates, test = methods.candidates(asked), methods.test
+    if needs_means and not asked.named:
         candidates = [each for each in candidates if each.name not in _AIM_BELOW_THE_MEAN]
         notes.append(
             "Some series are often 0, where a forecast of the median would sum to far too little. "
@@ -48,10 +54,10 @@ def compare_series(
         )
     units, unit = _bootstrap_units(test, problem)
     with one_thread():
-        tuned = run_contest([x for x in candidates if x.name != AVERAGE], seeds, progress)
+        tuned = tune_and_repeat([x for x in candidates if x.name != AVERAGE], seeds, progress)
         if len(tuned) < len(candidates):
             network = next(each for each in ranked(tuned) if each.is_network)
-            tuned += run_contest([methods.average(network)], seeds, lambda _: None)
+            tuned += tune_and_repeat([methods.average(network)], seeds, lambda _: None)
         scores, losses = {}, {}
         for each in tuned:
             by_seed = [_error_sums(fit.model, test, methods.data) for fit in each.fits]
@@ -221,7 +227,7 @@ def error_quantiles(sizes: np.ndarray, level: float) -> np.ndarray:
         enough = np.searchsorted(counts[nearest].cumsum(), _ERRORS_ABOVE / (1 - level)) + 1
         pooled = sizes[:, nearest[:enough]]
         pooled = np.sort(pooled[np.isfinite(pooled)])
-        found.append(pooled[np.clip(conformal.rank(len(pooled), level), 1, len(pooled)) - 1])
+        found.append(pooled[np.clip(conformal_rank(len(pooled), level), 1, len(pooled)) - 1])
     return np.concatenate([found, found[-1] * np.sqrt((steps[measured:] + 1) / measured)])
 
 

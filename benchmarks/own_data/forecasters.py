@@ -15,11 +15,11 @@ from adaprl.schedule import Schedule
 from adaprl.training import Objective, check_converged, predict, train
 from benchmarks.core.protocol import Values
 from benchmarks.own_data import smoothing
-from benchmarks.own_data.contest import (
+from benchmarks.own_data.selection import (
     CONSTANT,
     Candidate,
     Fit,
-    Lineup,
+    Methods,
     TunedCandidate,
     was_improving,
 )
@@ -64,15 +64,15 @@ class Forecasters:
         )
         self.statistical = cache(self._fit_statistical)
 
-    def candidates(self, lineup: Lineup) -> list[Candidate]:
+    def candidates(self, asked: Methods) -> list[Candidate]:
         """List the methods to try. The average, if among them, is a placeholder for `average`."""
         problem = self.problem
         dataset = own_series("file", lambda _: None, problem.lookback, problem.horizon)
-        backbone = lineup.backbone or (WINDOW_MLP if problem.ids else ITRANSFORMER)
+        backbone = asked.backbone or (WINDOW_MLP if problem.ids else ITRANSFORMER)
         build = builder(backbone, dataset.vary({}, backbone).settings)
 
         def fit_network(method: str, settings: Values, seed: int) -> Fit:
-            objective = lineup.catalog.method(method).objective(settings)
+            objective = asked.catalog.method(method).objective(settings)
             return self._fit_network(build, objective, seed, TRAINING, self.steps)
 
         def fit_statistical(method: str, settings: Values, seed: int) -> Fit:
@@ -83,7 +83,7 @@ class Forecasters:
             titles["last-season"] = f"Last {problem.season} steps again"
         titles |= {CONSTANT: "Constant", AVERAGE: ""}
         others = [Candidate(x, title, fit_statistical, seeded=False) for x, title in titles.items()]
-        return lineup.entrants(dataset, fit_network, others)
+        return asked.candidates(dataset, dataset.full, fit_network, others)
 
     def average(self, network: TunedCandidate) -> Candidate:
         def fit(method: str, settings: Values, seed: int) -> Fit:

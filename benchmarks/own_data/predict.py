@@ -7,9 +7,9 @@ from typing import cast
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from adaprl.saved import SavedModel
 from benchmarks.errors import UserError
 from benchmarks.own_data.outputs import csv_text
-from benchmarks.own_data.saved import SavedModel
 from data_prep.user_files import Kind, ReadOptions, names, read_cells, read_table
 
 _CHUNK_ROWS = 50_000

@@ -1,25 +1,118 @@
-"""Lay out the result of `compare` or `forecast` for the terminal, markdown and CSV."""
+"""The result of `compare` or `forecast`: its verdicts, and its text, markdown and CSV forms."""
 
 from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
+from adaprl.gains import HELPS, HURTS, UNDECIDED, verdict
 from benchmarks.core import escaping
 from benchmarks.harness.overrides import spell
-from benchmarks.own_data.answer import percent
-from benchmarks.own_data.contest import ADAPRL, BASELINE
 from benchmarks.own_data.outputs import csv_text
+from benchmarks.own_data.selection import ADAPRL, BASELINE, CONSTANT, TunedCandidate, ranked
+from benchmarks.stats.bootstrap import CONFIDENCE, PairedBootstrap
 
 Result = dict[str, Any]
 _HEADINGS = {"mse": "test MSE", "mae": "test MAE", "kendall_tau": "τ", "total_ratio": "total"}
 _HEADINGS["mase"] = "test MASE"
 _SUFFIXES = {"values": "", "sigma": "_sigma", "lower": "_lower", "upper": "_upper"}
 _MOST_SERIES_SHOWN = 20
+_LARGE = 0.05
+_MEANINGS = {
+    "better": "more than noise",
+    "worse": "more than noise, so the test rows disagree with the choice",
+    "unclear": "within noise",
+}
+_VERDICTS = {
+    "better": "helped",
+    "worse": "did harm",
+    "unclear": "made no difference that this data can tell from noise",
+}
 
 
 class TextTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
+
+
+def judge(
+    tuned: list[TunedCandidate],
+    scores: dict[str, dict[str, Any]],
+    bootstrap: PairedBootstrap,
+    metric: str,
+) -> Result:
+    """Rank the methods by validation error, and say what their test errors show."""
+    order = ranked(tuned)
+    best, runner_up = order[:2]
+    titles = {each.name: each.title for each in tuned}
+    methods = [
+        {
+            "name": each.name,
+            "title": each.title,
+            "settings": each.tuned,
+            "validation": {metric: each.validation},
+            "test": scores[each.name],
+            "test_by_seed": bootstrap.errors(each.name).tolist(),
+            "against_l2": _contrast(bootstrap, each.name, BASELINE),
+            "against_adaprl": _contrast(bootstrap, each.name, ADAPRL),
+        }
+        for each in order
+    ]
+    rivals = dict.fromkeys([runner_up.name, BASELINE, CONSTANT])
+    leads = {name: _contrast(bootstrap, best.name, name) for name in rivals if name != best.name}
+    adaprl = _contrast(bootstrap, ADAPRL, BASELINE)
+
+    error = bootstrap.errors(best.name).mean()
+    answer = [f"Best on validation {metric.upper()}: {best.title}. Its test error is {error:.4g}."]
+    for name, lead in leads.items():
+        rival = titles[name] + (" (the runner-up)" if name == runner_up.name else "")
+        meaning = _MEANINGS[lead["verdict"]] if lead["relative_interval"] else "it may be noise"
+        answer.append(f"Against {rival}, that is {_phrase(lead)}: {meaning}.")
+    over_constant = leads.get(CONSTANT, {"verdict": "worse"})
+    if over_constant["verdict"] == "unclear" and (
+        over_constant["relative_interval"] is None or over_constant["relative_change"] < -_LARGE
+    ):
+        answer.append("The test is too short to tell how much better than a constant that is.")
+    elif over_constant["verdict"] != "better":
+        answer.append("No model is shown to predict better than a constant.")
+    own = [(each.name, other) for each in tuned if each.from_plugin for other in (BASELINE, ADAPRL)]
+    for name, other in [(ADAPRL, BASELINE), *own]:
+        change = _contrast(bootstrap, name, other)
+        answer.append(
+            f"{titles[name]} {_VERDICTS[change['verdict']]}: against {titles[other]}, its test "
+            f"{metric.upper()} is {_phrase(change)}."
+        )
+    return {
+        "metric": metric,
+        "confidence": CONFIDENCE,
+        "methods": methods,
+        "best": best.name,
+        "best_against": leads,
+        "adaprl_against_l2": adaprl,
+        "answer": answer,
+    }
+
+
+def _contrast(bootstrap: PairedBootstrap, method: str, other: str) -> Result:
+    """Return the change in test error as a share of `other`'s: below 0 favours `method`."""
+    change, interval = bootstrap.change(method, other)
+    found = verdict(-interval[1], -interval[0], margin=0) if interval else UNDECIDED
+    word = {HELPS: "better", HURTS: "worse"}.get(found, "unclear")
+    return {"relative_change": change, "relative_interval": interval, "verdict": word}
+
+
+def _percent(share: float) -> str:
+    if share >= 100:
+        return "over +10,000%"
+    decimals = 3 if 0 < abs(share) < 1e-4 else 2 if abs(share) < 1e-2 else 1
+    return f"{share:+.{decimals}%}"
+
+
+def _phrase(change: dict[str, Any]) -> str:
+    share, interval = change["relative_change"], change["relative_interval"]
+    size = f"{_percent(abs(share)).replace('+', '')} {'lower' if share < 0 else 'higher'}"
+    if interval is None:
+        return f"{size} (too little test data for an interval)"
+    return f"{size} ({CONFIDENCE:.0%} interval {_percent(interval[0])} to {_percent(interval[1])})"
 
 
 def as_text(result: Result) -> str:
@@ -32,7 +125,7 @@ def as_markdown(result: Result, title: str) -> str:
 
 
 def methods_csv(result: Result) -> str:
-    """MASE comes last, where it moves no column that programs may count on."""
+    """Return a row for each method. MASE comes last, so the other columns keep their places."""
     metric, scores = result["metric"], _score_keys(result)
     scores, last = [key for key in scores if key != "mase"], ["mase"] * ("mase" in scores)
     header = ["method", "settings", f"validation_{metric}", *(f"test_{key}" for key in scores)]
@@ -63,7 +156,7 @@ def series_csv(result: Result) -> str:
 
 
 def forecasts(result: Result) -> list[Result]:
-    """One for each id; a wide file has one in all."""
+    """Return the forecast for each id; a wide file has just one."""
     return result["forecast"].get("series", [result["forecast"]])
 
 
@@ -206,8 +299,8 @@ def _number(value: float | None, key: str = "") -> str:
 
 
 def _change(change: dict[str, Any]) -> str:
-    bounds = " to ".join(map(percent, change["relative_interval"] or ()))
-    return percent(change["relative_change"]) + (f" ({bounds})" if bounds else "")
+    bounds = " to ".join(map(_percent, change["relative_interval"] or ()))
+    return _percent(change["relative_change"]) + (f" ({bounds})" if bounds else "")
 
 
 def _settings(method: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from adaprl.rows import Rows
-from benchmarks.tabular.runner import MOST_ROWS, Table, contest, own_table
+from benchmarks.tabular.runner import MOST_ROWS, Table, leaderboard_protocol, own_table
 from data_prep import real_tables
 from data_prep.source import Source
 
@@ -15,7 +15,7 @@ def _table(source: Source) -> Table:
         lambda files: Rows.checked(*real_tables.load(files.data_dir, source.name), None),
         rows,
     )
-    full = contest(table.full.settings, seconds=1 + rows / 3000)
+    full = leaderboard_protocol(table.full.settings, seconds=1 + rows / 3000)
     return replace(table, source=source, full=full, appears_in=("leaderboard",))
 
 

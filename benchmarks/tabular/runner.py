@@ -1,46 +1,60 @@
-"""The protocol for any table: the estimator's network, on a random 60/20/20 split."""
+"""The domain of tables: the estimator's network, on a random 60/20/20 split.
 
-from collections.abc import Callable
+The catalog imports this at every start, so scikit-learn is loaded only where something trains.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor, nn
 
-from adaprl.estimator import auto_batch_size
-from adaprl.rows import Rows
-from benchmarks.common import embeddings
+from adaprl.rows import Rows, auto_batch_size
+from adaprl.samples import TensorSamples
 from benchmarks.common.cache import keep_latest
+from benchmarks.common.categorical import EmbeddingSettings, smoke_overrides
 from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.references import fit_boosting
 from benchmarks.common.splits import random_split, shuffled, split_by_group
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.protocol import S, TrainingProtocol, Values, equal_trials
-from benchmarks.tabular.backbone import TableModel
-from benchmarks.tabular.yardsticks import yardsticks
+
+if TYPE_CHECKING:
+    from adaprl.estimator import AdaPRLRegressor
 
 HELD_OUT = 0.2
 MOST_ROWS = 10_000  # in the leaderboard
+_LEAVES = (4, 8, 16, 32, 64)  # boosting gets five trials, as each loss does
+_MOST_ROUNDS, _MOST_CATEGORIES = 400, 255
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableSettings(embeddings.EmbeddingSettings):
+class TableSettings(EmbeddingSettings):
     backbone: str | None = None  # if not the MLP
     backbone_sha256: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table(TrainedDataset[TableSettings]):
+    """A table of numbers, text and dates, with one target."""
+
     load: Callable[[Files], Rows]
 
     def takes_backbone(self, backbone: Backbone) -> bool:
         return backbone.for_tables is not None
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
-        if "repeat" in variant:
-            return contest(self.full.settings, self.full.seconds)
         if backbone is None:
             return self.full
         settings = replace(self.full.settings, **backbone.settings, backbone=backbone.name)
         return replace(self.full, settings=settings)
+
+    def leaderboard(self, variant: Values) -> TrainingProtocol:
+        return leaderboard_protocol(self.full.settings, self.full.seconds)
 
     def count(self, settings: TableSettings, files: Files) -> Description:
         X, y, _ = self._rows(files)
@@ -50,21 +64,8 @@ class Table(TrainedDataset[TableSettings]):
 
     def problem(self, settings: TableSettings, seed: int, context: Context) -> Problem:
         rows = self._rows(context.files)
-        model = TableModel(
-            hidden=settings.hidden, embedding=settings.embedding, dropout=settings.dropout
-        )
-        model.backbone = context.backbone
-        parts = model.encode([rows.take(part) for part in split(rows, settings)])
-        simple = yardsticks(parts, model.encoder_.cardinalities)
-        training, validation, test = parts
-        return Problem(
-            training,
-            validation,
-            test,
-            model.build_network,
-            yardsticks=simple,
-            describes_residuals=True,
-        )
+        parts = [rows.take(part) for part in split(rows, settings)]
+        return replace(table_problem(parts, settings, context.backbone), describes_residuals=True)
 
     @keep_latest
     def _rows(self, files: Files) -> Rows:
@@ -72,17 +73,62 @@ class Table(TrainedDataset[TableSettings]):
 
 
 def split(rows: Rows, settings: TableSettings) -> list[np.ndarray]:
-    """A repeat keeps the copies of a row in one part, or the test would reward memory."""
+    """Split at random. The leaderboard keeps copies of a row together, lest memory be rewarded."""
     if settings.repeat is None:
         return random_split(len(rows.y), HELD_OUT, settings.rows)
     used = shuffled(len(rows.y))[: settings.rows or None]
-    X, y, _ = rows.take(used)
-    whole = pd.concat([X.reset_index(drop=True), pd.Series(y)], axis=1, ignore_index=True)
-    copies = pd.factorize(pd.util.hash_pandas_object(whole, index=False))[0]
-    return [used[part] for part in split_by_group(copies, HELD_OUT, settings.repeat)]
+    return [used[x] for x in split_by_group(copies(rows.take(used)), HELD_OUT, settings.repeat)]
 
 
-def contest(settings: S, seconds: float) -> TrainingProtocol[S]:
+def copies(rows: Rows) -> np.ndarray:
+    """Number the rows from 0, with one number for all copies of a row."""
+    whole = pd.concat([rows.X.reset_index(drop=True), pd.Series(rows.y)], axis=1, ignore_index=True)
+    return pd.factorize(pd.util.hash_pandas_object(whole, index=False))[0]
+
+
+def table_problem(
+    parts: Sequence[Rows], settings: TableSettings, backbone: Backbone | None = None
+) -> Problem:
+    """Encode the training, validation and test rows as the estimator does."""
+    from adaprl.estimator import AdaPRLRegressor
+
+    model = AdaPRLRegressor(
+        hidden=settings.hidden, embedding=settings.embedding, dropout=settings.dropout
+    )
+    training, validation, test = samples = model.encode(parts)
+    baselines = {
+        "boosting": partial(_boosting, samples, model.encoder_.cardinalities),
+        "constant": lambda: training.target.mean().expand(len(test)),
+    }
+    build = partial(build_network, model, backbone)
+    return Problem(training, validation, test, build, yardsticks=baselines)
+
+
+def build_network(model: "AdaPRLRegressor", backbone: Backbone | None, gaussian: bool) -> nn.Module:
+    """Build the estimator's network, with the backbone in place of its MLP if there is one."""
+    network: Any = model.build_network(gaussian)
+    if backbone and backbone.for_tables:
+        inputs = len(model.encoder_.cardinalities) * model.embedding + model.encoder_.n_numbers
+        network.trunk.layers = backbone.for_tables(inputs, model.hidden[-1])
+    return network
+
+
+def _boosting(parts: Sequence[TensorSamples], cardinalities: Sequence[int]) -> Tensor:
+    """Tune gradient boosting on the networks' own inputs, and predict the test rows."""
+    training, validation, test = (
+        (torch.cat(part.inputs, dim=1).numpy(), part.target.numpy(), None) for part in parts
+    )
+    categorical = [k for k, size in enumerate(cardinalities) if size <= _MOST_CATEGORIES] or None
+    fixed = {"learning_rate": 0.05, "max_iter": _MOST_ROUNDS, "categorical_features": categorical}
+    trials = [
+        fit_boosting(training, validation, _MOST_ROUNDS, **fixed, max_leaf_nodes=x, random_state=0)
+        for x in _LEAVES
+    ]
+    best = max(trials, key=lambda trees: trees.validation_score_[trees.max_iter])
+    return torch.from_numpy(best.predict(test[0]))
+
+
+def leaderboard_protocol(settings: S, seconds: float) -> TrainingProtocol[S]:
     # The estimator's patience stops a small table's network on a lucky early epoch.
     patient = replace(settings, patience=25, epochs=400)
     return equal_trials(
@@ -95,31 +141,36 @@ def contest(settings: S, seconds: float) -> TrainingProtocol[S]:
 
 
 def usual_settings(training_rows: int) -> TableSettings:
-    usual = TableModel()
+    """Return the estimator's defaults. They are written out, since run ids depend on them."""
     return TableSettings(
-        embedding=usual.embedding,
-        hidden=list(usual.hidden),
-        dropout=usual.dropout,
-        epochs=usual.max_epochs,
-        patience=usual.patience,
+        embedding=8,
+        hidden=[128, 64],
+        dropout=0.0,
+        epochs=200,
+        patience=10,
         batch_size=auto_batch_size(training_rows),
-        learning_rate=usual.learning_rate,
-        weight_decay=usual.weight_decay,
+        learning_rate=3e-3,
+        weight_decay=1e-4,
     )
+
+
+def usual_protocol(rows: int) -> TrainingProtocol[TableSettings]:
+    """Return the protocol for a user's table of about this many rows."""
+    settings = usual_settings(round(rows * (1 - 2 * HELD_OUT)))
+    choices = ("rows are split 60/20/20 at random, and scores are in standard units",)
+    return TrainingProtocol(settings, 5, (0.05, 0.2, 0.8), max(2, rows / 5000), choices=choices)
 
 
 def own_table(
     name: str, load: Callable[[Files], Rows], rows: int = 4000, plugin: str | None = None
 ) -> Table:
-    """A user's table, of about this many rows, with the estimator's default settings."""
-    settings = usual_settings(round(rows * (1 - 2 * HELD_OUT)))
-    choices = ("rows are split 60/20/20 at random, and scores are in standard units",)
+    """Make a data set of a user's table."""
     return Table(
         name=name,
         title=name,
         plugin=plugin,
         load=load,
-        full=TrainingProtocol(settings, 5, (0.05, 0.2, 0.8), max(2, rows / 5000), choices=choices),
-        cuts={"smoke": embeddings.smoke_overrides(600)},
+        full=usual_protocol(rows),
+        profiles={"smoke": smoke_overrides(600)},
         appears_in=("controls", "leaderboard"),
     )

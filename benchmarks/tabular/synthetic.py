@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from adaprl.estimator import auto_batch_size
-from adaprl.rows import Rows
+from adaprl.rows import Rows, auto_batch_size
 from benchmarks.common.categorical import smoke_overrides
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.protocol import TrainingProtocol, Values
-from benchmarks.tabular.backbone import TableModel
-from benchmarks.tabular.runner import TableSettings, contest, usual_settings
+from benchmarks.tabular.runner import (
+    TableSettings,
+    leaderboard_protocol,
+    table_problem,
+    usual_settings,
+)
 
 FEATURES = 8
 # For validation and for test. With few, the luck of tuning hides what the losses do.
@@ -70,15 +73,13 @@ class Synthetic(TrainedDataset[SyntheticSettings]):
         return Description("synthetic", settings.samples, FEATURES, FEATURES)
 
     def problem(self, settings: SyntheticSettings, seed: int, context: Context) -> Problem:
-        model = TableModel(hidden=settings.hidden, dropout=settings.dropout)
-        training, validation, test = model.encode(draw(settings))
-        return Problem(training, validation, test, model.build_network)
+        return table_problem(draw(settings), settings)
 
 
 SYNTHETIC = Synthetic(
     name="synthetic",
     title="Synthetic tables",
-    full=contest(SyntheticSettings(**usual_settings(500).as_values()), seconds=1),
+    full=leaderboard_protocol(SyntheticSettings(**usual_settings(500).as_values()), seconds=1),
     profiles={"smoke": smoke_overrides(200)},
     appears_in=("mechanism",),
 )

@@ -3,14 +3,12 @@ import json
 import pickle
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
 from typer.testing import CliRunner
 
 import adaprl
-from adaprl.saved import SavedModel, constructor, save_model
 from adaprl.training import Step
 from benchmarks.catalog.plugin_files import read_plugins
 from benchmarks.catalog.plugins import catalog_with
@@ -18,8 +16,6 @@ from benchmarks.cli import app
 from benchmarks.errors import UserError
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.store import read_records
-from benchmarks.own_data import models
-from benchmarks.own_data.contest import Lineup
 from benchmarks.report import writer
 
 TABLE6 = ("reproduce", "table6", "--only", "etth1")
@@ -243,17 +239,6 @@ def test_compare_judges_a_plugins_loss_and_saves_the_winner(on_own_data, plugin,
     ]
     found = adaprl.load(tmp_path / "m").predict(pd.DataFrame({"size": [0.5], "town": ["a"]}))
     assert found == pytest.approx([1000], rel=0.15)
-
-
-@pytest.mark.parametrize("method", ["beta-nll", "l2+mine"])
-def test_a_network_trained_on_any_headless_method_is_saved_as_it_predicts(method, plugin, tmp_path):
-    lineup = Lineup.read([], [plugin(L1)[1]], None)
-    X = pd.DataFrame({"x": np.linspace(0, 1, 60)})
-    values = {"beta": 0.5, "mine.weight": 1.0}
-    model = models.network(lineup, {"max_epochs": 2}, method, values, 0).fit(X, X.x)
-    save_model(SavedModel(model.plain(), "y", {"x": "number"}), tmp_path / "m")
-    np.testing.assert_array_equal(adaprl.load(tmp_path / "m").predict(X), model.predict(X))
-    assert constructor(model).endswith(f"# but trained on {method}")
 
 
 def test_forecast_takes_a_plugins_series_loss_and_backbone(on_own_data, plugin):

@@ -5,20 +5,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
-from adaprl.samples import TensorSamples
-from adaprl.schedule import Schedule
-from adaprl.training import train
-from benchmarks.catalog.index import BUILT_IN
+from adaprl import load
 from benchmarks.errors import UserError
-from benchmarks.harness.tuning import candidates
 from benchmarks.own_data import models, problem
-from benchmarks.own_data.contest import USUAL, Lineup
-from benchmarks.own_data.leaks import leak_warnings
-from benchmarks.own_data.problem import Roles, read_problem
-from benchmarks.own_data.saved import load_model
-from benchmarks.tabular.runner import own_table
+from benchmarks.own_data.problem import Roles, leak_warnings, read_problem
+from benchmarks.own_data.selection import USUAL
 from data_prep.errors import DataError
 
 CHEAP = ("--seeds", 2, "--steps", 12)
@@ -51,7 +43,7 @@ def test_compare_reports_weighted_errors(adaprl, sales, write, tmp_path):
     _, y, weight = parts.test
     shares = {each["name"]: each["share"] for each in result["saved"]["parts"]}
     assert shares[result["best"]] == max(shares.values())
-    assert sum(load_model(model).estimator.shares) == pytest.approx(1)
+    assert sum(load(model).estimator.shares) == pytest.approx(1)
     mean = np.average(parts.training.y, weights=parts.training.weight)
     ratio = mean * weight.sum() / (y @ weight)
     error = np.average((mean - y) ** 2, weights=weight)
@@ -72,31 +64,6 @@ def test_mae_on_mostly_zero_revenue_warns_and_names_stay_text(adaprl, write, tmp
     assert "AdaPRL" in run.stderr
     markdown = (tmp_path / "compare.md").read_text(encoding="utf-8")
     assert r"a\|b&lt;script&gt;" in markdown and "<script>" not in markdown
-
-
-@pytest.mark.parametrize("method", USUAL)
-def test_the_estimator_trains_exactly_as_the_harness_does(method, sales, write):
-    parts = read_problem(write(sales()), Roles("revenue", weight="size"))
-    settings = candidates(BUILT_IN.method(method).terms[-1].grid(own_table("t", None).full))[-1]
-    model = models.network(Lineup(), {"max_epochs": 2, "dropout": 0.1}, method, settings, seed=3)
-    models.fit_model(model, parts.training, parts.validation)
-
-    def samples(rows):
-        codes, numbers = map(torch.tensor, model.encoder_.encode(rows.X))
-        target = (rows.y - parts.training.y.mean()) / parts.training.y.std()
-        floats = [torch.tensor(each).float() for each in (target, rows.weight / rows.weight.max())]
-        return TensorSamples((codes, numbers.float()), *floats)
-
-    trained = train(
-        model.build_network,
-        BUILT_IN.method(method).objective(settings),
-        samples(parts.training),
-        samples(parts.validation),
-        Schedule(2, 10, 32, model.learning_rate, weight_decay=model.weight_decay),
-        seed=3,
-    )
-    expected = trained.main.double().state_dict()
-    torch.testing.assert_close(model.network_.state_dict(), expected, rtol=0, atol=0)
 
 
 def test_a_time_split_orders_the_parts_and_keeps_days_whole(sales, write):

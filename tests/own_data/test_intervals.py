@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from benchmarks.core.method import Stage
-from benchmarks.own_data.answer import judge
-from benchmarks.own_data.contest import Candidate, Fit, TunedCandidate, run_contest
+from benchmarks.own_data.report import judge
+from benchmarks.own_data.selection import Candidate, Fit, TunedCandidate, tune_and_repeat
 from benchmarks.stats.bootstrap import PairedBootstrap
 
 TRIALS = 300
@@ -72,22 +72,20 @@ def test_the_first_seed_tunes_and_ties_go_to_the_smaller_weight():
         calls.append((settings["alpha"], seed))
         return Fit(None, {1: 5.0, 2: 3.0, 3: 3.0, 4: float("nan")}[settings["alpha"]] + seed)
 
-    (finalist,) = run_contest(
+    (tuned,) = tune_and_repeat(
         [Candidate("m", "M", fit, [Stage("m", {"alpha": (1, 2, 3, 4)})])], 3, print
     )
     assert calls == [(1, 0), (2, 0), (3, 0), (4, 0), (2, 1), (2, 2)]
-    assert (finalist.tuned, finalist.validation) == ({"alpha": 2}, 4)
+    assert (tuned.tuned, tuned.validation) == ({"alpha": 2}, 4)
 
 
 @pytest.mark.parametrize(("error", "words"), [(2, "AdaPRL did harm"), (0.5, "AdaPRL helped")])
 def test_the_winner_comes_from_validation_and_the_verdict_from_test(error, words):
     errors = {"l2": (2, 1), "l2+adaprl": (1, error), "constant": (3, 9)}
     titles = {"l2": "L2", "l2+adaprl": "AdaPRL", "constant": "a constant"}
-    finalists = [
-        TunedCandidate(x, titles[x], {}, [Fit(None, each[0])]) for x, each in errors.items()
-    ]
+    tuned = [TunedCandidate(x, titles[x], [Fit(None, each[0])]) for x, each in errors.items()]
     losses = {name: np.full((1, 50), float(each[1])) for name, each in errors.items()}
-    result = judge(finalists, dict.fromkeys(errors), PairedBootstrap(losses, np.ones(50)), "mse")
+    result = judge(tuned, dict.fromkeys(errors), PairedBootstrap(losses, np.ones(50)), "mse")
     assert result["best"] == "l2+adaprl"
     assert result["adaprl_against_l2"]["relative_change"] == pytest.approx(error - 1)
     assert result["answer"][-1].startswith(words)

@@ -16,16 +16,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from adaprl import AdaPRLRegressor
+from adaprl.blend import fit_weighted
 from adaprl.columns import ColumnEncoder
 from adaprl.labels import unify
 from adaprl.pdl import PairwiseDifferenceRegressor
-from adaprl.saved import constructor
+from adaprl.saved import ModelFileError, SavedModel, constructor, load, save_model
 from benchmarks.common.threads import one_thread
 from benchmarks.errors import UserError
-from benchmarks.own_data import models
-from benchmarks.own_data.contest import Lineup
+from benchmarks.own_data.models import TableModels
 from benchmarks.own_data.problem import Roles, read_problem
-from benchmarks.own_data.saved import SavedModel, load_model, save_model
+from benchmarks.own_data.selection import USUAL, Methods
 from data_prep.errors import DataError
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -56,24 +56,42 @@ def rewrite(source, destination, description=None, **members):
     return destination
 
 
-@pytest.mark.parametrize("method", ["l1", "l2+adaprl", "boosting", "pdl", "constant"])
+def first_fit(problem, name):
+    models = TableModels(problem.training, problem.validation, "mse", 5, Methods(named=[name]))
+    candidate = next(each for each in models.candidates() if each.name == name)
+    first = {key: values[0] for stage in candidate.stages for key, values in stage.grid.items()}
+    return candidate.fit(name, first, 3).model
+
+
+@pytest.mark.parametrize("method", [*USUAL, "boosting", "pdl", "constant"])
+@one_thread()
 def test_each_winner_is_restored_by_its_file_and_by_its_constructor(method, sales, write, tmp_path):
+    parts = read_problem(write(sales(40).assign(w=[1, 3] * 20)), Roles("revenue", weight="w"))
+    model = first_fit(parts, method)
+    expected, text = model.predict(parts.test.X), constructor(model)
+
+    save_model(SavedModel(model, "revenue", parts.kinds), tmp_path / "m")
+    loaded = load(tmp_path / "m").estimator
+    assert (type(loaded), constructor(loaded)) == (type(model), text)
+    np.testing.assert_array_equal(loaded.predict(parts.test.X), expected)
+
+    rebuilt = eval(text, {builder.__name__: builder for builder in BUILDERS})
+    if method in USUAL:
+        X_val, y_val, weight = parts.validation
+        rebuilt.fit(*parts.training, X_val=X_val, y_val=y_val, sample_weight_val=weight)
+    else:
+        fit_weighted(rebuilt, *parts.training)
+    np.testing.assert_allclose(rebuilt.predict(parts.test.X), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["beta-nll", "l2+adaprl-head", "l2+ranksim"])
+def test_a_network_trained_on_another_loss_is_saved_as_it_predicts(method, sales, write, tmp_path):
     parts = read_problem(write(sales(40)), Roles("revenue"))
-    entrants = models.entrants(parts.training, parts.validation, "mse", 5, Lineup())
-    entrant = next(each for each in entrants if each.name == method)
-    with one_thread():
-        first = {key: values[0] for x in entrant.stages for key, values in x.grid.items()}
-        model = entrant.fit(method, first, 0).model
-        expected, text = model.predict(parts.test.X), constructor(model)
-
-        save_model(SavedModel(model, "revenue", parts.kinds), tmp_path / "m")
-        loaded = load_model(tmp_path / "m").estimator
-        assert (type(loaded), constructor(loaded)) == (type(model), text)
-        np.testing.assert_array_equal(loaded.predict(parts.test.X), expected)
-
-        rebuilt = eval(text, {builder.__name__: builder for builder in BUILDERS})
-        models.fit_model(rebuilt, parts.training, parts.validation)
-        np.testing.assert_array_equal(rebuilt.predict(parts.test.X), expected)
+    saved = SavedModel(first_fit(parts, method), "revenue", parts.kinds)
+    save_model(saved, tmp_path / "m")
+    pd.testing.assert_frame_equal(
+        load(tmp_path / "m").score(parts.test.X), saved.score(parts.test.X)
+    )
 
 
 def test_a_version_1_model_still_gives_its_predictions(adaprl):
@@ -128,13 +146,13 @@ def test_damaged_and_foreign_files_get_a_message(tmp_path):
     flipped = whole[:100] + bytes([whole[100] ^ 1]) + whole[101:]
     for content in (b"", b"a,b\n1,2\n", pickle.dumps([1]), whole[:-200], flipped):
         (tmp_path / "m").write_bytes(content)
-        with pytest.raises(UserError, match="damaged, or is not a model"):
-            load_model(tmp_path / "m")
+        with pytest.raises(ModelFileError, match="damaged, or is not a model"):
+            load(tmp_path / "m")
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(UserError, match=r"version 3.*Upgrade"):
-        load_model(rewrite(MODEL, tmp_path / "m", {"version": 3}))
+    with pytest.raises(ModelFileError, match=r"version 3.*Upgrade"):
+        load(rewrite(MODEL, tmp_path / "m", {"version": 3}))
 
 
 def test_trees_are_refused_if_unlisted_or_out_of_range(sales, tmp_path):
@@ -143,11 +161,11 @@ def test_trees_are_refused_if_unlisted_or_out_of_range(sales, tmp_path):
     save_model(SavedModel(model.fit(frame[["size"]], frame.revenue), "y", {"size": "number"}), path)
     model[-1]._predictors[0][0].nodes["left"][0] = 10**6
     for content, message in [(FunctionTransformer(print), "Untrusted"), (model[-1], "outside")]:
-        with pytest.raises(UserError, match=message):
-            load_model(rewrite(path, tmp_path / "bad", **{"trees.skops": skops.io.dumps(content)}))
+        with pytest.raises(ModelFileError, match=message):
+            load(rewrite(path, tmp_path / "bad", **{"trees.skops": skops.io.dumps(content)}))
     broken = {"trees.skops": skops.io.dumps(model[-1])}
-    with pytest.raises(UserError, match="outside"):
-        load_model(rewrite(path, tmp_path / "old", OTHER_VERSION, **broken))
+    with pytest.raises(ModelFileError, match="outside"):
+        load(rewrite(path, tmp_path / "old", OTHER_VERSION, **broken))
 
 
 @pytest.mark.parametrize("paired", [False, True])
@@ -157,7 +175,7 @@ def test_trees_predict_the_same_under_another_scikit_learn(paired, sales, tmp_pa
     trees = HistGradientBoostingRegressor(max_iter=8, min_samples_leaf=3)
     model = make_pipeline(ColumnEncoder(), PairwiseDifferenceRegressor(trees) if paired else trees)
     save_model(SavedModel(model.fit(frame[list(kinds)], frame.revenue), "y", kinds), tmp_path / "m")
-    loaded = load_model(rewrite(tmp_path / "m", tmp_path / "other", OTHER_VERSION))
+    loaded = load(rewrite(tmp_path / "m", tmp_path / "other", OTHER_VERSION))
     assert "HistGradient" not in repr(loaded.estimator)
     np.testing.assert_allclose(loaded.predict(frame), model.predict(frame[list(kinds)]), rtol=1e-12)
 
@@ -165,7 +183,7 @@ def test_trees_predict_the_same_under_another_scikit_learn(paired, sales, tmp_pa
 @pytest.mark.parametrize("description", [None, OTHER_VERSION])
 def test_version_1_trees_still_give_their_predictions(description, tmp_path):
     rows = pd.read_csv(FIXTURES / "version-1-trees.csv")
-    loaded = load_model(rewrite(FIXTURES / "version-1-trees.model", tmp_path / "m", description))
+    loaded = load(rewrite(FIXTURES / "version-1-trees.model", tmp_path / "m", description))
     np.testing.assert_allclose(loaded.predict(rows), rows.prediction)
 
 
@@ -203,5 +221,5 @@ def test_a_failed_save_leaves_the_earlier_model(tmp_path, monkeypatch):
     path.write_bytes(b"earlier")
     monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
-        save_model(load_model(MODEL), path)
+        save_model(load(MODEL), path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (b"earlier", [path])

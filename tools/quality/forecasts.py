@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from benchmarks.own_data.contest import USUAL
+from benchmarks.own_data.selection import USUAL
 from tools.quality.measuring import run_command, stored_lines
 
 COMPETITIONS = ("M3 monthly", "M3 quarterly", "Tourism monthly")

@@ -11,14 +11,24 @@ from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 
-from adaprl import AdaPRLRegressor, conformal, load
+from adaprl import AdaPRLRegressor, load
 from adaprl.blend import Blend
 from adaprl.columns import ColumnEncoder
-from adaprl.saved import SavedModel, save_model
+from adaprl.saved import SavedModel, save_model, summarise_errors
+from benchmarks.common.references import fit_boosting
 from benchmarks.errors import UserError
-from benchmarks.own_data import models, shipping
-from benchmarks.own_data.contest import Fit, TunedCandidate, budget_warnings, was_improving
+from benchmarks.harness.tuning import Choice
+from benchmarks.own_data.compare import choose_shares, final_model
+from benchmarks.own_data.models import TableModels
 from benchmarks.own_data.problem import Roles, read_problem
+from benchmarks.own_data.selection import (
+    Fit,
+    Methods,
+    TunedCandidate,
+    budget_warnings,
+    tune_and_repeat,
+    was_improving,
+)
 
 FIXTURES = Path(__file__).parent / "fixtures"
 KINDS = {"plan": "text", "size": "number"}
@@ -57,9 +67,10 @@ def test_the_saved_model_knows_the_latest_rows_and_bounds_new_ones(adaprl, write
 def test_the_refitted_model_keeps_the_sigma_that_was_calibrated(sales, write, tmp_path):
     problem = read_problem(write(sales(80)), Roles("revenue"))
     X = problem.test.X
-    network = AdaPRLRegressor(max_epochs=3, random_state=0).fit(*problem.training)
-    tested = Blend.of_fitted([network], [1.0], False)
-    save_model(shipping.refitted(tested, problem), tmp_path / "m")
+    models = TableModels(problem.training, problem.validation, "mse", 4, Methods())
+    tuned = tune_and_repeat([x for x in models.candidates() if x.name == "l2+adaprl"], 1, print)
+    network = tuned[0].fits[0].model
+    save_model(final_model(tuned, models, problem)[1], tmp_path / "m")
     mean, sigma = load(tmp_path / "m").estimator.predict(X, return_std=True)
     np.testing.assert_allclose(sigma, network.predict(X, return_std=True)[1], rtol=1e-6)
     assert not np.allclose(mean, network.predict(X))
@@ -94,7 +105,10 @@ def test_a_blend_is_the_weighted_mean_and_survives_its_file(sales, tmp_path):
 @pytest.mark.parametrize("count", [19, 200, 5000])
 def test_a_bound_holds_its_level_of_new_errors(count):
     rng = np.random.default_rng(0)
-    held = [conformal.half_width(conformal.summarise(rng.random(count)), 0.9) for _ in range(400)]
+    saved = [
+        SavedModel(None, "y", {}, errors=summarise_errors(x)) for x in rng.random((400, count))
+    ]
+    held = [each.half_width(0.9) for each in saved]
     assert np.mean(held) == pytest.approx(0.9, abs=0.01)
 
 
@@ -110,28 +124,32 @@ class Noisy:
 def test_validation_decides_whether_to_blend(noise, shares, sales, write):
     frame = sales(1000)
     problem, truth = read_problem(write(frame), Roles("revenue")), frame.revenue.to_numpy()
-    network = TunedCandidate("l2", "L2", {}, [Fit(Noisy(truth, 1, 1), 1)], is_network=True)
-    boosting = TunedCandidate("boosting", "Boosting", {}, [Fit(Noisy(truth, noise, 2), 2)])
-    assert [part.share for part in shipping.choose([network, boosting], problem, "mse")] == shares
+    network = TunedCandidate("l2", "L2", [Fit(Noisy(truth, 1, 1), 1)], is_network=True)
+    boosting = TunedCandidate("boosting", "Boosting", [Fit(Noisy(truth, noise, 2), 2)])
+    chosen = choose_shares([network, boosting], 1, problem.validation, "mse")
+    assert [share for _, share in chosen] == shares
 
 
-def test_boosting_takes_the_rounds_that_validation_supports(sales, write):
-    frame, shape = sales(400), {"max_leaf_nodes": 4, "min_samples_leaf": 4}
-    rounds = []
-    for revenue in (frame.revenue * 1e-9, np.random.default_rng(0).normal(size=400)):
-        parts = read_problem(write(frame.assign(revenue=revenue)), Roles("revenue"))
-        model = models._boosting(parts.training, parts.validation, "mse")("", shape, 0)
-        rounds.append(model[-1].max_iter)
-    assert rounds[0] > 80 and rounds[1] < 30
+@pytest.mark.parametrize("scale", [1, 1e-9])
+def test_boosting_keeps_the_rounds_up_to_its_best_on_validation(scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    y = scale * (X[:, 0] + rng.normal(size=200))
+    whole = HistGradientBoostingRegressor(max_iter=60).fit(X[:120], y[:120])
+    stages = np.array(list(whole.staged_predict(X[120:])))
+    best = np.square(stages - y[120:]).mean(axis=1).argmin()
+    kept = fit_boosting((X[:120], y[:120], None), (X[120:], y[120:], None), 20, max_iter=60)
+    assert 5 < kept.max_iter == best + 1 < 50
+    np.testing.assert_array_equal(kept.predict(X[120:]), stages[best])
 
 
 def test_a_short_budget_and_the_edge_of_a_grid_are_warned_of():
     falling, level = ([{"validation": max(x, 20 - k)} for k in range(20)] for x in (0, 10))
     assert was_improving(falling, 20) and not was_improving(level, 20)
     assert not was_improving(falling, 30)
-    chosen = {"values": {"learning_rate": 0.01}, "at_edge": ["learning_rate"], "is_network": True}
+    chosen = Choice({"learning_rate": 0.01}, at_edge=["learning_rate"])
     first, second = budget_warnings(
-        [TunedCandidate("l2", "L2", {}, [Fit(None, 1, {}, True)], **chosen)]
+        [TunedCandidate("l2", "L2", [Fit(None, 1, {}, True)], chosen, is_network=True)]
     )
     assert "Raise --steps" in first and "learning_rate=0.01 for L2" in second
 
