@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from adaprl.reading import as_dates
+
 UNKNOWN, MISSING, FIRST_CATEGORY = range(3)
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _CYCLES_IN_DAYS = (1.0, 7.0, 365.25)
@@ -153,10 +155,9 @@ def _kind(column: pd.Series) -> str:
 
 def _values(column: pd.Series, kind: str) -> np.ndarray:
     """Floats, with NaN where missing; a date counts days from 1970."""
+    if kind == "date":
+        column = (as_dates(column) - pd.Timestamp("1970-01-01", tz="UTC")) / pd.Timedelta(days=1)
     try:
-        if kind == "date":
-            since = pd.to_datetime(column, utc=True) - pd.Timestamp("1970-01-01", tz="UTC")
-            column = since / pd.Timedelta(days=1)
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"Column {column.name!r} of X must hold {kind}s: {error}") from error

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import sys
+import warnings
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import sklearn
-from pandas.api.types import is_numeric_dtype
 from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 
@@ -22,9 +22,9 @@ from adaprl import trees
 from adaprl.blend import Blend, has_sigma
 from adaprl.columns import ColumnEncoder
 from adaprl.files import atomic_write
-from adaprl.labels import unify
+from adaprl.reading import describe_changes, read_column, respell, unify
 
-FORMAT, VERSION = "adaprl-model", 2
+FORMAT, VERSION = "adaprl-model", 3
 MOST_BYTES = 1_000_000_000
 _MOST_ERRORS_KEPT = 1999
 _DESCRIPTION, _TREES, _NODES = "model.json", "trees.skops", "nodes.npy"
@@ -56,6 +56,9 @@ class SavedModel:
     units: Mapping[str, str] = field(default_factory=dict)  # of the features that had one
     # Held-out errors' sizes in rising order; as multiples of σ if the estimator has one.
     errors: Sequence[float] = ()
+    # How training's file wrote each feature: its missing-value codes, date order and so on.
+    formats: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    scores_empty_rows: bool = True  # whether a row with no feature at all counts as data
 
     @property
     def encoder(self) -> ColumnEncoder | None:
@@ -65,24 +68,27 @@ class SavedModel:
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """Predict each row. The frame needs the model's features, in any order."""
-        return self.estimator.predict(self.features(frame)[0])
+        return self.score(self._read(frame), sigma=False)["prediction"].to_numpy(copy=True)
 
     def predict_interval(
         self, frame: pd.DataFrame, level: float = 0.9
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return lower and upper bounds that hold about `level` of the rows like training's."""
-        scores = self.score(self.features(frame)[0], level)
+        scores = self.score(self._read(frame), level)
         return scores["lower"].to_numpy(), scores["upper"].to_numpy()
 
-    def score(self, features: pd.DataFrame, level: float | None = None) -> pd.DataFrame:
+    def score(
+        self, features: pd.DataFrame, level: float | None = None, sigma: bool = True
+    ) -> pd.DataFrame:
         """Return `prediction`, `sigma` if there is one and, given a level, `lower` and `upper`."""
         scores = pd.DataFrame(index=features.index)
-        if has_sigma(self.estimator):
+        if sigma and has_sigma(self.estimator):
             scores["prediction"], scores["sigma"] = self.estimator.predict(
                 features, return_std=True
             )
         else:
             scores["prediction"] = self.estimator.predict(features)
+        scores.loc[self._is_empty(features)] = np.nan
         if level is None:
             return scores
         reach = self.half_width(level) * scores.get("sigma", 1.0)
@@ -110,21 +116,17 @@ class SavedModel:
         return self.errors[max(1, conformal_rank(count, level)) - 1]
 
     def features(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-        """The features in training's order and spelling, and notes on what training never met."""
-        if absent := [name for name in self.kinds if name not in frame]:
-            raise ValueError(f"The frame lacks the model's columns {absent}; it has {list(frame)}")
-        features = frame[list(self.kinds)].copy()
-        notes: list[str] = []
-        if self.encoder is None:
-            return features, notes
-        for name, known in zip(self.kinds, self.encoder.columns_, strict=True):
-            if self.kinds[name] == "boolean" and not is_numeric_dtype(features[name]):
-                features[name] = features[name].astype(object).map(_as_flag, na_action="ignore")
+        """Put typed features in training's order and spelling, and note what training never met."""
+        features, notes = frame[list(self.kinds)].copy(), []
+        is_data = ~self._is_empty(features)
+        if not is_data.all():
+            notes.append(f"No prediction (no feature has a value): {(~is_data).sum():,} rows.")
+        for name, known in self._encodings().items():
             if known["kind"] == "text":
-                texts = features[name].astype(object).map(_as_text, na_action="ignore")
-                column, changes = unify(texts, known["categories"])
+                column = respell(features[name], self.formats.get(name, {}).get("spellings", {}))
+                column, changes = unify(column, known["categories"])
                 features[name] = column
-                notes += changes
+                notes += describe_changes(name, changes)
                 unknown = column[column.notna() & ~column.isin(known["categories"])]
                 if len(unknown):
                     examples = ", ".join(map(repr, unknown.unique()[:3]))
@@ -132,7 +134,7 @@ class SavedModel:
                         f"Column {name!r}: {len(unknown):,} rows hold values that training saw "
                         f"once or never (such as {examples}), read as unknown."
                     )
-            elif not known["flag"] and (missing := features[name].isna().sum()):
+            elif not known["flag"] and (missing := features[name][is_data].isna().sum()):
                 notes.append(
                     f"Column {name!r}: {missing:,} rows have no value, which training never met. "
                     "They are read as its mean."
@@ -140,6 +142,25 @@ class SavedModel:
             if known["kind"] == "number" and known["deviation"] and "outliers" not in known:
                 notes += _out_of_range(features[name].astype(float), known)
         return features, notes
+
+    def _read(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Read a caller's frame as `adaprl predict` reads a file, and raise notes as warnings."""
+        if absent := [name for name in self.kinds if name not in frame]:
+            raise ValueError(f"The frame lacks the model's columns {absent}; it has {list(frame)}")
+        typed, encodings = frame[list(self.kinds)].reset_index(drop=True), self._encodings()
+        for name, known in encodings.items():
+            written, categories = self.formats.get(name, {}), known.get("categories", ())
+            typed[name] = read_column(typed[name], self.kinds[name], written, categories)
+        features, notes = self.features(typed)
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
+        return features
+
+    def _encodings(self) -> dict[str, dict[str, Any]]:
+        return dict(zip(self.kinds, self.encoder.columns_, strict=True)) if self.encoder else {}
+
+    def _is_empty(self, features: pd.DataFrame) -> np.ndarray:
+        return features.isna().all(axis=1).to_numpy() & (not self.scores_empty_rows)
 
 
 def summarise_errors(sizes: np.ndarray) -> list[float]:
@@ -159,25 +180,15 @@ def _encoder_of(estimator: Any) -> ColumnEncoder | None:
 
 
 def _out_of_range(column: pd.Series, known: Mapping[str, Any]) -> list[str]:
-    """At most 4% of the training rows can lie beyond five standard deviations."""
+    """Note many far values; at most 4% of training's can be five standard deviations out."""
     far = (column - known["mean"]).abs() > 5 * known["deviation"]
     if far.mean() < 0.2:
         return []
     return [
-        f"Warning: column {column.name!r} is far outside its training range in {far.sum():,} rows, "
+        f"Column {column.name!r} is far outside its training range in {far.sum():,} rows, "
         f"such as {column[far].iloc[0]:g}, where training had {known['mean']:.4g} ± "
         f"{known['deviation']:.4g}. Is it in other units?"
     ]
-
-
-def _as_text(value: Any) -> str:
-    """pandas reads a column of codes as numbers, and as floats if one is missing."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
-def _as_flag(value: Any) -> Any:
-    """pandas leaves yes and no as text, where the commands read them as 1 and 0."""
-    return {"yes": 1, "true": 1, "no": 0, "false": 0}.get(str(value).strip().lower(), value)
 
 
 def constructor(model: Any) -> str:
@@ -199,6 +210,8 @@ def save_model(model: SavedModel, path: Path) -> None:
         "encoder": None if model.encoder is None else model.encoder.columns_,
         "estimator": state,
         "errors": list(model.errors),
+        "formats": dict(model.formats),
+        "scores_empty_rows": model.scores_empty_rows,
     }
     members[_DESCRIPTION] = json.dumps(description, indent=1, allow_nan=False).encode()
     content = io.BytesIO()
@@ -283,7 +296,8 @@ def _read(archive: zipfile.ZipFile, path: Path) -> SavedModel:
     state = description["estimator"] | {"encoder": description["encoder"]}
     estimator = _restore(state, list(kinds), archive.read)
     errors = list(map(float, description.get("errors", ())))
-    return SavedModel(estimator, description["target"], kinds, units, errors)
+    reading = dict(description.get("formats", {})), description.get("scores_empty_rows", True)
+    return SavedModel(estimator, description["target"], kinds, units, errors, *reading)
 
 
 def _restore(state: dict[str, Any], columns: list[str], read: Callable[[str], bytes]) -> Any:

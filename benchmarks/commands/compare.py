@@ -25,6 +25,11 @@ class MetricName(StrEnum):
     mae = "mae"
 
 
+class SplitName(StrEnum):
+    auto = "auto"
+    random = "random"
+
+
 def _column(description: str) -> Any:
     return typer.Option(metavar="COLUMN", help=description)
 
@@ -58,6 +63,9 @@ def compare(
     metric: Metric = MetricName.mse,
     time: Annotated[str | None, _column("Train on early rows, and test on the latest.")] = None,
     group: Annotated[str | None, _column("Keep each group on one side of the split.")] = None,
+    split: Annotated[
+        SplitName, typer.Option(case_sensitive=False, help="auto: follow ordered dates and ids.")
+    ] = SplitName.auto,
     weight: Annotated[str | None, _column("The column with sample weights.")] = None,
     drop: Drop = None,
     save: Annotated[
@@ -90,7 +98,8 @@ def compare(
     if save:
         models.check_can_save(chosen)
     with as_file(file, target, "target", chosen.catalog) as (path, target):
-        problem = read_problem(path, Roles(target, time, group, weight), drop or (), reading)
+        roles = Roles(target, time, group, weight)
+        problem = read_problem(path, roles, drop or (), reading, split == SplitName.random)
     result, model = compare_table(problem, metric.value, seeds, steps, chosen, say, bool(save))
     if save and model:
         save_model(model, save)

@@ -23,7 +23,10 @@ def random_split(count: int, held_out: float, limit: int = 0, number: int = 0) -
 
 def split_by_group(groups: np.ndarray, held_out: float, number: int) -> list[np.ndarray]:
     """Split at random, with the rows of a group, numbered from 0, all in one part."""
-    return split_in_order(shuffled(groups.max() + 1, number).argsort()[groups], held_out)
+    order = shuffled(groups.max() + 1, number)
+    # A group that would fill a held-out part by itself goes to training.
+    fits = np.bincount(groups)[order] <= held_out * len(groups)
+    return split_in_order(order[fits.argsort(kind="stable")].argsort()[groups], held_out)
 
 
 def split_in_order(ranks: np.ndarray, held_out: float) -> list[np.ndarray]:

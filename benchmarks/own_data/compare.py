@@ -10,7 +10,7 @@ from adaprl.rows import Rows
 from adaprl.saved import SavedModel, summarise_errors
 from benchmarks.common.references import score
 from benchmarks.common.threads import one_thread
-from benchmarks.own_data.models import BOOSTING, TableModels, row_losses
+from benchmarks.own_data.models import BOOSTING, PDL, TableModels, row_losses
 from benchmarks.own_data.problem import TableProblem, leak_warnings
 from benchmarks.own_data.report import Result, judge
 from benchmarks.own_data.selection import (
@@ -77,7 +77,9 @@ def final_model(
 ) -> tuple[Result, SavedModel]:
     """Choose a blend on validation, test it, and refit it on every row. Return its report too."""
     seeds = 1 if problem.is_sampled else _MOST_SEEDS_SAVED
-    chosen = choose_shares(tuned, seeds, problem.validation, models.metric)
+    # PDL scores each row against a hundred anchors, which is too slow to be saved unasked.
+    quick = [each for each in tuned if each.name != PDL or PDL in models.methods.named]
+    chosen = choose_shares(quick, seeds, problem.validation, models.metric)
     members = [(each, fit.model) for each, _ in chosen for fit in each.fits[:seeds]]
     shares = [share / len(each.fits[:seeds]) for each, share in chosen for _ in each.fits[:seeds]]
     non_negative = bool(problem.everything.y.min() >= 0)
@@ -94,7 +96,8 @@ def final_model(
         for each, share in chosen
     ]
     saved = {"parts": parts, "test": _mean_scores([tested.predict(problem.test.X)], problem.test)}
-    return saved, SavedModel(blend, target, problem.kinds, problem.units, sizes)
+    reading = problem.formats, bool(problem.everything.X.isna().all(axis=1).any())
+    return saved, SavedModel(blend, target, problem.kinds, problem.units, sizes, *reading)
 
 
 def choose_shares(

@@ -22,13 +22,14 @@ def predict_file(
     options: ReadOptions,
     level: float | None = None,
 ) -> tuple[str, list[str]]:
-    """CSV text with a row for each of the file's, in its order, and notes for the user."""
+    """Return CSV text with a line for each row of the file, in its order, and notes."""
     if level is not None:
         try:
             model.half_width(level)
         except ValueError as error:
             raise UserError(f"--interval: {error}") from error
-    table = read_table(file, cast(dict[str, Kind], model.kinds), options=options)
+    kinds = cast(dict[str, Kind], model.kinds)
+    table = read_table(file, kinds, options=options, formats=model.formats)
     for name, unit in model.units.items():
         if (found := table.columns[name].unit) and found.casefold() != unit.casefold():
             raise UserError(
@@ -36,18 +37,17 @@ def predict_file(
                 "Convert it first."
             )
     features, surprises = model.features(table.frame)
-    kept = pd.DataFrame(index=features.index)
-    if keep:
-        kept = read_cells(file, keep, options).reindex(features.index).fillna("")
-
     with threadpool_limits(1):
         starts = range(0, len(features), _CHUNK_ROWS)
-        scores = pd.concat(
-            [model.score(features.iloc[at : at + _CHUNK_ROWS], level) for at in starts]
-        )
-    # The scores keep their names, and a kept column of the same name is marked.
-    kept.columns = pd.Index(names.distinct([*scores, *kept])[scores.shape[1] :])
-    result = pd.concat([kept, scores], axis=1)
-    notes = [f"Left out ({reason}): {count:,} rows." for reason, count in table.left_out.items()]
-    text = csv_text(list(result.columns), result.itertuples(index=False, name=None))
+        chunks = [model.score(features.iloc[at : at + _CHUNK_ROWS], level) for at in starts]
+    result = scores = pd.concat(chunks).reindex(table.all_lines)
+    if keep:
+        kept = read_cells(file, keep, options).reindex(scores.index)
+        # The scores keep their names, and a kept column of the same name is marked.
+        kept.columns = pd.Index(names.distinct([*scores, *kept])[scores.shape[1] :])
+        result = pd.concat([kept, scores], axis=1)
+    notes = [
+        f"No prediction ({reason}): {count:,} rows." for reason, count in table.left_out.items()
+    ]
+    text = csv_text(list(result.columns), result.to_numpy(object, na_value=None).tolist())
     return text, table.notes + notes + surprises

@@ -1,17 +1,17 @@
 """Check a user's table, and divide it into features, target, weights and parts."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+from scipy.stats import rankdata, ttest_ind_from_stats
 from sklearn.metrics import r2_score
 from sklearn.tree import DecisionTreeRegressor
 
-from adaprl.labels import unify
+from adaprl.reading import describe_changes, unify
 from adaprl.rows import Rows
 from benchmarks.errors import UserError
 from benchmarks.own_data import splits
@@ -26,6 +26,13 @@ MOST_ROWS_USED = 100_000
 MOST_CELLS_USED = 3_000_000
 # Gradient boosting sums squared errors in float32.
 SCALES = (1e-15, 1e15)
+_WHY_SPLIT = {
+    "time": "The rows are in the order of {!r}, so the test is on the latest ones. If new rows "
+    "will not be later ones, use --split random.",
+    "group": "The id {!r} repeats, so the test is on ids that training never saw. If new rows will "
+    "have the same ids, use --split random.",
+}
+_FEWEST_TO_TEST, _SPELLING_LEVEL = 3, 0.01
 _LEAK_ROWS, _TELLING_R2, _FEW_VALUES = 20_000, 0.95, 10
 # So many exceptions were due that chance cannot explain finding none.
 _EXCEPTIONS_DUE = 30
@@ -50,6 +57,7 @@ class TableProblem:
     split: splits.Split
     kinds: dict[str, Kind]  # of the features
     units: dict[str, str]  # of those that have one
+    formats: dict[str, dict[str, Any]]  # how the file wrote them
     account: dict[str, Any]  # how the file was read and divided, for the report
 
     @property
@@ -58,28 +66,41 @@ class TableProblem:
 
 
 def read_problem(
-    file: Path, roles: Roles, drop: Collection[str] = (), options: ReadOptions | None = None
+    file: Path,
+    roles: Roles,
+    drop: Collection[str] = (),
+    options: ReadOptions | None = None,
+    at_random: bool = False,
 ) -> TableProblem:
+    """Read, check and split a table. Unless told how, its dates and ids choose the split."""
+    if bool(roles.time) + bool(roles.group) + at_random > 1:
+        raise UserError("--time, --group and --split each say how to split the rows. Choose one.")
     table = _usable_rows(_read(file, roles, drop, options), roles)
-    table = _with_unified_labels(table)
-    frame, notes = table.frame, list(table.notes)
-    uses = {name: _use(name, table, roles) for name in frame}
-    # Sorted, so that the result does not depend on the order of the file's columns.
-    features = sorted((name for name in uses if uses[name].endswith("feature")), key=names.name_key)
-    if not features:
-        raise UserError(f"No column is left to predict {roles.target!r} from.")
-    if len(features) > MOST_FEATURES:
-        raise UserError(
-            f"The table has {len(features):,} feature columns, and the limit is {MOST_FEATURES}. "
-            "Save a part of it, or use --drop."
-        )
+    texts = [name for name, kind in table.kinds.items() if kind == "text"]
+    # For the split, all spellings of a label are one: `c17` and `C17` may be one customer.
+    merged, notes = table.frame.copy(), list(table.notes)
+    for name in texts:
+        merged[name] = unify(merged[name])[0]
+    if not (roles.time or roles.group or at_random):
+        unnamed = sorted(set(merged) - {roles.target, roles.weight}, key=names.name_key)
+        found = splits.find_time_or_group(merged[unnamed])
+        roles = replace(roles, **found)
+        notes += [_WHY_SPLIT[role].format(name) for role, name in found.items()]
 
+    features = _features(table, roles)
     most = min(MOST_ROWS_USED, MOST_CELLS_USED // len(features))
-    if len(frame) > most:
-        notes.append(f"To bound the time, a random {most:,} of the {len(frame):,} rows were used.")
-    split = _split(
-        frame[[*features, *(x for x in uses if uses[x] in vars(roles))]], roles, most, notes
-    )
+    if len(merged) > most:
+        notes.append(f"To bound the time, a random {most:,} of the {len(merged):,} rows were used.")
+    used = dict.fromkeys([*features, *filter(None, vars(roles).values())])
+    split = _split(merged[list(used)], roles, most, notes)
+
+    frame, formats = table.frame.copy(), table.formats
+    for name in texts:
+        differ = _target_test(frame[name].iloc[split.parts[0]], frame[roles.target])
+        frame[name], formats[name]["spellings"] = unify(frame[name], differ=differ)
+        notes += describe_changes(name, formats[name]["spellings"])
+    table = replace(table, frame=frame)
+    uses, features = {name: _use(name, table, roles) for name in frame}, _features(table, roles)
     weight = frame[roles.weight].to_numpy() if roles.weight else None
     rows = Rows.checked(frame[features], frame[roles.target], weight)
     training, validation, test = map(rows.take, split.parts)
@@ -100,12 +121,14 @@ def read_problem(
     }
     kinds = {name: table.kinds[name] for name in features}
     units = {name: table.columns[name].unit for name in features if table.columns[name].unit}
-    return TableProblem(training, validation, test, rows, split, kinds, units, account)
+    for name in features:
+        if kinds[name] == "number":
+            formats[name]["whole"] = bool((frame[name].dropna() % 1 == 0).all())
+    formats = {name: formats[name] for name in features}
+    return TableProblem(training, validation, test, rows, split, kinds, units, formats, account)
 
 
 def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions | None) -> Table:
-    if roles.time and roles.group:
-        raise UserError("--time and --group each say how to split the rows. Choose one.")
     kinds: list[tuple[str | None, Kind | None]] = [
         (roles.target, "number"),
         (roles.time, "date"),
@@ -153,12 +176,35 @@ def _usable_rows(table: Table, roles: Roles) -> Table:
     return table
 
 
-def _with_unified_labels(table: Table) -> Table:
-    frame, notes = table.frame.copy(), list(table.notes)
-    for name in (name for name, kind in table.kinds.items() if kind == "text"):
-        frame[name], changes = unify(frame[name])
-        notes += changes
-    return replace(table, frame=frame, notes=notes)
+def _features(table: Table, roles: Roles) -> list[str]:
+    """Return the features' names, sorted so that the order of the file's columns cannot matter."""
+    features = [name for name in table.frame if _use(name, table, roles).endswith("feature")]
+    if not features:
+        hint = " --split random makes a group's id a feature." * bool(roles.group)
+        raise UserError(f"No column is left to predict {roles.target!r} from.{hint}")
+    if len(features) > MOST_FEATURES:
+        raise UserError(
+            f"The table has {len(features):,} feature columns, and the limit is {MOST_FEATURES}. "
+            "Save a part of it, or use --drop."
+        )
+    return sorted(features, key=names.name_key)
+
+
+def _target_test(labels: pd.Series, target: pd.Series) -> Callable[[str, str], bool]:
+    """Return a function that says whether the target tells two of these labels apart.
+
+    It is a t-test on the target's ranks, with Bonferroni's correction for the column's spellings.
+    """
+    by_label = target[labels.index].rank().groupby(labels).agg(["mean", "std", "size"])
+    testable = by_label[by_label["size"] >= _FEWEST_TO_TEST]
+    level = _SPELLING_LEVEL / max(1, len(unify(testable.index.to_series())[1]))
+
+    def differ(first: str, second: str) -> bool:
+        if first not in testable.index or second not in testable.index:
+            return False
+        return ttest_ind_from_stats(*testable.loc[first], *testable.loc[second]).pvalue < level
+
+    return differ
 
 
 def _check_target(values: np.ndarray, name: str, row: str) -> None:
@@ -212,6 +258,8 @@ def _split(frame: pd.DataFrame, roles: Roles, most: int, notes: list[str]) -> sp
             raise UserError(
                 f"Too few rows: the split leaves {len(rows)} for {part}, and each part needs "
                 f"{FEWEST_IN_A_PART}."
+                + " --split random needs fewer."
+                * bool(roles.time or roles.group)
             )
     return split
 

@@ -256,8 +256,10 @@ def _saved(result: Result) -> list[str]:
         + f" (the mean of {each['seeds']} seeds)" * (each["seeds"] > 1)
         for each in saved["parts"]
     )
+    left_out = result["best"] not in [each["name"] for each in saved["parts"]]
     return [
-        f"Saved: {parts}, refitted on all {result['rows']:,} rows.",
+        f"Saved: {parts}, refitted on all {result['rows']:,} rows."
+        + " PDL is slow to predict, so only --method pdl saves it." * left_out,
         f"Expect an {metric.upper()} of about {saved['test'][metric]:.4g} from it. That is its "
         "test error before the refit, and the honest estimate: no row here can test it now.",
     ]
