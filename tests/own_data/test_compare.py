@@ -176,7 +176,7 @@ def test_the_commands_load_nothing_heavy_until_they_run():
 
 
 def test_copies_stay_in_one_part_unless_few_values_explain_them(sales, write):
-    copied = read_problem(write(pd.concat([sales(60)] * 3)), Roles("revenue"))
+    copied = read_problem(write(pd.concat([sales(60)] * 3)), Roles("revenue"), at_random=True)
     assert not set(copied.training.y) & set(copied.test.y)
     coarse = pd.DataFrame(np.random.default_rng(0).integers(3, size=(600, 4)), columns=list("abcy"))
     assert read_problem(write(coarse), Roles("y")).split.how == "at random"

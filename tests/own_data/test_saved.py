@@ -151,8 +151,8 @@ def test_damaged_and_foreign_files_get_a_message(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(ModelFileError, match=r"version 3.*Upgrade"):
-        load(rewrite(MODEL, tmp_path / "m", {"version": 3}))
+    with pytest.raises(ModelFileError, match=r"version 4.*Upgrade"):
+        load(rewrite(MODEL, tmp_path / "m", {"version": 4}))
 
 
 def test_trees_are_refused_if_unlisted_or_out_of_range(sales, tmp_path):

@@ -1,8 +1,8 @@
-"""`python -m tools.quality.tables DATA_DIR OUT`: is the saved model worth shipping?
+"""`python -m tools.quality.tables DATA_DIR OUT`: how good is the saved model?
 
-On each of the leaderboard's tables, `compare --save` runs with its defaults on up to 10,000 rows.
-Its model and default CatBoost are then scored on other rows. OUT gains a line for each table, and
-tables that it has are not run again.
+On each of the leaderboard's first thirty tables, `compare --save` runs with its defaults on up to
+10,000 rows. Its model and default CatBoost are then scored on other rows. OUT gains a line for each
+table, and tables that it has are not run again.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from data_prep import real_tables
 from tools.quality.measuring import run_command, stored_lines
 
 MOST_ROWS, LEVEL = 10_000, 0.9
+TABLES = [name for name, table in real_tables.TABLES.items() if table.since == 1]
 
 
 def measure(name: str, data_dir: Path) -> dict[str, Any]:
@@ -89,9 +90,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--only", nargs="+", choices=list(real_tables.ENTRIES), metavar="TABLE")
+    parser.add_argument("--only", nargs="+", choices=TABLES, metavar="TABLE")
     asked = parser.parse_args()
-    names = asked.only or list(real_tables.ENTRIES)
+    names = asked.only or TABLES
     lines = stored_lines(asked.out, names, lambda name: measure(name, asked.data_dir))
     print(describe(lines))
 
