@@ -42,7 +42,7 @@ def test_compare_reports_weighted_errors(adaprl, sales, write, tmp_path):
     parts = read_problem(file, Roles("revenue", weight="w"), ["day"])
     _, y, weight = parts.test
     shares = {each["name"]: each["share"] for each in result["saved"]["parts"]}
-    assert shares[result["best"]] == max(shares.values())
+    assert result["best"] == "pdl" and "pdl" not in shares  # too slow to be saved unasked
     assert sum(load(model).estimator.shares) == pytest.approx(1)
     mean = np.average(parts.training.y, weights=parts.training.weight)
     ratio = mean * weight.sum() / (y @ weight)

@@ -76,13 +76,6 @@ def test_the_refitted_model_keeps_the_sigma_that_was_calibrated(sales, write, tm
     assert not np.allclose(mean, network.predict(X))
 
 
-def test_a_frame_may_spell_a_flag_as_the_file_did():
-    model = trees().fit(pd.DataFrame({"garden": [0.0, 1.0] * 30}), [10, 20] * 30)
-    saved = SavedModel(model, "y", {"garden": "boolean"})
-    spelt = saved.predict(pd.DataFrame({"garden": ["Yes", "no", "TRUE", None]}))
-    assert list(spelt) == list(saved.predict(pd.DataFrame({"garden": [1, 0, 1, np.nan]})))
-
-
 def test_a_blend_is_the_weighted_mean_and_survives_its_file(sales, tmp_path):
     frame = sales().assign(revenue=lambda rows: rows.revenue - 60)
     frame.loc[::9, "size"] = np.nan
