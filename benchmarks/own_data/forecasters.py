@@ -21,6 +21,7 @@ from benchmarks.own_data.selection import (
     Fit,
     Methods,
     TunedCandidate,
+    one_by_one,
     was_improving,
 )
 from benchmarks.own_data.series import SeriesProblem, part_ends
@@ -82,15 +83,18 @@ class Forecasters:
         if 1 < problem.season <= problem.lookback:
             titles["last-season"] = f"Last {problem.season} steps again"
         titles |= {CONSTANT: "Constant", AVERAGE: ""}
-        others = [Candidate(x, title, fit_statistical, seeded=False) for x, title in titles.items()]
-        return asked.candidates(dataset, dataset.full, fit_network, others)
+        others = [
+            Candidate(x, title, one_by_one(fit_statistical), seeded=False)
+            for x, title in titles.items()
+        ]
+        return asked.candidates(dataset, dataset.full, one_by_one(fit_network), others)
 
     def average(self, network: TunedCandidate) -> Candidate:
         def fit(method: str, settings: Values, seed: int) -> Fit:
             models = [self.statistical(name, TRAINING) for name in ("ets", "theta")]
             return self._validated(mean_of([*models, network.fits[seed].model]))
 
-        return Candidate(AVERAGE, f"Mean of ETS, Theta and {network.title}", fit)
+        return Candidate(AVERAGE, f"Mean of ETS, Theta and {network.title}", one_by_one(fit))
 
     def _validated(self, model: Model) -> Fit:
         actual, weight = self.validation.targets()

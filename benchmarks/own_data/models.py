@@ -1,6 +1,7 @@
 """The models that `compare` tries on a table."""
 
 import math
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -18,11 +19,12 @@ from adaprl.estimator import AdaPRLRegressor
 from adaprl.network import Regressor
 from adaprl.pdl import PairwiseDifferenceRegressor
 from adaprl.rows import Rows, auto_batch_size
+from adaprl.samples import TensorSamples
 from adaprl.saved import constructor
-from adaprl.training import Trained, check_converged, train
+from adaprl.training import Member, Trained, train_together
 from adaprl.uncertainty import GaussianHead
 from benchmarks.common.references import fit_boosting
-from benchmarks.core.method import Method, Stage
+from benchmarks.core.method import Stage
 from benchmarks.core.protocol import Grid, Values
 from benchmarks.errors import UserError
 from benchmarks.own_data.selection import (
@@ -30,10 +32,13 @@ from benchmarks.own_data.selection import (
     Candidate,
     Fit,
     Methods,
+    Trial,
     TunedCandidate,
+    in_order,
+    one_by_one,
     was_improving,
 )
-from benchmarks.tabular.runner import build_network, own_table, usual_protocol
+from benchmarks.tabular.runner import Table, build_network, usual_protocol
 
 BOOSTING, PDL = "boosting", "pdl"
 MOST_EPOCHS = 200
@@ -70,20 +75,22 @@ class TableModels:
     def candidates(self) -> list[Candidate]:
         rows, columns = self.training.X.shape
         stages = [Stage(BOOSTING, BOOSTING_GRID)]
-        baselines = [Candidate(BOOSTING, "Gradient boosting", self._fit_boosting, stages)]
+        baselines = [
+            Candidate(BOOSTING, "Gradient boosting", one_by_one(self._fit_boosting), stages)
+        ]
         if rows <= PDL_MOST_TRAINING_ROWS and columns <= PDL_MOST_FEATURES:
-            baselines.append(Candidate(PDL, "PDL", self._fit_pdl))
+            baselines.append(Candidate(PDL, "PDL", one_by_one(self._fit_pdl)))
         elif PDL in self.methods.named:
             raise UserError(
                 f"PDL takes up to {PDL_MOST_TRAINING_ROWS} training rows and {PDL_MOST_FEATURES} "
                 f"features, and this table has {rows:,} and {columns}."
             )
-        baselines.append(Candidate(CONSTANT, "Constant", self._fit_constant, seeded=False))
+        baselines.append(
+            Candidate(CONSTANT, "Constant", one_by_one(self._fit_constant), seeded=False)
+        )
         rates: Grid = {"learning_rate": LEARNING_RATES}
         protocol = replace(usual_protocol(rows), schedules=rates, widens=True)
-        return self.methods.candidates(
-            own_table("file", lambda _: self.training), protocol, self._fit_network, baselines
-        )
+        return self.methods.candidates(Table, protocol, self._fit_networks, baselines)
 
     def refit(self, candidate: TunedCandidate, model: Any, rows: Rows) -> Any:
         """Fit one of a candidate's models on other rows, for as many epochs or rounds as before."""
@@ -91,7 +98,11 @@ class TableModels:
             return fit_weighted(clone(model), *rows)
         epochs = model.best_epoch_
         again = copy(model).set_params(max_epochs=epochs, patience=epochs, validation_fraction=0.0)
-        self._train(again, candidate.name, candidate.choice.values, again.encode([rows]) * 2)
+        trial = Trial(candidate.name, candidate.choice.values)
+        if next(self._train([again], [trial], again.encode([rows]) * 2)) is not again:
+            raise UserError(
+                f"Refitting {candidate.title} failed. Look for extreme values in the file."
+            )
         # With no rows held out, its own factor would fit σ to the training errors.
         again.sigma_factor_ = model.sigma_factor_
         return again
@@ -104,13 +115,18 @@ class TableModels:
         with_backbone = f" with the backbone {backbone.name}" if backbone else ""
         return f"{text}  # but trained on {candidate.name}{with_backbone}"
 
-    def _fit_network(self, name: str, values: Values, seed: int) -> Fit:
-        model = self._configured(self.methods.catalog.method(name), values, seed)
-        self._train(model, name, values, self._samples)
-        improving = was_improving(model.history_, model.max_epochs)
-        return self._validated(model)._replace(cut_short=improving)
+    def _fit_networks(self, trials: Sequence[Trial], seed: int) -> Iterator[Fit | Exception]:
+        models = [self._configured(*trial, seed) for trial in trials]
+        for outcome in self._train(models, trials, self._samples):
+            if isinstance(outcome, Exception):
+                yield outcome
+                continue
+            standard = outcome.history_[outcome.best_epoch_ - 1]["validation"]
+            error = standard * float(outcome.target_scale_) ** (2 if self.metric == "mse" else 1)
+            yield Fit(outcome, error, cut_short=was_improving(outcome.history_, outcome.max_epochs))
 
-    def _configured(self, method: Method, values: Values, seed: int) -> AdaPRLRegressor:
+    def _configured(self, name: str, values: Values, seed: int) -> AdaPRLRegressor:
+        method = self.methods.catalog.method(name)
         known = {key: x for key, x in values.items() if key in self._network.get_params()}
         return copy(self._network).set_params(
             base=method.names[0] if method.names[0] in _BASES else "l2",
@@ -120,13 +136,26 @@ class TableModels:
             **known,
         )
 
-    def _train(self, model: AdaPRLRegressor, name: str, values: Values, samples: list) -> None:
-        build = partial(build_network, model, self.methods.backbone)
-        objective = self.methods.catalog.method(name).objective(values)
-        schedule = model.schedule(len(samples[0]))
-        trained = train(build, objective, samples[0], samples[1], schedule, seed=model.random_state)
-        check_converged(trained.history)
-        model.set_networks(_for_prediction(trained), samples[1])
+    def _train(
+        self, models: list[AdaPRLRegressor], trials: Sequence[Trial], samples: list[TensorSamples]
+    ) -> Iterator[AdaPRLRegressor | Exception]:
+        """Train the models together, each on its trial's loss."""
+        (training, validation), backbone, seed = (
+            samples,
+            self.methods.backbone,
+            models[0].random_state,
+        )
+        members = [
+            Member(self.methods.catalog.method(name).objective(values), x.schedule(len(training)))
+            for x, (name, values) in zip(models, trials, strict=True)
+        ]
+        build = partial(build_network, models[0], backbone)
+        found = train_together(build, members, training, validation, seed=seed, stack=not backbone)
+        for model, outcome in zip(models, in_order(found), strict=True):
+            if isinstance(outcome, Exception):
+                yield outcome
+            else:
+                yield model.set_networks(_for_prediction(outcome), validation)
 
     def _fit_boosting(self, _: str, shape: Values, seed: int) -> Fit:
         encoder = ColumnEncoder().fit(self.training.X)

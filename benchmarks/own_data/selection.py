@@ -1,14 +1,14 @@
 """Model selection for `compare` and `forecast`: tune on the first seed, then repeat on all."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
-from adaprl.training import DivergedError
+from adaprl.training import DivergedError, Trained, check_converged
 from benchmarks.catalog.index import BUILT_IN, Catalog
 from benchmarks.catalog.plugin_files import LOSSES, blame, read_plugins
 from benchmarks.catalog.plugins import catalog_with
@@ -33,13 +33,25 @@ class Fit(NamedTuple):
     cut_short: bool = False  # it was still improving when its budget ended
 
 
+class Trial(NamedTuple):
+    method: str
+    values: Values
+
+
+# Fits trials with one seed, and gives each one's fit, or the error that it raised, in order.
+FitTrials = Callable[[Sequence[Trial], int], Iterable[Fit | Exception]]
+
+
 @dataclass(frozen=True)
 class Candidate:
-    """A method, and a function that fits it without seeing the test rows."""
+    """A method, and a function that fits it without seeing the test rows.
+
+    Candidates that have the same function are fitted together.
+    """
 
     name: str
     title: str
-    fit: Callable[[str, Values, int], Fit]  # from a stage's method, its settings and a seed
+    fit: FitTrials
     stages: Sequence[Stage] = ()
     seeded: bool = True  # False if every seed gives the same model
     file: str | None = None  # of the plugin that it uses
@@ -92,9 +104,9 @@ class Methods:
 
     def candidates(
         self,
-        domain: TrainedDataset,
+        domain: TrainedDataset | type[TrainedDataset],
         protocol: TrainingProtocol,
-        fit: Callable[[str, Values, int], Fit],
+        fit: FitTrials,
         baselines: list[Candidate],
         usual: Iterable[str] = USUAL,
     ) -> list[Candidate]:
@@ -119,36 +131,72 @@ def tune_and_repeat(
     candidates: list[Candidate], seeds: int, progress: Progress
 ) -> list[TunedCandidate]:
     """Tune each candidate on the first seed, and fit its best settings with every seed."""
-    tuned = {}
-    fits: dict[tuple[str, str, int], Fit] = {}  # shared: every network starts from L2's trials
-    # A plugin's go first, so that a fault in one shows before anything has trained.
-    for number, each in enumerate(sorted(candidates, key=lambda x: not x.from_plugin), start=1):
-        progress(f"[{number}/{len(candidates)}] {each.title}")
-        with blame(each.file, each.name) if each.file else nullcontext():
-            tuned[each.name] = _tune_and_repeat(each, seeds, fits)
+    functions, tuned = list(dict.fromkeys(each.fit for each in candidates)), {}
+    for number, fit in enumerate(functions, start=1):
+        together = [each for each in candidates if each.fit == fit]
+        progress(f"[{number}/{len(functions)}] {', '.join(each.title for each in together)}")
+        tuned |= {each.name: each for each in _tune_together(together, seeds)}
     return [tuned[each.name] for each in candidates]
 
 
-def _tune_and_repeat(candidate: Candidate, seeds: int, tried: dict) -> TunedCandidate:
-    def attempt(method: str, values: Values, seed: int = FIRST_SEED) -> Fit:
-        key = (method, repr(values), seed)
-        try:
-            tried[key] = tried.get(key) or candidate.fit(method, values, seed)
-        except DivergedError:
-            tried[key] = Fit(None, math.inf)
-        return tried[key]
+def _tune_together(candidates: list[Candidate], seeds: int) -> Iterator[TunedCandidate]:
+    """Work in rounds, each of which fits in one call all the trials that the candidates want."""
+    fits: dict[tuple[str, int], Fit] = {}  # by trial and seed; every network starts from L2's
 
-    choice = tune(candidate.stages, lambda method, values: attempt(method, values).validation)
-    count = 0 if choice.failed else seeds if candidate.seeded else 1
-    fits = [attempt(candidate.name, choice.values, FIRST_SEED + seed) for seed in range(count)]
-    if not fits or not all(math.isfinite(fit.validation) for fit in fits):
-        causes = f"the file, and at {candidate.file}" if candidate.file else "the file"
-        raise UserError(
-            f"Training {candidate.title} diverged. Look for extreme values in {causes}."
-        )
-    return TunedCandidate(
-        candidate.name, candidate.title, fits, choice, candidate.from_plugin, candidate.is_network
-    )
+    def fit_new(wanted: list[tuple[Candidate, Trial]], seed: int) -> None:
+        new = {repr(x): (each, x) for each, x in wanted if (repr(x), seed) not in fits}
+        outcomes = candidates[0].fit([x for _, x in new.values()], seed) if new else ()
+        for (key, (each, _)), outcome in zip(new.items(), outcomes, strict=True):
+            if isinstance(outcome, DivergedError):
+                outcome = Fit(None, math.inf)
+            if isinstance(outcome, Exception):
+                with blame(each.file, each.name) if each.file else nullcontext():
+                    raise outcome
+            fits[key, seed] = outcome
+
+    def tune_so_far(candidate: Candidate) -> tuple[Choice, list[Trial]]:
+        asked = []
+
+        def error(method: str, values: Values) -> float | None:
+            asked.append(Trial(method, values))
+            fit = fits.get((repr(asked[-1]), FIRST_SEED))
+            return None if fit is None else fit.validation
+
+        choice = tune(candidate.stages, error)
+        return choice, asked[: choice.due]
+
+    while True:
+        choices = [(each, *tune_so_far(each)) for each in candidates]
+        if not any(choice.is_open for _, choice, _ in choices):
+            break
+        fit_new([(each, trial) for each, _, due in choices for trial in due], FIRST_SEED)
+
+    best = [(each, Trial(each.name, x.values)) for each, x, _ in choices if not x.failed]
+    numbers = range(FIRST_SEED, FIRST_SEED + seeds)
+    for seed in numbers:
+        fit_new([(each, x) for each, x in best if each.seeded or seed == FIRST_SEED], seed)
+    for each, choice, _ in choices:
+        key = repr(Trial(each.name, choice.values))
+        own = [] if choice.failed else [fits[key, seed] for seed in numbers if (key, seed) in fits]
+        if not own or not all(math.isfinite(fit.validation) for fit in own):
+            causes = f"the file, and at {each.file}" if each.file else "the file"
+            raise UserError(f"Training {each.title} diverged. Look for extreme values in {causes}.")
+        yield TunedCandidate(each.name, each.title, own, choice, each.from_plugin, each.is_network)
+
+
+def one_by_one(fit: Callable[[str, Values, int], Fit]) -> FitTrials:
+    """Adapt a function of a method, its settings and a seed, for trials that share no work."""
+    return lambda trials, seed: (fit(*trial, seed) for trial in trials)
+
+
+def in_order(outcomes: Iterable[tuple[int, Trained | Exception]]) -> Iterator[Trained | Exception]:
+    """Sort the outcomes of `train_together`. A run that diverged in any epoch has failed."""
+    for _, outcome in sorted(outcomes, key=lambda each: each[0]):
+        try:
+            check_converged(getattr(outcome, "history", []))
+        except DivergedError as error:
+            outcome = error
+        yield outcome
 
 
 def ranked(tuned: list[TunedCandidate]) -> list[TunedCandidate]:

@@ -44,7 +44,8 @@ class Table(TrainedDataset[TableSettings]):
 
     load: Callable[[Files], Rows]
 
-    def takes_backbone(self, backbone: Backbone) -> bool:
+    @classmethod
+    def takes_backbone(cls, backbone: Backbone) -> bool:
         return backbone.for_tables is not None
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:

@@ -1,9 +1,16 @@
 import numpy as np
 import pytest
 
+from adaprl.training import DivergedError
 from benchmarks.core.method import Stage
 from benchmarks.own_data.report import judge
-from benchmarks.own_data.selection import Candidate, Fit, TunedCandidate, tune_and_repeat
+from benchmarks.own_data.selection import (
+    Candidate,
+    Fit,
+    TunedCandidate,
+    one_by_one,
+    tune_and_repeat,
+)
 from benchmarks.stats.bootstrap import PairedBootstrap
 
 TRIALS = 300
@@ -73,10 +80,31 @@ def test_the_first_seed_tunes_and_ties_go_to_the_smaller_weight():
         return Fit(None, {1: 5.0, 2: 3.0, 3: 3.0, 4: float("nan")}[settings["alpha"]] + seed)
 
     (tuned,) = tune_and_repeat(
-        [Candidate("m", "M", fit, [Stage("m", {"alpha": (1, 2, 3, 4)})])], 3, print
+        [Candidate("m", "M", one_by_one(fit), [Stage("m", {"alpha": (1, 2, 3, 4)})])], 3, print
     )
     assert calls == [(1, 0), (2, 0), (3, 0), (4, 0), (2, 1), (2, 2)]
     assert (tuned.tuned, tuned.validation) == ({"alpha": 2}, 4)
+
+
+def test_candidates_with_one_function_are_fitted_in_rounds_and_no_trial_twice():
+    rounds = []
+
+    def fit(trials, seed):
+        rounds.append((seed, [(name, *values.values()) for name, values in trials]))
+        for _, values in trials:
+            error = abs(values["rate"] - 2) + abs(values.get("alpha", 9) - 8)
+            yield DivergedError() if values["rate"] == 1 else Fit(None, error)
+
+    rate, alpha = Stage("a", {"rate": (1, 2, 4)}), {"alpha": (2, 4)}
+    stages = {"a": [rate], "b": [rate, Stage("b", alpha, True)], "c": [rate, Stage("c", alpha)]}
+    tuned = tune_and_repeat([Candidate(x, x, fit, own) for x, own in stages.items()], 2, print)
+    assert rounds == [
+        (0, [("a", 1), ("a", 2), ("a", 4)]),
+        (0, [("b", 2, 2), ("b", 2, 4), ("c", 2, 2), ("c", 2, 4)]),
+        (0, [("b", 2, 8)]),
+        (1, [("a", 2), ("b", 2, 8), ("c", 2, 4)]),
+    ]
+    assert [each.validation for each in tuned] == [1, 0, 4]
 
 
 @pytest.mark.parametrize(("error", "words"), [(2, "AdaPRL did harm"), (0.5, "AdaPRL helped")])

@@ -25,7 +25,7 @@ from benchmarks.common.threads import one_thread
 from benchmarks.errors import UserError
 from benchmarks.own_data.models import TableModels
 from benchmarks.own_data.problem import Roles, read_problem
-from benchmarks.own_data.selection import USUAL, Methods
+from benchmarks.own_data.selection import USUAL, Methods, Trial
 from data_prep.errors import DataError
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -60,7 +60,7 @@ def first_fit(problem, name):
     models = TableModels(problem.training, problem.validation, "mse", 5, Methods(named=[name]))
     candidate = next(each for each in models.candidates() if each.name == name)
     first = {key: values[0] for stage in candidate.stages for key, values in stage.grid.items()}
-    return candidate.fit(name, first, 3).model
+    return next(candidate.fit([Trial(name, first)], 3)).model
 
 
 @pytest.mark.parametrize("method", [*USUAL, "boosting", "pdl", "constant"])
