@@ -3,9 +3,11 @@
 The catalog imports this at every start, so scikit-learn is loaded only where something trains.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +32,9 @@ HELD_OUT = 0.2
 MOST_ROWS = 10_000  # in the leaderboard
 _LEAVES = (4, 8, 16, 32, 64)  # boosting gets five trials, as each loss does
 _MOST_ROUNDS, _MOST_CATEGORIES = 400, 255
+# The published runs carry an earlier kind of fingerprint. A table keeps it for as long as training
+# reads what those runs read, which is while its `table_fingerprint` is the key here.
+_PUBLISHED = json.loads((Path(__file__).parent / "published_fingerprints.json").read_text())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +48,7 @@ class Table(TrainedDataset[TableSettings]):
     """A table of numbers, text and dates, with one target."""
 
     load: Callable[[Files], Rows]
+    load_groups: Callable[[Files], np.ndarray] | None = None  # for each row, such as its firm
 
     @classmethod
     def takes_backbone(cls, backbone: Backbone) -> bool:
@@ -58,27 +64,44 @@ class Table(TrainedDataset[TableSettings]):
         return leaderboard_protocol(self.full.settings, self.full.seconds)
 
     def count(self, settings: TableSettings, files: Files) -> Description:
-        X, y, _ = self._rows(files)
-        # As text, since a float32 would hide a change in a large number.
-        identity = fingerprint(X.astype(str), pd.DataFrame({"y": y}).astype(str))
-        return Description(identity, len(X), X.shape[1], X.shape[1])
+        rows, groups = self._loaded(files)
+        found = table_fingerprint(rows, groups)
+        return Description(_PUBLISHED.get(found, found), len(rows.y), *[rows.X.shape[1]] * 2)
 
     def problem(self, settings: TableSettings, seed: int, context: Context) -> Problem:
-        rows = self._rows(context.files)
-        parts = [rows.take(part) for part in split(rows, settings)]
+        rows, groups = self._loaded(context.files)
+        parts = [rows.take(part) for part in split(rows, settings, groups)]
         return replace(table_problem(parts, settings, context.backbone), describes_residuals=True)
 
     @keep_latest
-    def _rows(self, files: Files) -> Rows:
-        return self.load(files)
+    def _loaded(self, files: Files) -> tuple[Rows, np.ndarray | None]:
+        return self.load(files), self.load_groups(files) if self.load_groups else None
 
 
-def split(rows: Rows, settings: TableSettings) -> list[np.ndarray]:
-    """Split at random. The leaderboard keeps copies of a row together, lest memory be rewarded."""
-    if settings.repeat is None:
+def table_fingerprint(rows: Rows, groups: np.ndarray | None = None) -> str:
+    """Hash what training reads: the encoded columns and target, and which rows stay together.
+
+    Standardised values are rounded, so that a machine's last digit does not count.
+    """
+    from adaprl.columns import ColumnEncoder, mean_and_deviation
+
+    codes, numbers = ColumnEncoder().fit_frame(rows.X).encode(rows.X)
+    mean, deviation = mean_and_deviation(rows.y)
+    standard = np.column_stack([numbers, (rows.y - mean) / (deviation or 1)])
+    together = copies(rows) if groups is None else pd.factorize(groups)[0]
+    header = f"{codes.shape} {numbers.shape} {mean + deviation:.8g} {deviation:.8g}"
+    return fingerprint(header, codes, np.rint(standard * 1e5).astype(np.int64), together)
+
+
+def split(
+    rows: Rows, settings: TableSettings, groups: np.ndarray | None = None
+) -> list[np.ndarray]:
+    """Split at random. The leaderboard keeps each group, or else each row's copies, in one part."""
+    if settings.repeat is None and groups is None:
         return random_split(len(rows.y), HELD_OUT, settings.rows)
     used = shuffled(len(rows.y))[: settings.rows or None]
-    return [used[x] for x in split_by_group(copies(rows.take(used)), HELD_OUT, settings.repeat)]
+    together = copies(rows.take(used)) if groups is None else pd.factorize(groups[used])[0]
+    return [used[part] for part in split_by_group(together, HELD_OUT, settings.repeat or 0)]
 
 
 def copies(rows: Rows) -> np.ndarray:
