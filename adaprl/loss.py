@@ -19,7 +19,7 @@ from adaprl.pointwise import BASES, pointwise_loss, spread_weight
 from adaprl.sparsity import draw_groups, intersect_groups
 
 KINDS = ("mae", "rmse")
-BACKENDS = ("auto", "torch")
+BACKENDS = ("auto", "torch", "triton")
 
 
 def pairwise_loss(
@@ -38,7 +38,7 @@ def pairwise_loss(
     across_ranks: bool = False,
     backend: str = "auto",
 ) -> Tensor:
-    """Return the confidence-weighted loss over all valid pairs, exactly, in O(n log n).
+    """Return the confidence-weighted loss over all valid pairs, exactly, in O(n) memory.
 
     Parameters
     ----------
@@ -63,8 +63,9 @@ def pairwise_loss(
         Treat all values as one target (equation 16).
     across_ranks : bool
         Take the pairs across all processes of the default process group.
-    backend : "auto" or "torch"
-        "auto" runs the numba kernel on a CPU; "torch" is the path of every other device.
+    backend : "auto", "torch" or "triton"
+        "torch" sorts in pure torch on any device, and "triton" forces the GPU kernel. "auto" runs
+        the numba kernel on a CPU, the GPU kernel on CUDA where it pays, and otherwise sorts.
 
     Returns
     -------
@@ -90,6 +91,8 @@ def pairwise_loss(
     if pairs is not None:
         if groups is not None or sparsity or across_ranks:
             raise ValueError("pairs cannot be combined with groups, sparsity or across_ranks")
+        if backend == "triton":
+            raise ValueError('pairs cannot be combined with backend="triton"')
         _check_pairs(pairs, rows)
 
     drawn = draw_groups(rows, sparsity, generator, prediction.device) if sparsity else None

@@ -11,15 +11,23 @@ type and the identity for the RMSE type. The sum over all pairs is then pull · 
 is a multiple of the pull. docs/method.md derives this.
 """
 
+import warnings
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from adaprl.kernels import portable
 from adaprl.kernels.portable import Options
+
+# Values per target up to which "auto" prefers tiles to sorting. An estimate, not a measurement.
+MOST_TILED_ROWS = 16_384
+HAS_TRITON = find_spec("triton") is not None
+_triton_works: dict[torch.device, bool] = {}  # for each device where it has been checked
 
 
 def is_transformed() -> bool:
@@ -39,11 +47,23 @@ def loss_and_gradient(
     """Run the kernel that suits the arguments. Call it without grad."""
     if pairs is not None:
         return portable.over_listed_pairs(prediction, target, variance, mask, pairs, options)
-    if options.backend == "torch" or not prediction.is_cpu:
+    kernel = choose_kernel(prediction.device, target.numel() // options.targets, options.backend)
+    if kernel == "portable":
         return portable.over_all_pairs(prediction, target, variance, mask, groups, options)
     # The operator hides the kernel from torch.compile. Eager mode skips its costly dispatch.
     run = _operator if torch.compiler.is_compiling() else _run_compiled_kernel
-    return run(prediction, target, variance, mask, groups, *options)
+    return run(prediction, target, variance, mask, groups, *options, kernel)
+
+
+def choose_kernel(device: torch.device, rows: int, backend: str) -> str:
+    """Return the name of the module to run: "cpu", "tiled" or "portable"."""
+    if backend == "triton":
+        return "tiled"
+    if backend == "auto" and device.type == "cpu":
+        return "cpu"
+    if backend == "auto" and device.type == "cuda" and HAS_TRITON and rows <= MOST_TILED_ROWS:
+        return "tiled"
+    return "portable"
 
 
 def _run_compiled_kernel(
@@ -58,9 +78,66 @@ def _run_compiled_kernel(
     backend: str,
     alpha: float,
     with_l2: bool,
+    kernel: str,
 ) -> tuple[Tensor, Tensor]:
     options = Options(targets, squared, threshold, backend, alpha, with_l2)
-    return _load("cpu").over_all_pairs(prediction, target, variance, mask, groups, options)
+    arguments = prediction, target, variance, mask, groups, options
+    if backend == "triton":
+        _require_triton(prediction)
+    elif kernel == "tiled":
+        return _tile_or_sort(*arguments)
+    return _load(kernel).over_all_pairs(*arguments)
+
+
+def _require_triton(prediction: Tensor) -> None:
+    if not HAS_TRITON:
+        raise ValueError('backend "triton" needs the package triton, which is not installed')
+    if not (prediction.is_cuda or (prediction.is_cpu and _load("tiled").triton_interprets())):
+        raise ValueError(f'backend "triton" needs CUDA tensors; got {prediction.device}')
+
+
+def _tile_or_sort(prediction: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
+    """Run the Triton kernel, unless it has failed on this device; then warn once, and sort."""
+    device = prediction.device
+    try:
+        # The check waits for the device, which is not allowed while a CUDA graph is captured.
+        if device not in _triton_works and not (
+            prediction.is_cuda and torch.cuda.is_current_stream_capturing()
+        ):
+            _check_against_sorting(device)
+            _triton_works[device] = True
+        if _triton_works.get(device):
+            return _load("tiled").over_all_pairs(prediction, *arguments)
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except Exception as error:  # importing, compiling and linking each fail in their own ways
+        _triton_works[device] = False
+        warnings.warn(
+            f"AdaPRL's Triton kernel does not work on {device}, so the loss will sort instead, "
+            f"which is slower. {type(error).__name__}: {error}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return portable.over_all_pairs(prediction, *arguments)
+
+
+def _check_against_sorting(device: torch.device) -> None:
+    """Raise unless both kernels agree on a small stack with ties, a mask and groups."""
+    generator = torch.Generator().manual_seed(0)
+    values = torch.randn(4, 37, 2, generator=generator, dtype=torch.float32, device="cpu").to(
+        device
+    )
+    target, variance = values[2].round(decimals=1), values[3].exp()
+    groups = torch.arange(37, device=device) % 2
+    for *restrictions, options in [
+        (None, None, Options(2, squared=False, threshold=0.0, alpha=0.5, with_l2=True)),
+        (variance > 0.3, groups, Options(2, squared=True, threshold=0.3)),
+    ]:
+        arguments: Any = values[:2], target, variance, *restrictions, options
+        found = _load("tiled").over_all_pairs(*arguments)
+        for ours, expected in zip(found, portable.over_all_pairs(*arguments), strict=True):
+            if not torch.allclose(ours, expected, rtol=1e-4, atol=1e-6):
+                raise ArithmeticError("its results differ from those of sorting")
 
 
 @cache
