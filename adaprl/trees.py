@@ -14,7 +14,7 @@ from numpy.lib.recfunctions import repack_fields
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
-from adaprl.kernels.jit import jit
+from adaprl.jit import jit
 
 _FIELDS = [
     "is_leaf",

@@ -16,8 +16,8 @@ from numba import types
 from numba.extending import intrinsic
 from torch import Tensor
 
+from adaprl.jit import jit
 from adaprl.kernels import sorting
-from adaprl.kernels.jit import jit
 from adaprl.kernels.portable import CANCELLATION, Options, label_dtype, loss_dtype, stack_shape
 
 _BITS = 3

@@ -6,7 +6,7 @@ range, with its index in the low bits; values that share a place are then put in
 
 import numpy as np
 
-from adaprl.kernels.jit import jit
+from adaprl.jit import jit
 
 _MOST_ROWS_FOR_SHORT_KEYS = 4096  # which leaves 19 bits for the grid
 _LONGEST_INSERTION = 24

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-
 from adaprl.labels import unify
+
 from benchmarks.errors import UserError
 from data_prep.user_files import (
     Kind,

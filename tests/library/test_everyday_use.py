@@ -11,8 +11,8 @@ from scipy.stats import ttest_1samp
 from torch import nn
 
 from adaprl import AdaPRLLoss, AdaPRLRegressor, gaussian_nll, paired_gain, pairwise_loss
+from adaprl.jit import jit
 from adaprl.kernels import sorting
-from adaprl.kernels.jit import jit
 from adaprl.network import Regressor
 from adaprl.reference import dense_pairwise_loss
 from adaprl.rivals import ranksim_loss
