@@ -187,6 +187,17 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         output = np.asarray(self._pair_output(features), dtype=float)
         return output.reshape(np.broadcast_shapes(first.shape, second.shape)[:-1])
 
+    def _g_with_anchors(
+        self, rows: np.ndarray, anchors: np.ndarray, anchor_first: bool = False
+    ) -> np.ndarray:
+        """Return g(row, anchor), or g(anchor, row), shaped (rows, anchors)."""
+        if len(rows) * len(anchors) >= pairs.COMPILED_FROM_PAIRS:
+            from adaprl.pdl import ensembles  # imports numba
+
+            if ensembles.supports(self.estimator_):
+                return ensembles.predict_pairs(self.estimator_, rows, anchors, anchor_first)
+        return self._g(anchors, rows[:, None]) if anchor_first else self._g(rows[:, None], anchors)
+
     def _in_chunks(
         self, X: np.ndarray, n_anchors: int, compute: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
@@ -206,7 +217,8 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         between = self._g(a, b)
 
         def mean_score(rows: np.ndarray) -> np.ndarray:
-            scores = score(self._g(rows[:, None], a), between, self._g(b, rows[:, None]))
+            to_a, from_b = self._g_with_anchors(rows, a), self._g_with_anchors(rows, b, True)
+            scores = score(to_a, between, from_b)
             return np.average(scores, axis=1, weights=loop_weight)
 
         return self._in_chunks(X, len(active), mean_score)

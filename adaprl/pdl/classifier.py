@@ -171,7 +171,8 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
 
     def _similarity(self, rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         X_anchors = self.X_anchors_[anchors]
-        return (self._g(rows[:, None], X_anchors) + self._g(X_anchors, rows[:, None])) / 2
+        forward = self._g_with_anchors(rows, X_anchors)
+        return (forward + self._g_with_anchors(rows, X_anchors, anchor_first=True)) / 2
 
     def _all_similarities(self, X: np.ndarray) -> np.ndarray:
         anchors = np.arange(len(self.X_anchors_))

@@ -12,10 +12,16 @@ from adaprl.pdl.categories import encode, find_categories
 _AS_FLOATS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
+def as_pandas(X: Any) -> Any:
+    """Convert a polars or Arrow table to pandas, and leave anything else as it is."""
+    return X.to_pandas() if hasattr(X, "to_pandas") else X
+
+
 def training_data(
     model: Any, X: Any, y: Any, sample_weight: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """Record X's columns on the model; return X, y and the weights, less rows of weight zero."""
+    X = as_pandas(X)
     categories = find_categories(X)
     rows, y = _checked_X_y(model, encode(X, categories), y)
     weight = check_weights(sample_weight, len(y), "row")
@@ -29,6 +35,7 @@ def training_data(
 def rows(model: Any, X: Any) -> np.ndarray:
     """X encoded as it was in `fit`."""
     check_is_fitted(model)
+    X = as_pandas(X)
     if not hasattr(X, "columns") and all(known is None for known in model.categories_):
         return validate_data(model, X, reset=False, **_AS_FLOATS)
     validate_data(model, X, reset=False, skip_check_array=True)

@@ -10,9 +10,10 @@ from sklearn.tree import BaseDecisionTree
 AUTO_MAX_PAIRS = 100_000
 AUTO_MAX_VALUES = 2**26
 CHUNK_VALUES = 2**22
+# Fewer pairs than this do not repay the time that compiled code takes to load.
+COMPILED_FROM_PAIRS = 20_000
 
-_FLOAT32_LEARNERS = (
-    BaseDecisionTree,
+FORESTS = (
     ensemble.ExtraTreesClassifier,
     ensemble.ExtraTreesRegressor,
     ensemble.RandomForestClassifier,
@@ -22,7 +23,7 @@ _FLOAT32_LEARNERS = (
 
 def feature_dtype(learner: Any) -> type:
     """Trees work in float32; handing them that saves a copy and changes no result."""
-    return np.float32 if isinstance(learner, _FLOAT32_LEARNERS) else np.float64
+    return np.float32 if isinstance(learner, (BaseDecisionTree, *FORESTS)) else np.float64
 
 
 def chunks(n_items: int, values_per_item: int) -> list[slice]:

@@ -96,9 +96,9 @@ class PairwiseDifferenceRegressor(RegressorMixin, PairwiseEstimator):
 
     def _samples(self, rows: np.ndarray, anchors: np.ndarray, symmetric: bool = True) -> np.ndarray:
         X_anchors = self.X_anchors_[anchors]
-        difference = self._g(rows[:, None], X_anchors)
+        difference = self._g_with_anchors(rows, X_anchors)
         if symmetric:
-            difference = (difference - self._g(X_anchors, rows[:, None])) / 2
+            difference = (difference - self._g_with_anchors(rows, X_anchors, anchor_first=True)) / 2
         return self.y_anchors_[anchors] + difference
 
     def _all_samples(self, X: np.ndarray) -> np.ndarray:

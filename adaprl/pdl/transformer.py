@@ -11,6 +11,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+from adaprl.pdl.inputs import as_pandas
+
 _KINDS = ("numeric", "string", "ordinal")
 
 
@@ -62,7 +64,7 @@ class PDCDataTransformer(TransformerMixin, BaseEstimator):
         """Learn the scales and categories."""
         if self.y_type not in (*_KINDS, None):
             raise ValueError(f"y_type must be one of {_KINDS} or None; got {self.y_type!r}.")
-        frame = pd.DataFrame(X)
+        frame = pd.DataFrame(as_pandas(X))
         groups = self._column_groups(frame)
         self.numeric_features_, self.string_features_, self.ordinal_features_ = groups.values()
         self.preprocessing_ = ColumnTransformer(
@@ -88,7 +90,9 @@ class PDCDataTransformer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any, y: Any = None) -> Any:
         """The encoded X or, given y, the encoded pair (X, y)."""
         check_is_fitted(self)
-        encoded = np.asarray(self.preprocessing_.transform(pd.DataFrame(X)), dtype=np.float32)
+        encoded = np.asarray(
+            self.preprocessing_.transform(pd.DataFrame(as_pandas(X))), dtype=np.float32
+        )
         if y is None:
             return encoded
         if self.preprocessing_y_ is None:

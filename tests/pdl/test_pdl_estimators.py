@@ -6,17 +6,25 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn import ensemble
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
-from adaprl.pdl import PairwiseDifferenceClassifier, PairwiseDifferenceRegressor, pairs
+from adaprl.pdl import (
+    PairwiseDifferenceClassifier,
+    PairwiseDifferenceRegressor,
+    PDCDataTransformer,
+    ensembles,
+    pairs,
+)
 
 
 class Recorder(RegressorMixin, BaseEstimator):
@@ -115,7 +123,9 @@ def test_the_seed_fixes_sampling_and_the_default_learner(case, output):
 def test_missing_values_are_left_to_the_base_learner(regression):
     X, y, *_ = regression
     X[3, 1] = np.nan
-    model = PairwiseDifferenceRegressor(HistGradientBoostingRegressor(max_iter=5)).fit(X, y)
+    model = PairwiseDifferenceRegressor(ensemble.HistGradientBoostingRegressor(max_iter=5)).fit(
+        X, y
+    )
     assert np.isfinite(model.predict(X)).all()
     with pytest.raises(ValueError, match="NaN"):
         PairwiseDifferenceRegressor(Ridge()).fit(X, y)
@@ -139,6 +149,50 @@ def test_frames_are_encoded():
         model.predict(frame.assign(count="many"))
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[["town", "size", "count"]])
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_polars_and_arrow_tables_give_what_pandas_gives(case, output, convert):
+    model, X, y, *_ = case
+    frame = pd.DataFrame({"x": X[:, 0], "side": np.where(X[:, 1] > 0.5, "up", "down")})
+    frame["size"] = pd.Categorical(np.where(X[:, 0] > 0.5, "large", "small"))
+    frame.loc[3, "side"] = None
+    expected = output(clone(model).fit(frame, y), frame)
+    model.fit(convert(frame), y)
+    assert_array_equal(output(model, convert(frame)), expected)
+    assert_array_equal(output(model, frame), expected)
+    assert model.feature_names_in_.tolist() == ["x", "side", "size"]
+    transformer = PDCDataTransformer()
+    assert_array_equal(transformer.fit_transform(convert(frame)), transformer.fit_transform(frame))
+
+
+@pytest.mark.parametrize(
+    ("learner", "is_compiled"),
+    [
+        (ensemble.HistGradientBoostingRegressor(max_iter=8), True),
+        (ensemble.HistGradientBoostingRegressor(max_iter=3, categorical_features=[4]), False),
+        (ensemble.ExtraTreesRegressor(3), True),
+        (ensemble.RandomForestClassifier(3, max_depth=6), True),
+    ],
+)
+def test_compiled_prediction_is_scikit_learns_to_the_last_bit(learner, is_compiled, monkeypatch):
+    rng = np.random.default_rng(0)
+    # Tenths put many differences on a threshold, where float32 and float64 disagree.
+    X = np.column_stack([rng.integers(0, 9, (70, 3)) / 10, np.ones(70), rng.integers(0, 3, 70)])
+    y = X[:, 0] + rng.integers(0, 2, 70)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    if is_classifier(learner):
+        model = PairwiseDifferenceClassifier(learner, random_state=0).fit(X[:30], y[:30] > 1)
+        by_anchor = model.predict_similarity_samples
+    else:
+        model = PairwiseDifferenceRegressor(learner, random_state=0).fit(X[:30], y[:30])
+        by_anchor = model.predict_samples
+    expected = by_anchor(X), model.loop_violation(X)
+    monkeypatch.setattr(pairs, "COMPILED_FROM_PAIRS", 0)
+    model.estimator_.n_jobs = 2
+    assert ensembles.supports(model.estimator_) == is_compiled
+    assert_array_equal(by_anchor(X), expected[0])
+    assert_allclose(model.loop_violation(X), expected[1], rtol=1e-14)
 
 
 @pytest.mark.parametrize("values", [pd.date_range("2020", periods=2), ["a", 1]])
