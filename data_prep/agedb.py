@@ -1,13 +1,22 @@
-"""AgeDB: photographs of well-known people, with the age in each file's name."""
+"""AgeDB: photographs of well-known people, with the age and the person in each file's name.
 
+Unless the user supplies crops, scikit-image's cascade detector crops each to its largest face.
+"""
+
+import functools
+import hashlib
+import importlib.metadata
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+from PIL import Image, ImageOps
 from tqdm import tqdm
 
-from data_prep import face_crops
+from data_prep.errors import DataError
 from data_prep.faces import (
     MAX_AGE,
     UNREADABLE,
@@ -15,6 +24,7 @@ from data_prep.faces import (
     FaceSet,
     ImageFile,
     collect,
+    decode,
     image_files,
     subset,
     why_unreadable,
@@ -27,6 +37,12 @@ _NAME = re.compile(r"(\d+)_(.+?)_(\d{1,3})_[mf](?![a-z])", re.IGNORECASE)
 _LEADING_ID = re.compile(r"\d+")
 _MALFORMED = "the name does not read <id>_<person>_<age>_<m|f>"
 NO_FACE = "images with no face found"
+CROP_SIZE = 256
+# Raise this when a change here alters the crops.
+_VERSION = 1
+_SEARCH_SIZE = 256
+# The cascade's box is tight around the eyes and mouth; age also shows in the hair and the chin.
+_MARGIN = 0.15
 
 
 class Label(NamedTuple):
@@ -95,13 +111,80 @@ def _crop(faces: list[Face], cache_dir: Path, skipped: dict[str, str]) -> tuple[
     cropped, without_face = [], 0
     for face in tqdm(faces, desc="Cropping AgeDB", unit="image", delay=2):
         try:
-            path, found = face_crops.cached_crop(face.image.read(), cache_dir)
+            path, found = cached_crop(face.image.read(), cache_dir)
         except UNREADABLE as error:
             skipped[face.name] = why_unreadable(error)
             continue
         cropped.append(replace(face, image=ImageFile(path)))
         without_face += not found
     return cropped, without_face
+
+
+def cached_crop(content: bytes, cache_dir: Path) -> tuple[Path, bool]:
+    """The file of this image's crop, and whether a face was found. If not, it is the centre."""
+    folder = cache_dir / _cache_name()
+    key = hashlib.sha256(content).hexdigest()
+    paths = {True: folder / f"{key}.jpg", False: folder / f"{key}-no-face.jpg"}
+    for found, path in paths.items():
+        if path.is_file():
+            return path, found
+    image = decode(content)
+    box = find_face(image)
+    found = box is not None
+    crop = ImageOps.fit(image.crop(box), (CROP_SIZE, CROP_SIZE), Image.Resampling.BICUBIC)
+    partial = folder / f"{key}.{os.getpid()}.part"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        crop.save(partial, "JPEG", quality=95)
+        partial.replace(paths[found])
+    except OSError as error:
+        raise DataError(f"Cannot write face crops to {folder}: {error.strerror}.") from error
+    return paths[found], found
+
+
+def find_face(image: Image.Image) -> tuple[int, int, int, int] | None:
+    """The largest face with a margin, as (left, top, right, bottom)."""
+    small = image.convert("L")
+    small.thumbnail((_SEARCH_SIZE, _SEARCH_SIZE))
+    side = min(small.size)
+    smallest = max(24, side // 6)  # 24 pixels is the cascade's own window
+    if side <= smallest:
+        return None
+    faces = _detector().detect_multi_scale(
+        img=np.array(small),
+        scale_factor=1.2,
+        step_ratio=1,
+        min_size=(smallest, smallest),
+        max_size=(side, side),
+    )
+    if not faces:
+        return None
+    face = max(faces, key=lambda face: face["width"] * face["height"])
+    scale, margin = image.width / small.width, _MARGIN * face["width"]
+    return (
+        max(0, round((face["c"] - margin) * scale)),
+        max(0, round((face["r"] - margin) * scale)),
+        min(image.width, round((face["c"] + face["width"] + margin) * scale)),
+        min(image.height, round((face["r"] + face["height"] + margin) * scale)),
+    )
+
+
+@functools.cache
+def _cache_name() -> str:
+    try:
+        return f"face-crops-v{_VERSION}-skimage-{importlib.metadata.version('scikit-image')}"
+    except importlib.metadata.PackageNotFoundError:
+        raise DataError(
+            'Cropping faces needs scikit-image. In a clone, run `pip install ".[vision]"`, '
+            "or supply crops of your own (see docs/data.md)."
+        ) from None
+
+
+@functools.cache
+def _detector() -> Any:
+    from skimage import data, feature
+
+    return feature.Cascade(data.lbp_frontal_face_cascade_filename())
 
 
 def _locate(folder: Path) -> list[Path]:

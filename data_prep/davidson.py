@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep.generators import write_davidson
-from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
+from data_prep.source import Download, Source, github_url
 from data_prep.tables import numbers, read_table
 
 _FILE = "labeled_data.csv"
@@ -37,10 +37,8 @@ SOURCE = Source(
     title="Davidson offensive language",
     licence="MIT",
     credit="Davidson, Warmsley, Macy and Weber, ICWSM 2017; labelled by CrowdFlower workers",
-    access=OPEN_DOWNLOAD,
     folder="davidson_offensive",
     generate=write_davidson,
-    manual=f"Save {_URL} in {{folder}}.",
     count=lambda data_dir: {"texts": len(load(data_dir))},
     required=(_FILE,),
     official_counts={"texts": 24_783},

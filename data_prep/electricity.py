@@ -7,7 +7,7 @@ import pandas as pd
 
 from data_prep.errors import DataError
 from data_prep.generators import write_electricity
-from data_prep.source import OPEN_DOWNLOAD, Download, Source, find, github_url
+from data_prep.source import Download, Source, find, github_url
 from data_prep.tables import numbers, read_series, read_table
 
 _URL = github_url(
@@ -71,7 +71,6 @@ SOURCE = Source(
     title="Electricity (ECL)",
     licence="CC BY 4.0 (the UCI original); the hourly version states none",
     credit="Trindade, UCI ElectricityLoadDiagrams20112014, 2015; hourly version by Lai et al.",
-    access=OPEN_DOWNLOAD,
     folder="electricity",
     generate=lambda folder: write_electricity(folder, folder.parent / FRAGMENT, FIRST_HOUR),
     manual=f"Save {_URL} in {{folder}}, or put Time-Series-Library's electricity.csv there.",

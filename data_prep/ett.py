@@ -6,7 +6,7 @@ import pandas as pd
 
 from data_prep.errors import DataError
 from data_prep.generators import write_ett
-from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
+from data_prep.source import Download, Source, github_url
 from data_prep.tables import read_series
 
 CHANNELS = ["HUFL", "HULL", "MUFL", "MULL", "LUFL", "LULL", "OT"]
@@ -29,10 +29,8 @@ def _source(title: str, per_hour: int, seed: int, megabytes: float, sha256: str)
         title=title,
         licence="CC BY-ND 4.0",
         credit="Zhou et al., Informer, AAAI 2021",
-        access=OPEN_DOWNLOAD,
         folder="ett",
         generate=lambda folder: write_ett(folder / file, CHANNELS, f"{60 // per_hour}min", seed),
-        manual=f"Save {url} in {{folder}}.",
         count=lambda data_dir: {"rows": len(load(data_dir, title))},
         required=(file,),
         official_counts={"rows": 17_420 * per_hour},

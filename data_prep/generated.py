@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from data_prep import generators, janestreet, kuairec
 from data_prep.catalog import SOURCES
 from data_prep.errors import DataError
 from data_prep.source import MARKER, is_generated
@@ -11,31 +10,15 @@ from data_prep.source import MARKER, is_generated
 
 def write_all(data_dir: Path) -> None:
     """Write files for every data set but The Complete Journey, which is always installed."""
-    _mark(data_dir)
-    for source in SOURCES.values():
-        if source.generate:
-            source.generate(data_dir / source.folder)
-
-
-def write_kuairec(data_dir: Path, rows: int) -> None:
-    """A small matrix of `rows` interactions, with its side tables and a sample."""
-    _mark(data_dir)
-    generators.write_kuairec(data_dir / kuairec.SOURCE.folder, rows)
-
-
-def write_janestreet(data_dir: Path, rows: int) -> None:
-    """`rows` rows spread over days 490 to 620, in ten partitions."""
-    _mark(data_dir)
-    generators.write_janestreet(janestreet.FEATURES, data_dir / janestreet.SOURCE.folder, rows)
-
-
-def _mark(data_dir: Path) -> None:
-    """Claim the folder. One that may hold real data is refused, since names would collide."""
     data_dir.mkdir(parents=True, exist_ok=True)
+    # A folder that may hold real data is refused, since the names would collide.
     if not is_generated(data_dir) and any(data_dir.glob("[!.]*")):
         raise DataError(f"{data_dir} is not empty. Generated files need a folder of their own.")
     note = "The files here are generated. They are not the data sets whose names they bear.\n"
     (data_dir / MARKER).write_text(note, encoding="utf-8")
+    for source in SOURCES.values():
+        if source.generate:
+            source.generate(data_dir / source.folder)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet as pq
 from PIL import Image
 
@@ -37,9 +36,6 @@ def write_csv(table: pd.DataFrame, path: Path, **options: Any) -> None:
 
 
 # Recommendation: the label is a user's effect plus an item's, and noise.
-
-_SAMPLE_ROWS = 3_000
-_CHUNK_ROWS = 250_000
 
 
 def write_movielens(folder: Path, users: int = 80, movies: int = 60, rows: int = 3_000) -> None:
@@ -74,18 +70,12 @@ def write_kuairec(folder: Path, rows: int = 3_000) -> None:
     user_effect = rng.normal(0, 0.3, users)
     video_effect = rng.normal(0, 0.2, videos) - 0.5 * np.log(duration / 9_000)
 
-    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-    with with_parents(folder / "small_matrix.csv").open("wb") as stream:
-        for start in range(0, rows, _CHUNK_ROWS):
-            user, video = np.divmod(np.arange(start, min(start + _CHUNK_ROWS, rows)), videos)
-            ratio = np.exp(user_effect[user] + video_effect[video] + rng.normal(0, 0.3, len(user)))
-            chunk = _interactions(user, video, ratio, duration[video])
-            if start == 0:
-                stream.write(",".join(chunk.columns).encode() + b"\n")
-                sample = chunk[["user_id", "video_id", "watch_ratio"]].head(_SAMPLE_ROWS)
-                write_csv(sample, folder / "sample_interactions.txt", header=False)
-            pyarrow.csv.write_csv(pa.Table.from_pandas(chunk), stream, options)
-
+    user, video = np.divmod(np.arange(rows), videos)
+    ratio = np.exp(user_effect[user] + video_effect[video] + rng.normal(0, 0.3, rows))
+    matrix = _interactions(user, video, ratio, duration[video])
+    write_csv(matrix, folder / "small_matrix.csv")
+    sample = matrix[["user_id", "video_id", "watch_ratio"]]
+    write_csv(sample, folder / "sample_interactions.txt", header=False)
     write_csv(_user_features(rng, users), folder / "user_features.csv")
     tags = [str(rng.choice(31, 1 + video % 4, replace=False).tolist()) for video in range(videos)]
     categories = pd.DataFrame({"video_id": range(videos), "feat": tags})
@@ -385,16 +375,12 @@ DAYS = range(490, 621)
 _DISCRETE = {"feature_09": np.int8, "feature_10": np.int8, "feature_11": np.int16}
 
 
-def write_janestreet(features: list[str], folder: Path, rows: int = len(DAYS) * 60) -> None:
+def write_janestreet(features: list[str], folder: Path, rows_per_day: int = 60) -> None:
     rng = np.random.default_rng(10)
-    rows_per_day = math.ceil(rows / len(DAYS))
-    symbols = int(np.clip(rows_per_day // 20, 1, 39))
-    day_starts = np.linspace(0, rows, len(DAYS) + 1).astype(int)
-    for part, days in enumerate(np.array_split(np.arange(len(DAYS)), 10)):
-        sizes = np.diff(day_starts)[days]
-        time, symbol = np.divmod(np.concatenate([np.arange(size) for size in sizes]), symbols)
+    for part, days in enumerate(np.array_split(DAYS, 10)):
+        time, symbol = np.divmod(np.tile(np.arange(rows_per_day), len(days)), 3)
         keys = {
-            "date_id": np.repeat(DAYS.start + days, sizes).astype(np.int16),
+            "date_id": np.repeat(days, rows_per_day).astype(np.int16),
             "time_id": time.astype(np.int16),
             "symbol_id": symbol.astype(np.int8),
         }

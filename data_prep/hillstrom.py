@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep.generators import write_hillstrom
-from data_prep.source import OPEN_DOWNLOAD, Download, Source, find
+from data_prep.source import Download, Source, find
 from data_prep.tables import numbers, read_table
 
 _FILE = "hillstrom.csv"
@@ -36,10 +36,8 @@ SOURCE = Source(
     title="Hillstrom e-mail experiment",
     licence="released for a public challenge, with no formal licence",
     credit="Kevin Hillstrom, MineThatData E-Mail Analytics and Data Mining Challenge, 2008",
-    access=OPEN_DOWNLOAD,
     folder="hillstrom",
     generate=write_hillstrom,
-    manual=f"Save {_URL} in {{folder}}.",
     count=lambda data_dir: {"customers": len(load(data_dir))},
     locate=lambda folder: (find(folder, _FILE) or find(folder, _ORIGINAL))[:1],
     official_counts={"customers": 64_000},

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,10 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_prep import kaggle
 from data_prep.errors import DataError
 from data_prep.generators import write_janestreet
-from data_prep.panel import Panel
 from data_prep.source import Source, find
+from data_prep.transfer import KaggleResource
 
 FEATURES = [f"feature_{index:02d}" for index in range(79)]
 TARGET = "responder_6"
@@ -21,12 +21,26 @@ _KEYS = ["symbol_id", "date_id", "time_id"]
 _VALUES = [*FEATURES, TARGET, "weight"]
 _BATCH_ROWS = 32_768
 _PARTITIONS = tuple(f"train.parquet/partition_id={part}/part-0.parquet" for part in range(10))
-_COMPETITION = kaggle.Resource(
+_COMPETITION = KaggleResource(
     "jane-street-real-time-market-data-forecasting",
     members=_PARTITIONS,
     paths=_PARTITIONS,
     competition=True,
 )
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Market data with one row per symbol and time, sorted by symbol and then by time."""
+
+    symbol: np.ndarray  # int32 (rows,)
+    day: np.ndarray  # int32 (rows,)
+    features: np.ndarray  # float32 (rows, features); writable, and NaN where unknown
+    target: np.ndarray  # float32 (rows,)
+    weight: np.ndarray  # float32 (rows,)
+
+    def __len__(self) -> int:
+        return len(self.target)
 
 
 def load(data_dir: Path, first_day: int = 500, last_day: int | None = None) -> Panel:

@@ -4,15 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from data_prep import kaggle
 from data_prep.generators import write_jigsaw
 from data_prep.source import Source
 from data_prep.tables import numbers, read_table
+from data_prep.transfer import KaggleResource
 
 _FILE = "train_data_version2.csv"
-_UPLOAD = kaggle.Resource(
-    "nkitgupta/jigsaw-regression-based-data", members=(_FILE,), paths=(_FILE,)
-)
+_UPLOAD = KaggleResource("nkitgupta/jigsaw-regression-based-data", members=(_FILE,), paths=(_FILE,))
 
 
 def load(data_dir: Path) -> pd.DataFrame:

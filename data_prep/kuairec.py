@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep.generators import write_kuairec
-from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
+from data_prep.source import Download, Source, github_url
 from data_prep.tables import indexed, numbers, read_table, require_ids
 
 _USERS, _VIDEOS = "user_features.csv", "item_categories.csv"
@@ -99,7 +99,6 @@ SOURCE = Source(
     title="KuaiRec (small matrix)",
     licence=_LICENCE,
     credit=_CREDIT,
-    access=OPEN_DOWNLOAD,
     folder="kuairec",
     generate=write_kuairec,
     manual=f"Download {_ARCHIVE.url} and put its {_MATRIX}, {_USERS} and {_VIDEOS} in {{folder}}.",
@@ -137,12 +136,8 @@ SAMPLE = Source(
     title="KuaiRec (2.5% sample)",
     licence=_LICENCE,
     credit=_CREDIT,
-    access=OPEN_DOWNLOAD,
     folder="kuairec",
     generate=write_kuairec,
-    manual="In {folder}, save "
-    + ", ".join(f"{file.url} as {file.name}" for file in _SAMPLE_FILES)
-    + ".",
     count=lambda data_dir: _count(load_sample(data_dir)),
     required=(_SAMPLE, _USERS, _VIDEOS),
     official_counts={"interactions": 117_113, "users": 1_411, "videos": 2_519},

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_prep.generators import write_movielens
-from data_prep.source import OPEN_DOWNLOAD, Download, Source
+from data_prep.source import Download, Source
 from data_prep.tables import indexed, numbers, read_table, require_ids
 
 _URL = "https://files.grouplens.org/datasets/movielens/ml-1m.zip"
@@ -81,7 +81,6 @@ SOURCE = Source(
     title="MovieLens-1M",
     licence="GroupLens terms: research use; redistribution and commercial use need permission",
     credit="Harper and Konstan, The MovieLens Datasets: History and Context, ACM TiiS 5(4), 2015",
-    access=OPEN_DOWNLOAD,
     folder="ml-1m",
     generate=write_movielens,
     manual=f"Download {_URL} and put its ratings.dat, users.dat and movies.dat in {{folder}}.",

@@ -9,7 +9,7 @@ import pandas as pd
 
 from data_prep.errors import DataError
 from data_prep.generators import write_small_tables
-from data_prep.source import OPEN_DOWNLOAD, Download, Source, github_url
+from data_prep.source import Download, Source, github_url
 from data_prep.tables import numbers, read_table
 
 # Both predate PMLB's renaming of eight of the sets. The commit, which is on no branch and so may
@@ -91,7 +91,6 @@ SOURCE = Source(
     title="Small tables (PMLB and ARFF)",
     licence="MIT (PMLB); the ARFF collection states none; each set keeps its donors' terms",
     credit="Romano et al., PMLB v1.0, 2020; the LIAC laboratory at UFRGS; each set's donors",
-    access=OPEN_DOWNLOAD,
     folder="small_tabular",
     generate=lambda folder: write_small_tables(TABLES, folder),
     manual=(

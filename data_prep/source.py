@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from data_prep import kaggle
 from data_prep.errors import DataError
+from data_prep.transfer import KaggleResource
 
 OPEN_DOWNLOAD = "open download"
 IN_PACKAGE = "needs the extra `leaderboard`"
@@ -101,7 +101,7 @@ class Source:
     downloads: tuple[Download, ...] = ()
     # True where the files are usable one by one, so that a fetch adds those that are missing.
     piecemeal: bool = False
-    on_kaggle: kaggle.Resource | None = None
+    on_kaggle: KaggleResource | None = None
     download_mb: float | None = None
 
     def files(self, data_dir: Path) -> list[Path]:

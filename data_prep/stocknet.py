@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from data_prep.generators import write_stocknet
-from data_prep.panel import Panel
-from data_prep.source import OPEN_DOWNLOAD, Download, Source, find, github_url
+from data_prep.janestreet import Panel
+from data_prep.source import Download, Source, find, github_url
 from data_prep.tables import dates, numbers, read_table
 
 _REPOSITORY, _COMMIT = "yumoxu/stocknet-dataset", "330708b5ddc359961078bef469f43f48992fd6e4"
@@ -103,7 +103,6 @@ SOURCE = Source(
     title="StockNet prices",
     licence="MIT (the repository); the prices are from Yahoo Finance",
     credit="Xu and Cohen, Stock Movement Prediction from Tweets and Historical Prices, ACL 2018",
-    access=OPEN_DOWNLOAD,
     folder="stocknet",
     generate=write_stocknet,
     manual=f"Copy the CSV files in price/raw/ of https://github.com/{_REPOSITORY} to {{folder}}.",

@@ -7,7 +7,6 @@ import tarfile
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
-from data_prep import kaggle
 from data_prep.faces import (
     MAX_AGE,
     Face,
@@ -21,6 +20,7 @@ from data_prep.faces import (
 )
 from data_prep.generators import write_utkface
 from data_prep.source import Source, find
+from data_prep.transfer import KaggleResource
 
 SAMPLE_SIZE = 7_000
 _TAR = "utkface_sample.tar"
@@ -110,5 +110,5 @@ SOURCE = Source(
     locate=_locate,
     official_counts={"images": SAMPLE_SIZE},
     checksums={_TAR: "00cedab5a69f45db965340043f74e47f3a16c4f854f81041e5e6c384365a4e8a"},
-    on_kaggle=kaggle.Resource("jangedoo/utkface-new", members=("UTKFace/*.jpg",)),
+    on_kaggle=KaggleResource("jangedoo/utkface-new", members=("UTKFace/*.jpg",)),
 )

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.commands.data import app
-from data_prep import catalog, generated, kuairec, real_series, real_tables
+from data_prep import catalog, generated, real_series, real_tables
 from data_prep.errors import DataError
 from data_prep.source import file_hash
 
@@ -94,8 +94,7 @@ def test_generated_and_real_files_never_mix(write, tmp_path):
         generated.write_all(tmp_path / "real")
     assert not generated.is_generated(tmp_path / "real")
 
-    generated.write_kuairec(tmp_path / "fake", 1_001)
-    assert len(kuairec.load(tmp_path / "fake").interactions) == 1_001
+    write(f"fake/{generated.MARKER}", "")
     with pytest.raises(DataError, match="holds generated files"):
         catalog.fetch("ml-1m", tmp_path / "fake", offline=True)
 

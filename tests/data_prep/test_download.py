@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from data_prep import catalog, clap2016, clap2016_copy, movielens, small_tabular, transfer
+from data_prep import catalog, clap2016, movielens, small_tabular, transfer
 from data_prep.errors import DataError
 
 
@@ -160,7 +160,7 @@ def test_the_clap2016_copy_is_checked_by_its_files_not_its_archive(host, generat
         catalog.fetch("clap2016-copy", tmp_path)
     host("clap2016-copy", zipped(dict(reversed(members.items()))), checksum=checksum)
     catalog.fetch("clap2016-copy", tmp_path)
-    assert clap2016_copy.load(tmp_path).digest == clap2016_copy.load(generated_dir).digest
+    assert clap2016.load_copy(tmp_path).digest == clap2016.load_copy(generated_dir).digest
 
 
 def test_after_one_failed_file_of_many_only_that_is_fetched(host, server, generated_dir, tmp_path):

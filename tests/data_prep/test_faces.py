@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from data_prep import agedb, clap2016, clap2016_copy, face_crops, utkface
+from data_prep import agedb, clap2016, utkface
 from data_prep.errors import DataError
 
 REAL_NAMES = Path(os.environ.get("ADAPRL_DATA_DIR", "absent"), "agedb", "agedb.csv")
@@ -73,7 +73,7 @@ def test_agedb_numbers_each_person_however_the_name_is_spelt(write, tmp_path, ge
 
 def test_agedb_originals_are_cropped_once(write, tmp_path, monkeypatch):
     photograph = Image.fromarray(pytest.importorskip("skimage.data").astronaut())
-    left, top, right, bottom = face_crops.find_face(photograph)
+    left, top, right, bottom = agedb.find_face(photograph)
     assert left < 200 < 250 < right < 330  # the eyes
     assert top < 100 < 150 < bottom < 230  # the eyes and the mouth
     write("agedb/AgeDB/0_Photo_40_f.jpg", encoded(photograph, "JPEG"))
@@ -84,7 +84,7 @@ def test_agedb_originals_are_cropped_once(write, tmp_path, monkeypatch):
     assert list(faces.skipped) == ["2_Broken_60_m.jpg"]
 
     searched = []
-    monkeypatch.setattr(face_crops, "find_face", searched.append)
+    monkeypatch.setattr(agedb, "find_face", searched.append)
     again = agedb.load(tmp_path, tmp_path / "cache")
     assert (again.digest, again.notes, searched) == (faces.digest, faces.notes, [])
     blank.write_bytes(grey(10))
@@ -177,6 +177,6 @@ def test_the_clap2016_copy_by_hand(write, tmp_path, first_id):
         labels = f"imageId,age,gender\n{first_id},{20.5 + index},male\n"
         write(f"clap2016_copy/labels_metadata_{part}.csv", labels)
         write(f"clap2016_copy/{part}_data/000001.jpg", grey(100 * index))
-    faces = clap2016_copy.load(tmp_path)
+    faces = clap2016.load_copy(tmp_path)
     assert (faces.ages.tolist(), faces.split.tolist()) == ([20.5, 21.5, 22.5], [0, 1, 2])
     assert [faces.pixels(index, 2).mean() for index in range(3)] == [0, 100, 200]

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from data_prep import catalog, janestreet, kaggle, utkface
+from data_prep import catalog, janestreet, transfer, utkface
 from data_prep.errors import DataError
 
 KEY = "made-up-key"
@@ -33,7 +33,7 @@ def client(monkeypatch, generated_dir, no_waits):
     config = SimpleNamespace(get_kaggle_credentials=lambda: client.credentials)
     monkeypatch.setitem(sys.modules, "kagglehub", client)
     monkeypatch.setitem(sys.modules, "kagglehub.config", config)
-    monkeypatch.setattr(kaggle, "_client_is_installed", lambda: True)
+    monkeypatch.setattr(transfer, "_client_is_installed", lambda: True)
     return client
 
 
@@ -78,7 +78,7 @@ def test_each_refusal_has_its_message_and_no_key(client, tmp_path, error, cause)
 
 
 def test_without_the_client(client, monkeypatch, tmp_path):
-    monkeypatch.setattr(kaggle, "_client_is_installed", lambda: False)
+    monkeypatch.setattr(transfer, "_client_is_installed", lambda: False)
     assert not catalog.SOURCES["jigsaw"].can_fetch()
     with pytest.raises(DataError, match=r'pip install "\.\[kaggle\]"'):
         catalog.fetch("jigsaw", tmp_path)

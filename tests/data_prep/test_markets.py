@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_prep import generated, janestreet, stocknet
+from data_prep import janestreet, stocknet
 from data_prep.errors import DataError
 
 
@@ -54,12 +54,6 @@ def test_janestreet_refuses_no_rows_and_too_many(generated_dir, monkeypatch):
     monkeypatch.setattr(janestreet.psutil, "virtual_memory", lambda: SimpleNamespace(total=10**6))
     with pytest.raises(DataError, match="later first day"):
         janestreet.load(generated_dir)
-
-
-@pytest.mark.parametrize("rows", [50, 1_001])
-def test_generated_janestreet_has_the_rows_asked_for(tmp_path, rows):
-    generated.write_janestreet(tmp_path, rows)
-    assert len(janestreet.load(tmp_path, first_day=0)) == rows
 
 
 def test_stocknet_by_hand(write, tmp_path):
