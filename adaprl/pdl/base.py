@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from adaprl.pdl import inputs, pairs, weights
-from adaprl.pdl.losses import ValidationLoss
+from adaprl.pdl.weights import ValidationLoss
 
 
 class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):

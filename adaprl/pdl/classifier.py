@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from adaprl.pdl import inputs
 from adaprl.pdl.base import PairwiseEstimator
-from adaprl.pdl.losses import BrierScore
-from adaprl.pdl.posterior import anchor_posteriors, class_probabilities
+from adaprl.pdl.weights import ValidationLoss, row_shares
 
 
 class ClassUncertainty(NamedTuple):
@@ -219,7 +218,7 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
     def _start_weights(self) -> np.ndarray:
         return (self.prior_ / np.bincount(self.y_anchors_))[self.y_anchors_]
 
-    def _validation_loss(self, X: np.ndarray, y: np.ndarray, weight: Any) -> BrierScore:
+    def _validation_loss(self, X: np.ndarray, y: np.ndarray, weight: Any) -> ValidationLoss:
         return BrierScore(
             self._all_similarities(X),
             y,
@@ -229,3 +228,96 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
             self.decide_use_prior(),
             weight,
         )
+
+
+class BrierScore:
+    """Brier score of the class probabilities that `similarity`, shaped (rows, anchors), gives."""
+
+    def __init__(
+        self,
+        similarity: np.ndarray,
+        y: np.ndarray,
+        anchor_classes: np.ndarray,
+        start: np.ndarray,
+        prior: np.ndarray,
+        use_prior: bool,
+        row_weight: np.ndarray | None = None,
+    ) -> None:
+        self.similarity = similarity
+        self.truth = y[:, None] == np.arange(len(prior))
+        self.prior = prior
+        self.use_prior = use_prior
+        self.shares = row_shares(len(y), row_weight)
+        self.start = start
+        self.groups = anchor_classes
+        self.anchor_errors = self.shares @ np.abs(similarity - (y[:, None] == anchor_classes))
+
+    def __call__(self, weights: np.ndarray, smoothing: float = 0.0) -> tuple[float, np.ndarray]:
+        model = (self.similarity, weights, self.groups, self.prior, self.use_prior)
+        error = class_probabilities(*model) - self.truth
+        gradient = weight_gradient(*model, upstream=2 * self.shares[:, None] * error)
+        return self.shares @ np.square(error).sum(axis=1), gradient
+
+
+def _other_classes(prior: np.ndarray) -> np.ndarray:
+    """Row c holds the prior given that the class is not c."""
+    others = prior * (1 - np.eye(len(prior)))
+    return others / others.sum(axis=1, keepdims=True)
+
+
+def anchor_posteriors(
+    similarity: np.ndarray, anchor_classes: np.ndarray, prior: np.ndarray
+) -> np.ndarray:
+    """Each anchor's posterior, shaped (rows, anchors, classes)."""
+    posteriors = (1 - similarity)[:, :, None] * _other_classes(prior)[anchor_classes]
+    posteriors[:, np.arange(len(anchor_classes)), anchor_classes] = similarity
+    return posteriors
+
+
+def _class_sums(
+    similarity: np.ndarray, weights: np.ndarray, anchor_classes: np.ndarray, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Per class: the weighted sum of similarities, and the sum of the weights."""
+    by_class = weights[:, None] * (anchor_classes[:, None] == np.arange(n_classes))
+    return similarity @ by_class, by_class.sum(axis=0)
+
+
+def _divide(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    return np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator > 0)
+
+
+def class_probabilities(
+    similarity: np.ndarray,
+    weights: np.ndarray,
+    anchor_classes: np.ndarray,
+    prior: np.ndarray,
+    use_prior: bool,
+) -> np.ndarray:
+    """The mean of the anchors' posteriors, or else each class's mean similarity, normalised."""
+    same, mass = _class_sums(similarity, weights, anchor_classes, len(prior))
+    if use_prior:
+        # Rounding can put `same` a hair above `mass`.
+        return same + np.maximum(mass - same, 0) @ _other_classes(prior)
+    means = _divide(same, mass)
+    total = means.sum(axis=1, keepdims=True)
+    return np.where(total > 0, _divide(means, total), prior)
+
+
+def weight_gradient(
+    similarity: np.ndarray,
+    weights: np.ndarray,
+    anchor_classes: np.ndarray,
+    prior: np.ndarray,
+    use_prior: bool,
+    upstream: np.ndarray,
+) -> np.ndarray:
+    """Gradient of sum(upstream * class_probabilities) in the weights, at fixed class totals."""
+    if use_prior:
+        by_class_sum = upstream - upstream @ _other_classes(prior).T
+    else:
+        same, mass = _class_sums(similarity, weights, anchor_classes, len(prior))
+        means = _divide(same, mass)
+        total = means.sum(axis=1, keepdims=True)
+        centred = upstream - (upstream * _divide(means, total)).sum(axis=1, keepdims=True)
+        by_class_sum = _divide(centred, total * mass)
+    return (by_class_sum.T @ similarity)[anchor_classes, np.arange(len(weights))]

@@ -8,7 +8,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from adaprl.pdl import inputs
 from adaprl.pdl.base import PairwiseEstimator
-from adaprl.pdl.losses import AbsoluteError
+from adaprl.pdl.weights import AbsoluteError
 
 
 class PairwiseDifferenceRegressor(RegressorMixin, PairwiseEstimator):

@@ -1,13 +1,106 @@
-"""The anchor weighting methods, by name."""
+"""Learn the anchors' weights, by a rule of thumb or by optimisation.
 
-from dataclasses import fields, replace
-from typing import Any
+The optimising methods minimise L(w) + L(u) * penalty(w) over weights w that are non-negative and
+sum to 1. L-BFGS-B moves non-negative variables that are normalised into weights, so unwanted
+anchors end at exactly zero. The loss's kinks are rounded off, less at each stage.
+"""
+
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any, Protocol
 
 import numpy as np
+from scipy.optimize import Bounds, minimize
 from sklearn.cluster import KMeans
 
-from adaprl.pdl.losses import ValidationLoss
-from adaprl.pdl.simplex import Penalty, optimal_weights
+# (smoothing, tolerance), both relative to the objective at the start of the stage.
+_ROUGH_STAGE = (3e-2, 1e-5)
+_FINE_STAGES = ((3e-3, 1e-8), (3e-4, 1e-8))
+_MAX_RUNS_PER_STAGE = 3
+# Keeps the gradient of the KL term finite at a weight of zero.
+_LOG_FLOOR = 1e-9
+
+
+class ValidationLoss(Protocol):
+    """What weight learning needs to know about a model on its validation rows."""
+
+    start: np.ndarray
+    """The weights before learning, u."""
+    groups: np.ndarray
+    """A group number per anchor. Every group keeps the total weight it has in `start`."""
+    anchor_errors: np.ndarray
+    """Each anchor's own mean absolute error."""
+
+    def __call__(self, weights: np.ndarray, smoothing: float = 0.0) -> tuple[float, np.ndarray]:
+        """The loss and its gradient. `smoothing` is the width over which kinks are rounded."""
+
+
+def row_shares(n_rows: int, row_weight: np.ndarray | None) -> np.ndarray:
+    return np.full(n_rows, 1 / n_rows) if row_weight is None else row_weight / row_weight.sum()
+
+
+class AbsoluteError:
+    """Mean absolute error of the weighted mean of `predictions`, shaped (rows, anchors)."""
+
+    def __init__(
+        self, predictions: np.ndarray, y: np.ndarray, row_weight: np.ndarray | None = None
+    ) -> None:
+        n_rows, n_anchors = predictions.shape
+        # The weights sum to 1, so the mean's residual is the mean of the residuals.
+        self.residuals = predictions - y[:, None]
+        self.shares = row_shares(n_rows, row_weight)
+        self.start = np.full(n_anchors, 1 / n_anchors)
+        self.groups = np.zeros(n_anchors, dtype=int)
+        self.anchor_errors = self.shares @ np.abs(self.residuals)
+
+    def __call__(self, weights: np.ndarray, smoothing: float = 0.0) -> tuple[float, np.ndarray]:
+        residual = self.residuals @ weights
+        size = np.sqrt(residual**2 + smoothing**2)
+        slope = residual / size if smoothing else np.sign(residual)
+        return self.shares @ size, (self.shares * slope) @ self.residuals
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """l1_lambda * (1 - max w) + l2_lambda * |w| + kld_lambda * KL(w, u) / k, for k anchors.
+
+    With `penalty_form="talk"` the norm is squared and KL is not divided by k.
+    """
+
+    l1_lambda: float = 0.0
+    l2_lambda: float = 0.0
+    kld_lambda: float = 0.0
+    penalty_form: str = "pdll"
+
+    def __post_init__(self) -> None:
+        for name in ("l1_lambda", "l2_lambda", "kld_lambda"):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+                raise ValueError(f"{name} must be a finite number, 0 or more; got {value!r}.")
+        if self.penalty_form not in ("pdll", "talk"):
+            raise ValueError(f"penalty_form must be 'pdll' or 'talk'; got {self.penalty_form!r}.")
+
+    def __call__(
+        self, weights: np.ndarray, start: np.ndarray, leader: int | None
+    ) -> tuple[float, np.ndarray]:
+        """Value and gradient, with weights[leader] for max w; no leader, no L1 term."""
+        talk = self.penalty_form == "talk"
+        value, gradient = 0.0, np.zeros(len(weights))
+        if leader is not None:
+            value += self.l1_lambda * (1 - weights[leader])
+            gradient[leader] -= self.l1_lambda
+        if self.l2_lambda:
+            norm = np.sqrt(weights @ weights)
+            value += self.l2_lambda * (norm**2 if talk else norm)
+            gradient += self.l2_lambda * (2 if talk else 1 / norm) * weights
+        if self.kld_lambda:
+            strength = self.kld_lambda if talk else self.kld_lambda / len(weights)
+            ratio = weights / start + _LOG_FLOOR
+            log_ratio = np.log(ratio)
+            value += strength * (weights @ log_ratio)
+            gradient += strength * (log_ratio + 1 - _LOG_FLOOR / ratio)
+        return value, gradient
+
 
 PENALTIES = {
     "L2": Penalty(l2_lambda=0.1),
@@ -97,3 +190,72 @@ def cluster_weights(X_anchors: np.ndarray, groups: np.ndarray, start: np.ndarray
 
 def _members(groups: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(groups == group) for group in np.unique(groups)]
+
+
+class _Problem:
+    def __init__(self, loss: ValidationLoss, penalty: Penalty) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.start_loss = loss(loss.start)[0]
+        self.group_mass = np.bincount(loss.groups, loss.start)
+
+    def objective(self, weights: np.ndarray) -> float:
+        penalty, _ = self.penalty(weights, self.loss.start, int(weights.argmax()))
+        return self.loss(weights)[0] + self.start_loss * penalty
+
+    def descend(
+        self, weights: np.ndarray, leader: int | None, smoothing: float, tolerance: float
+    ) -> np.ndarray:
+        scale = max(self.objective(weights), 1e-9 * self.start_loss)
+        groups = self.loss.groups
+
+        def scaled_objective(variables: np.ndarray) -> tuple[float, np.ndarray]:
+            weights, factor = self._normalise(variables)
+            loss, loss_gradient = self.loss(weights, smoothing * scale)
+            penalty, penalty_gradient = self.penalty(weights, self.loss.start, leader)
+            gradient = loss_gradient + self.start_loss * penalty_gradient
+            gradient -= (np.bincount(groups, gradient * weights) / self.group_mass)[groups]
+            return (loss + self.start_loss * penalty) / scale, gradient * factor / scale
+
+        result = minimize(
+            scaled_objective,
+            weights,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(0, np.inf),
+            options={"ftol": tolerance, "gtol": 1e-8, "maxiter": 1000},
+        )
+        return self._normalise(result.x)[0]
+
+    def _normalise(self, variables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Weights with the right total in each group, and their factor over the variables."""
+        groups = self.loss.groups
+        totals = np.bincount(groups, variables)
+        if not totals.all():
+            # A trial step emptied a group, which then counts as unweighted.
+            return self._normalise(np.where(totals[groups] > 0, variables, self.loss.start))
+        factor = (self.group_mass / totals)[groups]
+        return variables * factor, factor
+
+
+def optimal_weights(loss: ValidationLoss, penalty: Penalty) -> np.ndarray:
+    """The best weights found, which are never worse than `loss.start`."""
+    problem = _Problem(loss, penalty)
+    if problem.start_loss == 0 or len(loss.start) == 1:
+        return loss.start
+    weights = problem.descend(loss.start, None, *_ROUGH_STAGE)
+    leader = None
+    if penalty.l1_lambda:
+        # 1 - max w is not convex, but it is linear once the heaviest anchor is named.
+        candidates = {*np.argsort(-weights)[:3].tolist(), int(loss.anchor_errors.argmin())}
+        trials = [problem.descend(weights, anchor, *_ROUGH_STAGE) for anchor in sorted(candidates)]
+        weights = min(trials, key=problem.objective)
+        leader = int(weights.argmax())
+    for smoothing, tolerance in _FINE_STAGES:
+        # L-BFGS-B can stall short of the optimum, so a stage that gained much runs again.
+        for _ in range(_MAX_RUNS_PER_STAGE):
+            before = problem.objective(weights)
+            weights = problem.descend(weights, leader, smoothing, tolerance)
+            if problem.objective(weights) > before * (1 - smoothing):
+                break
+    return min(loss.start, weights, key=problem.objective)

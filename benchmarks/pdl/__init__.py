@@ -1,1 +1,1 @@
-"""The Pairwise Difference Learning study, and the comparison with the pdll package."""
+"""The Pairwise Difference Learning study."""

@@ -22,8 +22,7 @@ from adaprl.pdl import (
     PairwiseDifferenceClassifier,
     PairwiseDifferenceRegressor,
 )
-from adaprl.pdl.losses import AbsoluteError
-from adaprl.pdl.weights import learn_weights
+from adaprl.pdl.weights import AbsoluteError, learn_weights
 from benchmarks.errors import UserError
 
 Task = Literal["classification", "regression"]

@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from adaprl.pdl import PairwiseDifferenceClassifier, PairwiseDifferenceRegressor
 from benchmarks.errors import UserError
 from benchmarks.harness.options import StudyOptions
-from benchmarks.pdl import openml, runner
+from benchmarks.pdl import datasets, runner
 from benchmarks.report import pdl_page
 from benchmarks.studies import tasks
 from data_prep.errors import DataError
@@ -94,15 +94,15 @@ def test_an_unknown_learner_is_named():
 
 
 def test_id_lists():
-    assert len(set(openml.CLASSIFICATION_IDS)) == 99
-    assert len(set(openml.REGRESSION_IDS)) == 231
+    assert len(set(datasets.CLASSIFICATION_IDS)) == 99
+    assert len(set(datasets.REGRESSION_IDS)) == 231
 
 
 def test_load_asks_by_id_and_caches(monkeypatch, tmp_path):
     X, y = pd.DataFrame({"a": [1]}), pd.Series([2])
     fetch = Mock(return_value=(X, y))
-    monkeypatch.setattr(openml, "fetch_openml", fetch)
-    loaded = openml.load(61, tmp_path)
+    monkeypatch.setattr(datasets, "fetch_openml", fetch)
+    loaded = datasets.load_openml(61, tmp_path)
     assert loaded[0] is X and loaded[1] is y
     fetch.assert_called_once_with(
         data_id=61, data_home=str(tmp_path), as_frame=True, return_X_y=True
@@ -113,9 +113,9 @@ def test_load_asks_by_id_and_caches(monkeypatch, tmp_path):
     "outcome", [URLError("no route"), ValueError("checksum"), [(pd.DataFrame(), None)]]
 )
 def test_load_failures_are_data_errors(monkeypatch, tmp_path, outcome):
-    monkeypatch.setattr(openml, "fetch_openml", Mock(side_effect=outcome))
+    monkeypatch.setattr(datasets, "fetch_openml", Mock(side_effect=outcome))
     with pytest.raises(DataError, match="data set 61"):
-        openml.load(61, tmp_path)
+        datasets.load_openml(61, tmp_path)
 
 
 @pytest.mark.parametrize("use_prior", [None, "auto"])

@@ -8,8 +8,7 @@ from scipy.special import rel_entr
 from sklearn.base import clone
 
 from adaprl.pdl import WEIGHTING_METHODS
-from adaprl.pdl.losses import AbsoluteError
-from adaprl.pdl.weights import learn_weights
+from adaprl.pdl.weights import AbsoluteError, learn_weights
 
 
 def problem(seed, rows=30, anchors=10):
