@@ -1,1 +1,1 @@
-"""Where each data set comes from, and parsers to plain tables and arrays. No torch."""
+"""Where each data set comes from, and parsers to plain tables and arrays. Needs no torch."""

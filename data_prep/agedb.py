@@ -62,7 +62,7 @@ def parse_name(name: str) -> Label | None:
 
 
 def load(data_dir: Path, cache_dir: Path, limit: int | None = None) -> FaceSet:
-    """Faces by id: those in agedb/crops/, or else agedb/AgeDB/ cropped once into `cache_dir`."""
+    """Load the faces by id, from agedb/crops/ or else agedb/AgeDB/, cropped into `cache_dir`."""
     faces, skipped, are_crops = _list_faces(data_dir)
     faces = subset(faces, limit)
     notes: dict[str, int] = {}
@@ -99,7 +99,7 @@ def _list_faces(data_dir: Path) -> tuple[list[Face], dict[str, str], bool]:
 
 
 def _listed_names(folder: Path) -> list[str]:
-    """The file names in AgeDB-DIR's agedb.csv, if the user has it."""
+    """Return the file names in AgeDB-DIR's agedb.csv, if the user has it."""
     path = folder / "agedb.csv"
     if not path.is_file():
         return []
@@ -121,7 +121,7 @@ def _crop(faces: list[Face], cache_dir: Path, skipped: dict[str, str]) -> tuple[
 
 
 def cached_crop(content: bytes, cache_dir: Path) -> tuple[Path, bool]:
-    """The file of this image's crop, and whether a face was found. If not, it is the centre."""
+    """Return the path of the image's crop, and whether it shows a face or only the centre."""
     folder = cache_dir / _cache_name()
     key = hashlib.sha256(content).hexdigest()
     paths = {True: folder / f"{key}.jpg", False: folder / f"{key}-no-face.jpg"}
@@ -143,7 +143,7 @@ def cached_crop(content: bytes, cache_dir: Path) -> tuple[Path, bool]:
 
 
 def find_face(image: Image.Image) -> tuple[int, int, int, int] | None:
-    """The largest face with a margin, as (left, top, right, bottom)."""
+    """Return the largest face with a margin, as (left, top, right, bottom)."""
     small = image.convert("L")
     small.thumbnail((_SEARCH_SIZE, _SEARCH_SIZE))
     side = min(small.size)

@@ -1,4 +1,4 @@
-"""Every data set by name, and fetching and verifying them."""
+"""Look up, fetch and verify any data set by its name."""
 
 from collections.abc import Collection
 from importlib import import_module
@@ -11,16 +11,16 @@ from data_prep.source import Source, file_hash, is_generated
 
 
 def _sources() -> dict[str, Source]:
-    """Each `Source` at a parser's top level or in its `SOURCES`, so that none needs listing."""
+    """Find each `Source` at a module's top level, in its `SOURCES`, or in an index."""
     modules = [module.name for module in iter_modules([str(Path(__file__).parent)])]
-    parsers = [import_module(f"data_prep.{name}") for name in modules if name not in _ABOVE]
+    parsers = [import_module(f"data_prep.{name}") for name in modules if name not in _IMPORTERS]
     found = [x for parser in parsers for x in vars(parser).values() if isinstance(x, Source)]
     found += [x for parser in parsers for x in getattr(parser, "SOURCES", {}).values()]
     found += [x.source for x in (*real_tables.TABLES.values(), *real_series.SETS.values())]
     return {source.name: source for source in sorted(found, key=lambda source: source.name)}
 
 
-_ABOVE = ("catalog", "generated")
+_IMPORTERS = ("catalog", "generated")  # of this module; scanning them would be circular
 SOURCES = _sources()
 
 

@@ -20,7 +20,7 @@ _VOTES = ["count", "hate_speech", "offensive_language"]
 
 
 def load(data_dir: Path) -> pd.DataFrame:
-    """Columns `text` and `y`, sorted by both. `y` is (2 · hate + offensive) / votes, 0 to 2."""
+    """Load the columns `text` and `y`, sorted. `y` is (2 · hate + offensive) / votes, 0 to 2."""
     path = SOURCE.path(data_dir, _FILE)
     table = read_table(SOURCE, path, [*_VOTES, "tweet"], dtype=str, keep_default_na=False)
     votes = numbers(SOURCE, path, table[_VOTES], "int32")

@@ -1,6 +1,6 @@
-"""Puts a source's files in place: all of them, checked, or none.
+"""Download a data set's files, and move them into place only once all are there and checked.
 
-What a failed fetch did receive waits in a hidden folder for the next one.
+A failed fetch keeps what it received in a hidden folder, for the next one to resume from.
 """
 
 import contextlib
@@ -21,7 +21,9 @@ from data_prep.transfer import transfer
 
 
 def is_complete(source: Source, data_dir: Path) -> bool:
-    return source.is_present(data_dir) and not (source.piecemeal and _pending(source, data_dir))
+    return source.is_present(data_dir) and not (
+        source.files_are_independent and _pending(source, data_dir)
+    )
 
 
 def install(source: Source, data_dir: Path, accept_sha256: Collection[str] = ()) -> None:
@@ -59,7 +61,7 @@ def _failure(source: Source, data_dir: Path, cause: str) -> DataError:
 
 @contextlib.contextmanager
 def _staging(data_dir: Path, folder: str) -> Iterator[Path]:
-    """A scratch folder, held by one process at a time. Only its `raw` outlasts a failure."""
+    """Lock a scratch folder for this process. After a failure, only its `raw` folder is kept."""
     lock, staging = FileLock(data_dir / f".{folder}.lock"), data_dir / f".{folder}.partial"
     try:
         lock.acquire(blocking=False)
@@ -106,25 +108,33 @@ def _fetch(
     """Fetch a file from the first of its addresses that gives the right one."""
     path, causes = with_parents(staging / "raw" / file.name), []
     for url in (file.url, *file.mirrors):
-        take = partial(_take, source, replace(file, url=url), path, staging / "work", ready, accept)
+        extract = partial(
+            _check_and_extract,
+            source,
+            replace(file, url=url),
+            path,
+            staging / "work",
+            ready,
+            accept,
+        )
         try:
             if path.exists() or transfer(url, path):
                 # Pieces from an earlier answer may belong to another file, so only a download
                 # in one piece can be refused, or offered to the user with its checksum.
                 with contextlib.suppress(DataError):
-                    return take()
+                    return extract()
                 transfer(url, path, resume=False)
-            return take()
+            return extract()
         except DataError as error:
             path.unlink(missing_ok=True)
             causes.append(str(error))
     raise DataError("\n".join(causes))
 
 
-def _take(
+def _check_and_extract(
     source: Source, file: Download, path: Path, work: Path, ready: Path, accept: Collection[str]
 ) -> None:
-    """The download itself stays as it came, in case a later one fails."""
+    """Check a download, and put its files in `ready`. It is left unchanged, for a later retry."""
     if file.convert:
         path = shutil.copyfile(path, work / path.name)
     _check(source, file, path, [*accept, *file.other_sha256])
@@ -163,7 +173,7 @@ def _unpack(file: Download, path: Path, ready: Path) -> None:
 
 
 def _select(names: Sequence[str], patterns: Sequence[str], origin: str) -> dict[Path, str]:
-    """Where each wanted member goes. Only the end that matched is kept, so none can escape."""
+    """Map saved paths to the members wanted. A path is the end that matched, so none escapes."""
     members = {name: PurePosixPath(name.replace("\\", "/")) for name in names}
     usable = [name for name, path in members.items() if _is_plain(path)]
     selected: dict[Path, str] = {}

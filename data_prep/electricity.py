@@ -24,7 +24,7 @@ _SIX_ALONE = FRAGMENT.with_name("electricity_6x26304.csv")
 
 
 def load(data_dir: Path) -> pd.DataFrame:
-    """Columns "0", "1", ... and lastly "OT", indexed by date; the same from either layout."""
+    """Load the columns "0", "1", ... and lastly "OT", indexed by date, from either layout."""
     files = SOURCE.files(data_dir)
     if not files:
         raise SOURCE.missing(data_dir, "electricity.txt.gz or electricity.csv")
@@ -38,7 +38,7 @@ def load(data_dir: Path) -> pd.DataFrame:
 
 
 def load_six(data_dir: Path) -> pd.DataFrame:
-    """The first six clients, from the whole set or from a file of them alone."""
+    """Load the first six clients, from the whole set or from a file of them alone."""
     files = SIX.files(data_dir)
     if not files:
         raise SIX.missing(data_dir, "electricity.txt.gz or electricity.csv")
@@ -50,7 +50,7 @@ def load_six(data_dir: Path) -> pd.DataFrame:
 
 
 def load_fragment(data_dir: Path) -> pd.DataFrame:
-    """203 clients for 1,000 hours. For smoke runs only: no result on it is an ECL result."""
+    """Load 203 clients for 1,000 hours, for smoke runs: no result on them is an ECL result."""
     path = data_dir / FRAGMENT
     if not path.is_file():
         raise DataError(f"There is no {path}. For the whole set: {SOURCE.instructions(data_dir)}")

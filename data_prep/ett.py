@@ -14,7 +14,7 @@ _COMMIT = "1d16c8f4f943005d613b5bc962e9eeb06058cf07"
 
 
 def load(data_dir: Path, name: str) -> pd.DataFrame:
-    """The seven `CHANNELS` of "etth1", "etth2", "ettm1" or "ettm2", indexed by date."""
+    """Load the seven `CHANNELS` of "etth1", "etth2", "ettm1" or "ettm2", indexed by date."""
     source = SOURCES.get(name.lower())
     if source is None:
         raise DataError(f"There is no ETT set {name!r}. Choose from {', '.join(SOURCES)}.")

@@ -66,7 +66,7 @@ class FaceSet:
         return len(self.names)
 
     def pixels(self, index: int, size: int) -> np.ndarray:
-        """The image's central square as uint8 RGB, shaped (size, size, 3)."""
+        """Return the image's central square as uint8 RGB, shaped (size, size, 3)."""
         try:
             image = decode(self.images[index].read())
         except UNREADABLE as error:
@@ -80,7 +80,7 @@ class FaceSet:
 
 
 def decode(content: bytes) -> Image.Image:
-    """An upright RGB image, whatever the file's colour mode and EXIF orientation."""
+    """Decode to an upright RGB image, whatever the file's colour mode and EXIF orientation."""
     image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
     if image.mode.startswith("I;16"):  # `convert` would clip 16-bit grey, not scale it
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
@@ -98,13 +98,13 @@ def is_image_name(name: str) -> bool:
 
 
 def image_files(folder: Path) -> list[Path]:
-    """The images in `folder` and below, by name."""
+    """Return the images in `folder` and below, by name."""
     files = (path for path in folder.rglob("*") if is_image_name(path.name) and is_data_file(path))
     return sorted(files, key=lambda path: (path.name, path))
 
 
 def subset(items: Sequence[T], limit: int | None) -> list[T]:
-    """At most `limit` of `items`, drawn with a fixed seed and kept in their order."""
+    """Return at most `limit` of `items`, drawn with a fixed seed and kept in their order."""
     if limit is not None and limit < 1:
         raise ValueError(f"limit must be at least 1, got {limit}")
     # RandomState's stream is frozen across NumPy versions; Generator's is not.

@@ -129,7 +129,7 @@ def write_ett(path: Path, channels: list[str], step: str, seed: int) -> None:
 
 
 def write_electricity(folder: Path, fragment: Path, first_hour: str) -> None:
-    """The official headerless layout, and the same numbers as the dated fragment."""
+    """Write the official headerless layout, and the same numbers as a dated fragment."""
     names = [*map(str, range(_CLIENTS - 1)), "OT"]
     table = pd.DataFrame(np.rint(400 + 50 * _cycles(4, _CLIENTS)), columns=names)
     write_csv(table, folder / "electricity.txt.gz", header=False)

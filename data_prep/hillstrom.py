@@ -18,7 +18,7 @@ _AMOUNTS = ["history", "spend"]
 
 
 def load(data_dir: Path) -> pd.DataFrame:
-    """One row per customer, sorted. `segment` is the arm; equal rows are different customers."""
+    """Load a row per customer, sorted. `segment` is the arm. Equal rows are different people."""
     files = SOURCE.files(data_dir)
     if not files:
         raise SOURCE.missing(data_dir, _FILE)

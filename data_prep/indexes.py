@@ -63,7 +63,7 @@ class Entry:
 
     @property
     def file_names(self) -> list[str]:
-        """The names in the data directory. A packaged set has a file there only if generated."""
+        """The names in the data directory; for a packaged set, that of its generated file."""
         names = [Path(path).name for path in self.paths]
         if self.is_packaged:
             return [f"{self.name}.generated{'.json' if names[0].endswith('.json') else '.csv'}"]

@@ -44,7 +44,7 @@ class Panel:
 
 
 def load(data_dir: Path, first_day: int = 500, last_day: int | None = None) -> Panel:
-    """The days from `first_day` to `last_day`, both included.
+    """Load the days from `first_day` to `last_day`, both included.
 
     A first pass over the keys finds each row's final place. The second puts batches straight
     there, so the features (316 bytes a row) are held only once.
@@ -70,7 +70,7 @@ def load(data_dir: Path, first_day: int = 500, last_day: int | None = None) -> P
 def _plan(
     paths: list[Path], first_day: int, last_day: int | None
 ) -> tuple[list[np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
-    """Each file's mask of wanted rows, those rows' final places, and the sorted symbol and day."""
+    """Return each file's mask of wanted rows, their final places, and the sorted symbol and day."""
     wanted, parts = [], []
     for path in paths:
         keys = _read_keys(path)
@@ -109,7 +109,7 @@ def _read_keys(path: Path) -> np.ndarray:
 
 
 def _wanted_values(path: Path, mask: np.ndarray) -> Iterator[np.ndarray]:
-    """Batches of the masked rows' `_VALUES`, in the file's order."""
+    """Yield batches of the masked rows' `_VALUES`, in the file's order."""
     if not mask.any():
         return
     start = 0

@@ -14,7 +14,7 @@ _UPLOAD = KaggleResource("nkitgupta/jigsaw-regression-based-data", members=(_FIL
 
 
 def load(data_dir: Path) -> pd.DataFrame:
-    """Columns `text` and `y`, sorted by both. Rows with no score are left out."""
+    """Load the columns `text` and `y`, sorted by both. Rows with no score are left out."""
     return _read(data_dir)[0]
 
 

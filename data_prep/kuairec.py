@@ -28,7 +28,7 @@ class KuaiRec:
 
 
 def load(data_dir: Path) -> KuaiRec:
-    """The small matrix. `play_duration` is never read: it is the label's numerator."""
+    """Load the small matrix. `play_duration` is never read: it is the label's numerator."""
     path = SOURCE.path(data_dir, _MATRIX)
     columns = [*_IDS, "watch_ratio", "video_duration"]
     table = read_table(SOURCE, path, columns, usecols=lambda name: name in columns)
@@ -36,7 +36,7 @@ def load(data_dir: Path) -> KuaiRec:
 
 
 def load_sample(data_dir: Path) -> KuaiRec:
-    """The sample, which has no `video_duration`."""
+    """Load the sample, which has no `video_duration`."""
     path = SAMPLE.path(data_dir, _SAMPLE)
     table = read_table(SAMPLE, path, header=None)
     if table.shape[1] != 3:

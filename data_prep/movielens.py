@@ -20,7 +20,7 @@ COLUMNS = ["user", "movie", "gender", "age", "occupation", "zip", "year", "ratin
 
 
 def load(data_dir: Path) -> pd.DataFrame:
-    """One row per rating, with `COLUMNS`, sorted by user and movie."""
+    """Load one row per rating, with `COLUMNS`, sorted by user and movie."""
     ratings_path, users_path, movies_path = (SOURCE.path(data_dir, name) for name in _CHECKSUMS)
     ratings = _read_ratings(ratings_path)
     users = _read_users(users_path)

@@ -27,7 +27,7 @@ TABLES: dict[str, Literal["classification", "regression"]] = _INDEX["task"].to_d
 
 
 def load(data_dir: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
-    """Float features and the target (whole numbers for classes), sorted by their values."""
+    """Load float features and the target (whole numbers for classes), sorted by their values."""
     if name not in TABLES:
         raise DataError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}.")
     path = data_dir / SOURCE.folder / _file(name)
@@ -41,12 +41,12 @@ def load(data_dir: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def available(data_dir: Path) -> list[str]:
-    """The names of the tables that are in place."""
+    """Return the names of the tables that are in place."""
     return [name for name in TABLES if (data_dir / SOURCE.folder / _file(name)).is_file()]
 
 
 def values_hash(table: pd.DataFrame) -> str:
-    """A checksum that depends on neither number formatting nor compression."""
+    """Return a checksum that depends on neither number formatting nor compression."""
     return hashlib.sha256(table.to_numpy(dtype="<f4").tobytes()).hexdigest()
 
 
@@ -105,6 +105,6 @@ SOURCE = Source(
     exact_counts=False,  # each table is usable without the others
     checksums={Path(file.name).name: file.checksum for file in _DOWNLOADS if not file.convert},
     downloads=_DOWNLOADS,
-    piecemeal=True,
+    files_are_independent=True,
     download_mb=0.5,
 )

@@ -34,7 +34,7 @@ def with_parents(path: Path) -> Path:
 
 
 def find(folder: Path, pattern: str) -> list[Path]:
-    """The shallowest matches in `folder`, or in the folders that unpacking by hand adds."""
+    """Return the shallowest matches in `folder`, or in the folders that unpacking by hand adds."""
     for prefix in ("", "*/", "*/*/"):
         if matches := sorted(path for path in folder.glob(prefix + pattern) if is_data_file(path)):
             return matches
@@ -61,7 +61,7 @@ class DamagedFileError(DataError):
 
 @dataclass(frozen=True)
 class Download:
-    """One URL. It is saved as `name`, or, given `members`, is a zip to take those files from.
+    """A file to download and save as `name` or, given `members`, a zip to take those from.
 
     A member pattern matches the end of a path in the archive, and that end is the path saved.
     """
@@ -100,12 +100,12 @@ class Source:
     checksums: Mapping[str, str] = field(default_factory=dict)
     downloads: tuple[Download, ...] = ()
     # True where the files are usable one by one, so that a fetch adds those that are missing.
-    piecemeal: bool = False
+    files_are_independent: bool = False
     on_kaggle: KaggleResource | None = None
     download_mb: float | None = None
 
     def files(self, data_dir: Path) -> list[Path]:
-        """The files that the parser reads and that exist now."""
+        """Return the files that the parser reads and that exist now."""
         folder = data_dir / self.folder
         named = [path for name in self.required for path in find(folder, name)[:1]]
         return named + (self.locate(folder) if self.locate else [])
@@ -116,7 +116,7 @@ class Source:
         return has_named and (self.locate is None or bool(self.locate(folder)))
 
     def can_fetch(self) -> bool:
-        """Whether a fetch could work without the user's help. Opens no connection."""
+        """Return whether a fetch could work without the user's help. Opens no connection."""
         return self.on_kaggle.is_ready() if self.on_kaggle else bool(self.downloads)
 
     def manual_steps(self, data_dir: Path) -> str:
@@ -132,7 +132,7 @@ class Source:
         return f"Run `adaprl data fetch {self.name}`{needs}. By hand: {self.manual_steps(data_dir)}"
 
     def path(self, data_dir: Path, name: str) -> Path:
-        """The file called `name`, or an error that says how to get it."""
+        """Return the file called `name`, or raise an error that says how to get it."""
         if matches := find(data_dir / self.folder, name):
             return matches[0]
         raise self.missing(data_dir, name)

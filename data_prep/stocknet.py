@@ -18,7 +18,7 @@ _MONTH = 20  # trading days
 
 
 def load(data_dir: Path) -> Panel:
-    """A row per stock and day. The target is the next trading day's return, in percent.
+    """Load a row per stock and day. The target is the next trading day's return, in percent.
 
     Symbols number the tickers alphabetically, and days number the trading dates.
     """
@@ -46,7 +46,7 @@ def load(data_dir: Path) -> Panel:
 
 
 def _features(prices: pd.DataFrame) -> pd.DataFrame:
-    """Ratios known at the day's close. NaN until there is enough history."""
+    """Compute features known at the day's close. They are NaN until there is enough history."""
     level = np.log(prices["Adj Close"])
     daily = 100 * level.diff()
     intraday = 100 * np.log(prices["Close"] / prices["Open"])
@@ -69,13 +69,13 @@ def _features(prices: pd.DataFrame) -> pd.DataFrame:
 
 
 def _weight(prices: pd.DataFrame) -> pd.Series:
-    """1 for a stock that traded $100 million a day of late, and 1/8 more per factor of ten."""
+    """Weigh a stock that lately traded $100 million a day as 1, plus 1/8 per factor of ten."""
     traded = (prices["Close"] * prices["Volume"]).rolling(_MONTH, min_periods=1).mean()
     return np.log10(traded.clip(lower=100)) / 8
 
 
 def read_stocks(data_dir: Path) -> list[pd.DataFrame]:
-    """Each ticker's prices and volumes by date, in the order of the symbols."""
+    """Read each ticker's prices and volumes by date, in the order of the symbols."""
     paths = SOURCE.files(data_dir)
     if not paths:
         raise SOURCE.missing(data_dir, "<TICKER>.csv files")
@@ -114,6 +114,6 @@ SOURCE = Source(
         Download(github_url(_REPOSITORY, _COMMIT, f"price/raw/{file}"), file, sha256)
         for file, sha256 in _CHECKSUMS.items()
     ),
-    piecemeal=True,
+    files_are_independent=True,
     download_mb=7.6,
 )

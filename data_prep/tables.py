@@ -26,7 +26,7 @@ def read_table(
     stream: IO[bytes] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """Read `path` (or its contents, as `stream`), which must have rows and all of `columns`."""
+    """Read `path`, or its contents in `stream`. It must have rows, and all of `columns`."""
     try:
         with warnings.catch_warnings():
             # A column of mixed types is reported by `numbers`, with its row.
@@ -76,7 +76,7 @@ def _float_or_nan(cell: Any) -> float:
 
 
 def dates(source: Source, path: Path, column: pd.Series) -> pd.DatetimeIndex:
-    """Distinct dates, written year first, with dashes or slashes."""
+    """Parse distinct dates that are written year first, with dashes or slashes."""
     text = column.astype(str).str.replace("/", "-")
     parsed = pd.DatetimeIndex(pd.to_datetime(text, format="ISO8601", errors="coerce"), name="date")
     if parsed.hasnans:
@@ -88,7 +88,7 @@ def dates(source: Source, path: Path, column: pd.Series) -> pd.DatetimeIndex:
 
 
 def read_series(source: Source, path: Path, channels: Iterable[str] = ()) -> pd.DataFrame:
-    """A CSV of a `date` column and numeric channels, as floats on an evenly spaced index."""
+    """Read a CSV of a `date` column and numeric channels, as floats on an evenly spaced index."""
     table = read_table(source, path, ["date", *channels])
     series = numbers(source, path, table.drop(columns="date"))
     series = series.set_axis(dates(source, path, table["date"])).sort_index()
@@ -99,7 +99,7 @@ def read_series(source: Source, path: Path, channels: Iterable[str] = ()) -> pd.
 
 
 def indexed(source: Source, path: Path, table: pd.DataFrame, key: str) -> pd.DataFrame:
-    """`table` indexed and sorted by the whole numbers in `key`, which must not repeat."""
+    """Index and sort `table` by the whole numbers in `key`, which must not repeat."""
     ids = pd.Index(numbers(source, path, table[[key]], "int32")[key])
     if ids.has_duplicates:
         raise source.damaged(path, f"{key} {ids[ids.duplicated()][0]} occurs twice")
@@ -107,7 +107,7 @@ def indexed(source: Source, path: Path, table: pd.DataFrame, key: str) -> pd.Dat
 
 
 def require_ids(source: Source, path: Path, table: pd.DataFrame, ids: pd.Series) -> None:
-    """The side table read from `path` must describe every one of `ids`."""
+    """Raise an error unless `table`, read from `path`, has a row for each of `ids`."""
     unknown = pd.Index(ids.unique()).difference(table.index)
     if len(unknown):
         cause = f"it lacks {len(unknown):,} of the {ids.name} values in use, such as {unknown[0]}"

@@ -29,7 +29,7 @@ _AGE = re.compile(r"(\d{1,3})_")
 
 
 def load(data_dir: Path, limit: int | None = None) -> FaceSet:
-    """Distinct faces by name, from the sample's tar or from a folder of the images.
+    """Load distinct faces by name, from the sample's tar or from a folder of the images.
 
     A folder with more than `SAMPLE_SIZE` is cut down by the rule that made the tar.
     """
@@ -71,7 +71,7 @@ def _list_images(data_dir: Path) -> list[tuple[str, ImageFile]]:
 
 
 def _distinct(faces: list[Face], skipped: dict[str, str]) -> list[Face]:
-    """One face per picture, so that none lands on both sides of a split."""
+    """Keep one face per picture, so that none lands on both sides of a split."""
     by_content = defaultdict(list)
     for face in faces:
         try:

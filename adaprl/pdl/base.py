@@ -31,7 +31,7 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _default_learner(self) -> Any:
-        """The base learner that `estimator=None` stands for."""
+        """Return the base learner that `estimator=None` stands for."""
 
     @abstractmethod
     def _fit_targets(self, y: np.ndarray, weight: Any) -> np.ndarray:
@@ -39,27 +39,27 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _groups(self, y: np.ndarray) -> np.ndarray:
-        """The stratum of each numeric target."""
+        """Return the stratum of each numeric target."""
 
     @abstractmethod
     def _pair_targets(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """What g learns for rows with these numeric targets."""
+        """Return the targets that g learns for pairs of rows with these numeric targets."""
 
     @abstractmethod
     def _pair_output(self, features: np.ndarray) -> np.ndarray:
-        """The value of g for each row of pair features."""
+        """Return the value of g for each row of pair features."""
 
     @abstractmethod
     def _encode_targets(self, y: np.ndarray) -> np.ndarray:
-        """Numeric targets of validation rows."""
+        """Return the numeric targets of validation rows."""
 
     @abstractmethod
     def _start_weights(self) -> np.ndarray:
-        """The anchor weights from which learning starts."""
+        """Return the anchor weights from which learning starts."""
 
     @abstractmethod
     def _validation_loss(self, X: np.ndarray, y: np.ndarray, weight: Any) -> ValidationLoss:
-        """The loss on these rows as a function of the anchor weights."""
+        """Return the loss on these rows as a function of the anchor weights."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the base learner on pairs of rows, and keep the anchors.
@@ -175,14 +175,14 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         return self
 
     def _active_anchors(self) -> tuple[np.ndarray, np.ndarray]:
-        """The indices of the anchors that have weight, and those weights with a sum of 1."""
+        """Return the indices of the anchors that have weight, and those weights with a sum of 1."""
         given = self.sample_weight_
         weight = np.ones(len(self.X_anchors_)) if given is None else np.asarray(given)
         active = np.flatnonzero(weight)
         return active, weight[active] / weight.sum()
 
     def _g(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """g over rows whose leading axes broadcast, in the shape of those axes."""
+        """Evaluate g on rows whose leading axes broadcast. The result has those axes."""
         features = pairs.pair_features(first, second, pairs.feature_dtype(self.estimator_))
         output = np.asarray(self._pair_output(features), dtype=float)
         return output.reshape(np.broadcast_shapes(first.shape, second.shape)[:-1])
@@ -207,7 +207,7 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         return np.concatenate([compute(X[chunk]) for chunk in pairs.chunks(len(X), per_row)])
 
     def _mean_over_loops(self, X: Any, score: Callable[..., np.ndarray]) -> np.ndarray:
-        """Weighted mean of score(g(x, a), g(a, b), g(b, x)), with the anchors set in a ring."""
+        """Average score(g(x, a), g(a, b), g(b, x)) over neighbours a, b in a ring of anchors."""
         X = inputs.rows(self, X)
         active, weight = self._active_anchors()
         # Shuffled, or sorted training data would make every b resemble its a.

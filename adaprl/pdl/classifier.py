@@ -17,7 +17,7 @@ from adaprl.pdl.weights import ValidationLoss, row_shares
 
 
 class ClassUncertainty(NamedTuple):
-    """Per row: total = aleatoric (the anchors' own doubt) + epistemic (their disagreement)."""
+    """Per row, total = aleatoric (within each anchor) + epistemic (between the anchors)."""
 
     total: np.ndarray
     aleatoric: np.ndarray
@@ -98,12 +98,12 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
         return bool(smallest < 5 and (self.n_classes_ == 2 or largest <= 2 * smallest))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable of `classes_` for each row."""
+        """Return the most probable of `classes_` for each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities shaped (rows, classes), in the order of `classes_`."""
+        """Return probabilities shaped (rows, classes), in the order of `classes_`."""
         X = inputs.rows(self, X)
         active, weight = self._active_anchors()
         use_prior = self.decide_use_prior()
@@ -123,20 +123,20 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
         return result.round(14)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
+        """Return the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def predict_similarity_samples(self, X: Any) -> np.ndarray:
-        """Similarity to every anchor, whatever its weight, shaped (rows, anchors)."""
+        """Return the similarity to every anchor, whatever its weight, shaped (rows, anchors)."""
         return self._all_similarities(inputs.rows(self, X))
 
     def predict_proba_samples(self, X: Any) -> np.ndarray:
-        """Every anchor's posterior, shaped (rows, anchors, classes)."""
+        """Return every anchor's posterior, shaped (rows, anchors, classes)."""
         return anchor_posteriors(self.predict_similarity_samples(X), self.y_anchors_, self.prior_)
 
     def score_difference(self, X: Any, y: Any) -> float:
-        """Mean absolute error of the similarities between these rows and the anchors."""
+        """Return the mean absolute error of the similarities between these rows and the anchors."""
         X, y = inputs.labelled_rows(self, X, y)
         same = y[:, None] == self.classes_[self.y_anchors_]
         return float(np.abs(self._all_similarities(X) - same).mean())
@@ -148,19 +148,19 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
         X = inputs.rows(self, X)
         active, weight = self._active_anchors()
 
-        def doubt(q: np.ndarray) -> np.ndarray:
+        def spread(q: np.ndarray) -> np.ndarray:
             return (entr(q) if kind == "entropy" else q * (1 - q)).sum(axis=-1)
 
         def total_and_aleatoric(rows: np.ndarray) -> np.ndarray:
             similarity = self._similarity(rows, active)
             posteriors = anchor_posteriors(similarity, self.y_anchors_[active], self.prior_)
-            return np.column_stack([doubt(weight @ posteriors), doubt(posteriors) @ weight])
+            return np.column_stack([spread(weight @ posteriors), spread(posteriors) @ weight])
 
         total, aleatoric = self._in_chunks(X, len(active), total_and_aleatoric).T.clip(min=0)
         return ClassUncertainty(total, aleatoric, (total - aleatoric).clip(min=0))
 
     def loop_violation(self, X: Any) -> np.ndarray:
-        """The chance that g calls exactly two of the pairs (x, a), (a, b), (b, x) the same class.
+        """Return the chance that g matches the classes in just two of (x, a), (a, b) and (b, x).
 
         No labelling allows that. The mean is over anchors a, b.
         """
@@ -260,7 +260,7 @@ class BrierScore:
 
 
 def _other_classes(prior: np.ndarray) -> np.ndarray:
-    """Row c holds the prior given that the class is not c."""
+    """Return a matrix whose row c is the prior given that the class is not c."""
     others = prior * (1 - np.eye(len(prior)))
     return others / others.sum(axis=1, keepdims=True)
 
@@ -268,7 +268,7 @@ def _other_classes(prior: np.ndarray) -> np.ndarray:
 def anchor_posteriors(
     similarity: np.ndarray, anchor_classes: np.ndarray, prior: np.ndarray
 ) -> np.ndarray:
-    """Each anchor's posterior, shaped (rows, anchors, classes)."""
+    """Return each anchor's posterior, shaped (rows, anchors, classes)."""
     posteriors = (1 - similarity)[:, :, None] * _other_classes(prior)[anchor_classes]
     posteriors[:, np.arange(len(anchor_classes)), anchor_classes] = similarity
     return posteriors
@@ -277,7 +277,7 @@ def anchor_posteriors(
 def _class_sums(
     similarity: np.ndarray, weights: np.ndarray, anchor_classes: np.ndarray, n_classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Per class: the weighted sum of similarities, and the sum of the weights."""
+    """Return, for each class, the weighted sum of similarities and the sum of the weights."""
     by_class = weights[:, None] * (anchor_classes[:, None] == np.arange(n_classes))
     return similarity @ by_class, by_class.sum(axis=0)
 
@@ -293,7 +293,7 @@ def class_probabilities(
     prior: np.ndarray,
     use_prior: bool,
 ) -> np.ndarray:
-    """The mean of the anchors' posteriors, or else each class's mean similarity, normalised."""
+    """Average the anchors' posteriors, or else normalise each class's mean similarity."""
     same, mass = _class_sums(similarity, weights, anchor_classes, len(prior))
     if use_prior:
         # Rounding can put `same` a hair above `mass`.
@@ -311,7 +311,7 @@ def weight_gradient(
     use_prior: bool,
     upstream: np.ndarray,
 ) -> np.ndarray:
-    """Gradient of sum(upstream * class_probabilities) in the weights, at fixed class totals."""
+    """Differentiate sum(upstream * class_probabilities) in the weights, at fixed class totals."""
     if use_prior:
         by_class_sum = upstream - upstream @ _other_classes(prior).T
     else:

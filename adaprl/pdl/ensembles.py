@@ -29,7 +29,7 @@ class _Tree(NamedTuple):
 
 
 def supports(learner: Any) -> bool:
-    """Whether the fitted learner's output is a plain sum or mean of its trees' leaves."""
+    """Return whether the fitted learner's output is a plain sum or mean of its trees' leaves."""
     if type(learner) is HistGradientBoostingRegressor:
         has_no_link = learner.loss in ("squared_error", "absolute_error", "quantile")
         return has_no_link and learner.is_categorical_ is None

@@ -21,7 +21,7 @@ def as_pandas(X: Any) -> Any:
 def training_data(
     model: Any, X: Any, y: Any, sample_weight: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """Record X's columns on the model; return X, y and the weights, less rows of weight zero."""
+    """Record X's columns on the model, and return X, y and the weights of the rows with weight."""
     X = as_pandas(X)
     categories = find_categories(X)
     rows, y = _checked_X_y(model, encode(X, categories), y)
@@ -34,7 +34,7 @@ def training_data(
 
 
 def rows(model: Any, X: Any) -> np.ndarray:
-    """X encoded as it was in `fit`."""
+    """Encode X as it was encoded in `fit`."""
     check_is_fitted(model)
     X = as_pandas(X)
     if not hasattr(X, "columns") and all(known is None for known in model.categories_):
@@ -44,7 +44,7 @@ def rows(model: Any, X: Any) -> np.ndarray:
 
 
 def labelled_rows(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """X encoded as it was in `fit`, and a y that matches it."""
+    """Encode X as it was encoded in `fit`, and check that y matches it."""
     return _checked_X_y(model, rows(model, X), y)
 
 
@@ -56,7 +56,7 @@ def _checked_X_y(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def check_weights(sample_weight: Any, count: int, unit: str) -> np.ndarray | None:
-    """A copy of `count` non-negative weights, some of them positive; None stays None."""
+    """Check and copy `count` non-negative weights, some of them positive. None stays None."""
     if sample_weight is None:
         return None
     weight = check_array(
@@ -72,12 +72,12 @@ def check_weights(sample_weight: Any, count: int, unit: str) -> np.ndarray | Non
 
 
 def take(weight: np.ndarray | None, mask: np.ndarray) -> np.ndarray | None:
-    """The weights of some rows, if there are weights."""
+    """Return the weights of some rows, if there are weights."""
     return None if weight is None else weight[mask]
 
 
 def find_categories(X: Any) -> list[list | None]:
-    """Each column's categories, with None for a numeric one. Empty unless X is a data frame."""
+    """List each column's categories, or None for a numeric one. Empty unless X is a data frame."""
     if not isinstance(X, pd.DataFrame):
         return []
     return [_column_categories(column) for _, column in X.items()]

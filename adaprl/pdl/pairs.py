@@ -22,18 +22,18 @@ FORESTS = (
 
 
 def feature_dtype(learner: Any) -> type:
-    """Trees work in float32; handing them that saves a copy and changes no result."""
+    """Return float32 for trees, which work in it: that saves a copy and changes no result."""
     return np.float32 if isinstance(learner, (BaseDecisionTree, *FORESTS)) else np.float64
 
 
 def chunks(n_items: int, values_per_item: int) -> list[slice]:
-    """Slices over the items that each cover about `CHUNK_VALUES` values, or one item."""
+    """Cut the items into slices of about `CHUNK_VALUES` values, and at least one item each."""
     step = max(1, CHUNK_VALUES // values_per_item)
     return [slice(start, start + step) for start in range(0, n_items, step)]
 
 
 def pair_features(first: np.ndarray, second: np.ndarray, dtype: type) -> np.ndarray:
-    """Rows [a, b, a - b]. The leading axes of the two arrays broadcast and are flattened."""
+    """Build the rows [a, b, a - b]. The leading axes of the arrays broadcast and are flattened."""
     *leading, width = np.broadcast_shapes(first.shape, second.shape)
     features: np.ndarray = np.empty((*leading, 3, width), dtype=dtype)
     _fill(features, first, second)
@@ -49,7 +49,7 @@ def _fill(features: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
 def indexed_pair_features(
     X: np.ndarray, first: np.ndarray, second: np.ndarray, dtype: type
 ) -> np.ndarray:
-    """Features of the pairs (X[first], X[second]), with temporaries of one chunk at most."""
+    """Build the features of the pairs (X[first], X[second]), one chunk at a time."""
     width = X.shape[1]
     columns = np.ascontiguousarray(X.T)
     # Stored column by column, which is how learners read their training data fastest.
@@ -63,7 +63,7 @@ def indexed_pair_features(
 def choose_pairs(
     n_rows: int, n_features: int, max_pairs: int | str | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """All ordered pairs, self-pairs included, or a uniform sample of them without repeats."""
+    """Choose all ordered pairs, self-pairs included, or a uniform sample without repeats."""
     n_all = n_rows**2
     if max_pairs == "auto":
         max_pairs = min(AUTO_MAX_PAIRS, max(1, AUTO_MAX_VALUES // (3 * n_features)))
@@ -85,7 +85,7 @@ def _check_memory(n_pairs: int, n_features: int) -> None:
 
 
 def stratified_subset(groups: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Sorted indices of `size` random rows: one from each group, the rest in proportion."""
+    """Draw the sorted indices of `size` rows: one from each group, the rest in proportion."""
     if size >= len(groups):
         return np.arange(len(groups))
     # Taking the smallest within-group quantiles takes the same share of every group.

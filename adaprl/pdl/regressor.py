@@ -69,7 +69,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, PairwiseEstimator):
         self.validation_fraction = validation_fraction
 
     def predict(self, X: Any, force_symmetry: bool = True, *, return_std: bool = False) -> Any:
-        """The weighted mean over anchors and, with `return_std`, their standard deviation.
+        """Return the weighted mean over anchors and, with `return_std`, their standard deviation.
 
         Without `force_symmetry`, anchor i predicts y_i + g(x, x_i), at half the cost.
         """
@@ -87,11 +87,11 @@ class PairwiseDifferenceRegressor(RegressorMixin, PairwiseEstimator):
         return tuple(result.T) if return_std else result
 
     def predict_samples(self, X: Any) -> np.ndarray:
-        """Every anchor's prediction, whatever its weight, shaped (rows, anchors)."""
+        """Return every anchor's prediction, whatever its weight, shaped (rows, anchors)."""
         return self._all_samples(inputs.rows(self, X))
 
     def loop_violation(self, X: Any) -> np.ndarray:
-        """Root mean square of g(x, a) + g(a, b) + g(b, x) over anchors a, b. Ideally 0."""
+        """Return the root mean square of g(x, a) + g(a, b) + g(b, x) over anchors; ideally 0."""
         return np.sqrt(self._mean_over_loops(X, lambda xa, ab, bx: np.square(xa + ab + bx)))
 
     def _samples(self, rows: np.ndarray, anchors: np.ndarray, symmetric: bool = True) -> np.ndarray:

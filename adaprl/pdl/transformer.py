@@ -88,7 +88,7 @@ class PDCDataTransformer(TransformerMixin, BaseEstimator):
         }
 
     def transform(self, X: Any, y: Any = None) -> Any:
-        """The encoded X or, given y, the encoded pair (X, y)."""
+        """Return the encoded X or, given y, the encoded pair (X, y)."""
         check_is_fitted(self)
         encoded = np.asarray(
             self.preprocessing_.transform(pd.DataFrame(as_pandas(X))), dtype=np.float32
@@ -100,7 +100,7 @@ class PDCDataTransformer(TransformerMixin, BaseEstimator):
         return encoded, self.preprocessing_y_.transform(_column(y))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the output columns."""
+        """Return the names of the output columns."""
         check_is_fitted(self)
         return self.preprocessing_.get_feature_names_out(input_features)
 

@@ -32,7 +32,7 @@ class ValidationLoss(Protocol):
     """Each anchor's own mean absolute error."""
 
     def __call__(self, weights: np.ndarray, smoothing: float = 0.0) -> tuple[float, np.ndarray]:
-        """The loss and its gradient. `smoothing` is the width over which kinks are rounded."""
+        """Return the loss and its gradient, with kinks rounded over the width `smoothing`."""
 
 
 def row_shares(n_rows: int, row_weight: np.ndarray | None) -> np.ndarray:
@@ -81,14 +81,14 @@ class Penalty:
             raise ValueError(f"penalty_form must be 'pdll' or 'talk'; got {self.penalty_form!r}.")
 
     def __call__(
-        self, weights: np.ndarray, start: np.ndarray, leader: int | None
+        self, weights: np.ndarray, start: np.ndarray, heaviest: int | None
     ) -> tuple[float, np.ndarray]:
-        """Value and gradient, with weights[leader] for max w; no leader, no L1 term."""
+        """Return the value and gradient. `heaviest` indexes max w; None drops that term."""
         talk = self.penalty_form == "talk"
         value, gradient = 0.0, np.zeros(len(weights))
-        if leader is not None:
-            value += self.l1_lambda * (1 - weights[leader])
-            gradient[leader] -= self.l1_lambda
+        if heaviest is not None:
+            value += self.l1_lambda * (1 - weights[heaviest])
+            gradient[heaviest] -= self.l1_lambda
         if self.l2_lambda:
             norm = np.sqrt(weights @ weights)
             value += self.l2_lambda * (norm**2 if talk else norm)
@@ -152,7 +152,7 @@ def check_method(method: str, options: dict[str, Any], argument: str = "method")
 def learn_weights(
     loss: ValidationLoss, X_anchors: np.ndarray, method: str, **options: Any
 ) -> np.ndarray:
-    """Anchor weights that sum to 1. `options` override the fields of the method's `Penalty`."""
+    """Learn anchor weights that sum to 1. `options` override fields of the method's `Penalty`."""
     check_method(method, options)
     if method == CLUSTERING:
         return cluster_weights(X_anchors, loss.groups, loss.start)
@@ -177,7 +177,7 @@ def _pruned_weights(loss: ValidationLoss, penalty: Penalty) -> np.ndarray:
 
 
 def cluster_weights(X_anchors: np.ndarray, groups: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Within each group, equal weights on the anchors nearest to its k-means centroids."""
+    """Within each group, weigh equally the anchors nearest to its k-means centroids."""
     weights = np.zeros(len(start))
     for members in _members(groups):
         rows = X_anchors[members]
@@ -204,7 +204,7 @@ class _Problem:
         return self.loss(weights)[0] + self.start_loss * penalty
 
     def descend(
-        self, weights: np.ndarray, leader: int | None, smoothing: float, tolerance: float
+        self, weights: np.ndarray, heaviest: int | None, smoothing: float, tolerance: float
     ) -> np.ndarray:
         scale = max(self.objective(weights), 1e-9 * self.start_loss)
         groups = self.loss.groups
@@ -212,7 +212,7 @@ class _Problem:
         def scaled_objective(variables: np.ndarray) -> tuple[float, np.ndarray]:
             weights, factor = self._normalise(variables)
             loss, loss_gradient = self.loss(weights, smoothing * scale)
-            penalty, penalty_gradient = self.penalty(weights, self.loss.start, leader)
+            penalty, penalty_gradient = self.penalty(weights, self.loss.start, heaviest)
             gradient = loss_gradient + self.start_loss * penalty_gradient
             gradient -= (np.bincount(groups, gradient * weights) / self.group_mass)[groups]
             return (loss + self.start_loss * penalty) / scale, gradient * factor / scale
@@ -228,7 +228,7 @@ class _Problem:
         return self._normalise(result.x)[0]
 
     def _normalise(self, variables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Weights with the right total in each group, and their factor over the variables."""
+        """Scale each group's variables to its total, and return the weights and the factors."""
         groups = self.loss.groups
         totals = np.bincount(groups, variables)
         if not totals.all():
@@ -239,23 +239,23 @@ class _Problem:
 
 
 def optimal_weights(loss: ValidationLoss, penalty: Penalty) -> np.ndarray:
-    """The best weights found, which are never worse than `loss.start`."""
+    """Minimise the penalised loss. The result is never worse than `loss.start`."""
     problem = _Problem(loss, penalty)
     if problem.start_loss == 0 or len(loss.start) == 1:
         return loss.start
     weights = problem.descend(loss.start, None, *_ROUGH_STAGE)
-    leader = None
+    heaviest = None
     if penalty.l1_lambda:
         # 1 - max w is not convex, but it is linear once the heaviest anchor is named.
         candidates = {*np.argsort(-weights)[:3].tolist(), int(loss.anchor_errors.argmin())}
         trials = [problem.descend(weights, anchor, *_ROUGH_STAGE) for anchor in sorted(candidates)]
         weights = min(trials, key=problem.objective)
-        leader = int(weights.argmax())
+        heaviest = int(weights.argmax())
     for smoothing, tolerance in _FINE_STAGES:
         # L-BFGS-B can stall short of the optimum, so a stage that gained much runs again.
         for _ in range(_MAX_RUNS_PER_STAGE):
             before = problem.objective(weights)
-            weights = problem.descend(weights, leader, smoothing, tolerance)
+            weights = problem.descend(weights, heaviest, smoothing, tolerance)
             if problem.objective(weights) > before * (1 - smoothing):
                 break
     return min(loss.start, weights, key=problem.objective)

@@ -105,7 +105,7 @@ def cross_validate(
     seed: int,
     use_prior: bool | str = True,
 ) -> dict[str, list[float]]:
-    """Test scores per fold: macro F1 for classification, MAE for regression.
+    """Return the test scores per fold: macro F1 for classification, MAE for regression.
 
     "alone" and "pdl" train on the whole training fold. Regression adds "uniform" and each of
     `WEIGHTINGS`: one model, trained without the 30% of the fold on which the weights are learnt.
