@@ -55,8 +55,7 @@ def fetch(
 def verify(name: str, data_dir: Path) -> str:
     """Parse a data set, and say in one line how it compares with the official files."""
     source = lookup(name)
-    if not source.files(data_dir):
-        raise source.missing(data_dir, "files")
+    source.require_files(data_dir, "files")
     counts = source.count(data_dir)
     summary = ", ".join(f"{count:,} {label}" for label, count in counts.items())
     if is_generated(data_dir) and source.generate:

@@ -16,6 +16,7 @@ _URL = github_url(
     "electricity/electricity.txt.gz",
 )
 _LAYOUTS = ("electricity.csv", "electricity.txt.gz", "electricity.txt")
+_WANTED = "electricity.txt.gz or electricity.csv"
 # Not the recording date, but the one in the CSV that the forecasting literature uses.
 FIRST_HOUR = "2016-07-01 02:00"
 FRAGMENT = Path("electricity_partial/electricity_203x1000.csv")
@@ -25,10 +26,7 @@ _SIX_ALONE = FRAGMENT.with_name("electricity_6x26304.csv")
 
 def load(data_dir: Path) -> pd.DataFrame:
     """Load the columns "0", "1", ... and lastly "OT", indexed by date, from either layout."""
-    files = SOURCE.files(data_dir)
-    if not files:
-        raise SOURCE.missing(data_dir, "electricity.txt.gz or electricity.csv")
-    path = files[0]
+    path = SOURCE.require_files(data_dir, _WANTED)[0]
     if path.suffix == ".csv":
         return read_series(SOURCE, path, ["OT"])
     series = numbers(SOURCE, path, read_table(SOURCE, path, header=None))
@@ -39,13 +37,11 @@ def load(data_dir: Path) -> pd.DataFrame:
 
 def load_six(data_dir: Path) -> pd.DataFrame:
     """Load the first six clients, from the whole set or from a file of them alone."""
-    files = SIX.files(data_dir)
-    if not files:
-        raise SIX.missing(data_dir, "electricity.txt.gz or electricity.csv")
-    alone = files[0].name == _SIX_ALONE.name
-    series = read_series(SIX, files[0], _SIX_CLIENTS) if alone else load(data_dir)
+    path = SIX.require_files(data_dir, _WANTED)[0]
+    is_alone = path.name == _SIX_ALONE.name
+    series = read_series(SIX, path, _SIX_CLIENTS) if is_alone else load(data_dir)
     if not set(_SIX_CLIENTS) <= set(series):
-        raise SIX.damaged(files[0], "it lacks some of the columns 0 to 5")
+        raise SIX.damaged(path, "it lacks some of the columns 0 to 5")
     return series[_SIX_CLIENTS]
 
 

@@ -19,10 +19,7 @@ _AMOUNTS = ["history", "spend"]
 
 def load(data_dir: Path) -> pd.DataFrame:
     """Load a row per customer, sorted. `segment` is the arm. Equal rows are different people."""
-    files = SOURCE.files(data_dir)
-    if not files:
-        raise SOURCE.missing(data_dir, _FILE)
-    path, columns = files[0], _LABELS + _COUNTS + _AMOUNTS
+    path, columns = SOURCE.require_files(data_dir, _FILE)[0], _LABELS + _COUNTS + _AMOUNTS
     table = read_table(SOURCE, path, columns)[columns]
     table[_COUNTS] = numbers(SOURCE, path, table[_COUNTS], "int32")
     table[_AMOUNTS] = numbers(SOURCE, path, table[_AMOUNTS])

@@ -135,9 +135,7 @@ def _open(path: Path) -> Iterator[pq.ParquetFile]:
 
 
 def _partitions(data_dir: Path) -> list[Path]:
-    paths = SOURCE.files(data_dir)
-    if not paths:
-        raise SOURCE.missing(data_dir, "train.parquet/partition_id=*/part-0.parquet")
+    paths = SOURCE.require_files(data_dir, "train.parquet/partition_id=*/part-0.parquet")
     # Fewer partitions make a shorter history, but a gap would join distant days.
     present = {int(path.parent.name[-1]) for path in paths}
     if gaps := set(range(min(present), max(present))) - present:

@@ -137,6 +137,12 @@ class Source:
             return matches[0]
         raise self.missing(data_dir, name)
 
+    def require_files(self, data_dir: Path, what: str) -> list[Path]:
+        """Return `files`, or raise an error that says how to get `what` if there are none."""
+        if files := self.files(data_dir):
+            return files
+        raise self.missing(data_dir, what)
+
     def missing(self, data_dir: Path, what: str) -> DataError:
         folder = data_dir / self.folder
         return DataError(f"{self.title}: no {what} in {folder}. {self.instructions(data_dir)}")

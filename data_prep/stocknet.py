@@ -76,9 +76,7 @@ def _weight(prices: pd.DataFrame) -> pd.Series:
 
 def read_stocks(data_dir: Path) -> list[pd.DataFrame]:
     """Read each ticker's prices and volumes by date, in the order of the symbols."""
-    paths = SOURCE.files(data_dir)
-    if not paths:
-        raise SOURCE.missing(data_dir, "<TICKER>.csv files")
+    paths = SOURCE.require_files(data_dir, "<TICKER>.csv files")
     return [_read_stock(path) for path in sorted(paths, key=lambda path: path.stem)]
 
 

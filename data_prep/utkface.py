@@ -48,9 +48,7 @@ def load(data_dir: Path, limit: int | None = None) -> FaceSet:
 
 
 def _list_images(data_dir: Path) -> list[tuple[str, ImageFile]]:
-    files = SOURCE.files(data_dir)
-    if not files:
-        raise SOURCE.missing(data_dir, f"images and no {_TAR}")
+    files = SOURCE.require_files(data_dir, f"images and no {_TAR}")
     if files[0].name != _TAR:
         return [(path.name, ImageFile(path)) for path in files]
     path = files[0]
