@@ -196,14 +196,17 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
 
             if ensembles.supports(self.estimator_):
                 return ensembles.predict_pairs(self.estimator_, rows, anchors, anchor_first)
-        return self._g(anchors, rows[:, None]) if anchor_first else self._g(rows[:, None], anchors)
+        blocks = (rows[chunk, None] for chunk in pairs.chunks(len(rows), 3 * anchors.size))
+        return np.concatenate(
+            [self._g(anchors, x) if anchor_first else self._g(x, anchors) for x in blocks]
+        )
 
     def _in_chunks(
         self, X: np.ndarray, n_anchors: int, compute: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """Apply `compute` to as many rows at a time as can be paired with the anchors."""
-        # A pair takes its features going in and, at most, a value per class coming out.
-        per_row = n_anchors * (3 * X.shape[1] + getattr(self, "n_classes_", 1))
+        # A pair takes at most a value per class, and a few temporary ones.
+        per_row = n_anchors * (8 + getattr(self, "n_classes_", 1)) + 6 * X.shape[1]
         return np.concatenate([compute(X[chunk]) for chunk in pairs.chunks(len(X), per_row)])
 
     def _mean_over_loops(self, X: Any, score: Callable[..., np.ndarray]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Predict for every pair of a row and an anchor with an ensemble of trees, in compiled code.
 
-scikit-learn walks each pair down each tree. Here all of a row's anchors go down together: a split
-on the row's own value is decided once, and a node is read once for all the anchors that reach it.
+scikit-learn walks each pair down each tree, and waits on memory and on mispredicted branches. Here
+all pairs go down together, so each node is read once, and the pairs' features are never stored.
 The leaves are added in the same order, so the result is the same to the last bit.
 """
 
@@ -44,6 +44,9 @@ def predict_pairs(
 
     For a classifier, g is the probability of the second class. It uses the learner's threads.
     """
+    if learner.n_features_in_ != 3 * rows.shape[1] or rows.shape[1] != anchors.shape[1]:
+        # The compiled code checks no index.
+        raise ValueError("The base learner, the rows and the anchors differ in their features.")
     is_forest = type(learner) in FORESTS
     if is_forest:
         trees = [_forest_tree(member.tree_) for member in learner.estimators_]
@@ -51,16 +54,21 @@ def predict_pairs(
     else:
         trees = [_boosted_tree(member.nodes) for (member,) in learner._predictors]
         start, threads = learner._baseline_prediction.item(), _openmp_effective_n_threads()
-    columns = np.ascontiguousarray(anchors.T)
+    # Each feature of a pair is a part from its row minus a part from its anchor.
+    x, a = rows.T, anchors.T
+    no_x, no_a = np.zeros_like(x), np.zeros_like(a)
+    row_parts = np.vstack([no_x, x, -x] if anchor_first else [x, no_x, x])
+    anchor_parts = np.vstack([-a, no_a, -a] if anchor_first else [no_a, -a, a]).copy()
 
     def sum_leaves(block: np.ndarray) -> np.ndarray:
-        total = np.full((len(block), len(anchors)), start)
+        total = np.full((block.shape[1], len(anchors)), start)
+        work = np.empty((2, total.size), np.uint64)
         for tree in trees:
-            _add_leaves(total, block, columns, tree, anchor_first, is_forest)
+            _add_leaves(total, block, anchor_parts, tree, is_forest, work)
         return total
 
     with ThreadPoolExecutor(threads) as pool:
-        blocks = np.array_split(np.ascontiguousarray(rows), threads)
+        blocks = [block.copy() for block in np.array_split(row_parts, threads, axis=1)]
         total = np.concatenate(list(pool.map(sum_leaves, blocks)))
     return total / len(trees) if is_forest else total
 
@@ -71,69 +79,52 @@ def _forest_tree(tree: Any) -> _Tree:
 
 
 def _boosted_tree(nodes: np.ndarray) -> _Tree:
-    names = ("left", "right", "feature_idx", "num_threshold", "missing_go_to_left", "value")
-    return _Tree(*(np.ascontiguousarray(nodes[name]) for name in names))
-
-
-@jit
-def _goes_right(value: float, threshold: float, missing_goes_left: int, as_float32: bool) -> int:
-    if as_float32:
-        value = np.float32(value)  # type: ignore[assignment]
-    return int((value > threshold) | (np.isnan(value) & (missing_goes_left == 0)))
+    names = ("right", "feature_idx", "num_threshold", "missing_go_to_left", "value")
+    left = np.where(nodes["is_leaf"], 0, nodes["left"])
+    return _Tree(left, *(np.ascontiguousarray(nodes[name]) for name in names))
 
 
 @jit
 def _add_leaves(
     total: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
+    row_parts: np.ndarray,
+    anchor_parts: np.ndarray,
     tree: _Tree,
-    anchor_first: bool,
     as_float32: bool,
+    work: np.ndarray,
 ) -> None:
-    """Add the tree's leaf for each row and anchor to `total`. `columns` is the anchors, transposed.
+    """Add the tree's leaf for each row and anchor to `total`.
 
-    The anchors at a node are `order[low:high]`, which each split partitions as quicksort would.
+    A pair is one integer, with its row in the upper 32 bits. The pairs at a node are
+    `pairs[low:high]`, which each split partitions as quicksort would. Indices are unsigned, which
+    spares numba's check for negative ones.
     """
-    width, n_anchors = columns.shape
-    order, to_right = np.empty(n_anchors, np.uint32), np.empty(n_anchors, np.uint32)
-    waiting = np.empty((n_anchors, 3), np.int64)  # node, low and high of the branches left to do
-    for row in range(len(rows)):
-        for anchor in range(n_anchors):
-            order[anchor] = anchor
-        waiting[0, 0], waiting[0, 1], waiting[0, 2], n_waiting = 0, 0, n_anchors, 1
-        while n_waiting:
-            n_waiting -= 1
-            node, low, high = waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2]
-            while tree.left[node] > 0:
-                # The features are three blocks: the first of the pair, the second, the difference.
-                block = (tree.feature[node] >= width) + (tree.feature[node] >= 2 * width)
-                column = tree.feature[node] - block * width
-                threshold, missing_left = tree.threshold[node], tree.missing_goes_left[node]
-                own = rows[row, column]
-                if block == anchor_first:
-                    right = _goes_right(own, threshold, missing_left, as_float32)
-                    node = tree.right[node] if right else tree.left[node]
-                    continue
-                shift = own if block == 2 else 0.0
-                sign = -1.0 if block == 2 and not anchor_first else 1.0
-                middle, n_right = low, 0
-                # Writing to both sides, and advancing one, avoids an unpredictable branch.
-                for place in range(low, high):
-                    anchor = order[np.uint64(place)]
-                    value = sign * (columns[np.uint64(column), anchor] - shift)
-                    right = _goes_right(value, threshold, missing_left, as_float32)
-                    order[np.uint64(middle)], to_right[np.uint64(n_right)] = anchor, anchor
-                    middle, n_right = middle + 1 - right, n_right + right
-                for place in range(n_right):
-                    order[np.uint64(middle + place)] = to_right[place]
-                if middle == low:
-                    node = tree.right[node]
-                    continue
-                if n_right:
-                    waiting[n_waiting, 0] = tree.right[node]
-                    waiting[n_waiting, 1], waiting[n_waiting, 2] = middle, high
-                    n_waiting += 1
-                node, high = tree.left[node], middle
+    pairs, to_right = work[0], work[1]
+    zero, one, bits, lower = np.uint64(0), np.uint64(1), np.uint64(32), np.uint64(2**32 - 1)
+    size = zero
+    for row in range(total.shape[0]):
+        for anchor in range(total.shape[1]):
+            pairs[size] = row << 32 | anchor
+            size += one
+    waiting = [(0, zero, size)]
+    while waiting:
+        node, low, high = waiting.pop()
+        while tree.left[node] > 0 and low < high:
+            feature, threshold = np.uint64(tree.feature[node]), tree.threshold[node]
+            missing_goes_right = tree.missing_goes_left[node] == 0
+            middle, n_right = low, zero
             for place in range(low, high):
-                total[row, order[np.uint64(place)]] += tree.value[node]
+                pair = pairs[place]
+                value = row_parts[feature, pair >> bits] - anchor_parts[feature, pair & lower]
+                value = np.float32(value) if as_float32 else value
+                is_right = not value <= threshold if missing_goes_right else value > threshold
+                # Writing to both sides, and advancing one, avoids an unpredictable branch.
+                pairs[middle] = to_right[n_right] = pair
+                middle, n_right = middle + one - np.uint64(is_right), n_right + np.uint64(is_right)
+            for place in range(n_right):
+                pairs[middle + place] = to_right[place]
+            if n_right:
+                waiting.append((np.int64(tree.right[node]), middle, high))
+            node, high = np.int64(tree.left[node]), middle
+        for place in range(low, high):
+            total[pairs[place] >> bits, pairs[place] & lower] += tree.value[node]
