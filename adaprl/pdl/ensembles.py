@@ -13,7 +13,7 @@ from joblib import effective_n_jobs
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
-from adaprl.kernels.jit import jit
+from adaprl.jit import jit
 from adaprl.pdl.pairs import FORESTS
 
 
