@@ -6,8 +6,8 @@ Its `rule`, if any, then chooses or transforms the series.
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
@@ -236,16 +236,3 @@ _RULES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     # Two or more boardings an hour in the first two weeks, which precede every test period.
     "busy_stops": lambda frame: frame.loc[:, frame.iloc[:336].mean() >= 2],
 }
-
-EXCHANGE_RATE, ILLNESS, M4_HOURLY, M3_MONTHLY, TOURISM_MONTHLY = (
-    replace(entry.source, official_counts={"steps": entry.length})
-    for entry in SETS.values()
-    if entry.since == 1
-)
-load_exchange_rate = partial(load_frame, name="exchange-rate")
-load_illness = partial(load_frame, name="illness")
-load_m4_hourly = partial(load, name="m4-hourly")
-
-
-def load_monthly(source: Source, data_dir: Path) -> list[np.ndarray]:
-    return load(data_dir, source.name)

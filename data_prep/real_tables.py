@@ -48,8 +48,7 @@ class RealTable(Entry):
 
 
 TABLES = RealTable.read_index("real_tables.csv")
-ENTRIES = {name: table for name, table in TABLES.items() if table.since == 1}
-SOURCES = {name: table.source for name, table in ENTRIES.items()}
+SOURCES = {name: table.source for name, table in TABLES.items() if table.since == 1}
 
 
 def load(data_dir: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
