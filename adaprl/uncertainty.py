@@ -19,21 +19,30 @@ def to_variance(raw: Tensor, floor: float = VARIANCE_FLOOR) -> Tensor:
 
 
 class LastLayer(nn.Linear):
-    """A linear layer that autocast leaves alone: bfloat16 would move ages above 64 in halves."""
+    """A linear layer that runs in at least float32, under autocast or with half-precision weights.
+
+    In bfloat16, a prediction above 64 could only move in steps of a half.
+    """
 
     def forward(self, features: Tensor) -> Tensor:
         device = features.device.type
-        if device == "meta" or not torch.is_autocast_enabled(device):
-            return super().forward(features)
-        with torch.autocast(device, enabled=False):
-            return super().forward(features.to(self.weight.dtype))
+        if device != "meta" and torch.is_autocast_enabled(device):
+            with torch.autocast(device, enabled=False):
+                return self._in_full_precision(features)
+        if self.weight.dtype.itemsize < 4:
+            return self._in_full_precision(features)
+        return super().forward(features)
+
+    def _in_full_precision(self, features: Tensor) -> Tensor:
+        weight, bias = widen(self.weight), None if self.bias is None else widen(self.bias)
+        return functional.linear(features.to(weight.dtype), weight, bias)
 
 
 class GaussianHead(nn.Module):
     """A last layer that returns ``(mean, variance)``.
 
     Both are shaped (B,), or (B, targets) where ``targets`` is given. The variance is at least
-    ``floor``, and both stay in float32 under autocast.
+    ``floor``, and both are at least float32, even under autocast.
     """
 
     def __init__(
@@ -53,7 +62,7 @@ class GaussianHead(nn.Module):
 
 
 class VarianceHead(nn.Module):
-    """A variance from the main network's features, for AdaPRL without a second network.
+    """Predicts a variance from the main network's features, in place of a second network.
 
     It detaches the features. Train it by `gaussian_nll` on the detached prediction, and it leaves
     the main network's gradients as they are. The variance is shaped as in `GaussianHead`.

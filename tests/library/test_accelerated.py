@@ -1,5 +1,6 @@
 """The loss under DistributedDataParallel, torch.compile and gradient scaling."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -58,7 +59,7 @@ def test_a_compiled_step_is_one_graph_with_the_eager_gradients(device, backend, 
     def step(inputs, target, variance):
         prediction = model(inputs)
         pairs = pairwise_loss(prediction, target, variance, kind=kind, backend=backend)
-        return pairs + AdaPRLLoss(alpha=0)(prediction, target)
+        return pairs + AdaPRLLoss(kind=kind)(prediction, target, variance)
 
     # aot_eager traces as the default compiler does, and needs no C++ toolchain.
     compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
@@ -66,6 +67,34 @@ def test_a_compiled_step_is_one_graph_with_the_eager_gradients(device, backend, 
         given = inputs[:rows], target[:rows], variance[:rows]
         results = [torch.autograd.grad(f(*given), model.weight) for f in (step, compiled)]
         torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("own_generator", [False, True])
+def test_sparsity_compiles_to_one_graph_unless_it_has_its_own_generator(own_generator):
+    model, inputs, target, variance = problem()
+    loss = AdaPRLLoss(sparsity=0.5, generator=torch.Generator() if own_generator else None)
+    results = []
+    for function in (loss, torch.compile(loss, fullgraph=not own_generator, backend="aot_eager")):
+        (loss.generator or torch.default_generator).manual_seed(1)
+        results.append(torch.autograd.grad(function(model(inputs), target, variance), model.weight))
+    torch.testing.assert_close(*results)
+
+
+def test_the_manuals_model_trains_and_evaluates_with_bfloat16_weights():
+    page, names = Path(__file__).parents[2] / "docs" / "loops.md", {}
+    torch.manual_seed(0)
+    exec(re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1], names)
+    model, x, y = names["Model"]().bfloat16(), names["x"][:256], names["y"][:256]
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(60):
+        optimizer.zero_grad()
+        model(x, y)["loss"].backward()
+        optimizer.step()
+    prediction = model.eval()(x.bfloat16())["prediction"]
+    assert (prediction - x[:, 0]).square().mean() < 0.02
+    assert not torch.equal(prediction, prediction.bfloat16().float())
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(model(x)["prediction"], prediction)
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
