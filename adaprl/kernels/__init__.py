@@ -82,18 +82,20 @@ def _run_compiled_kernel(
 ) -> tuple[Tensor, Tensor]:
     options = Options(targets, squared, threshold, backend, alpha, with_l2)
     arguments = prediction, target, variance, mask, groups, options
-    if backend == "triton":
-        _require_triton(prediction)
-    elif kernel == "tiled":
+    if backend == "auto" and kernel == "tiled":
         return _tile_or_sort(*arguments)
+    if backend == "triton" and (reason := why_no_triton(prediction.device)):
+        raise ValueError(f'backend "triton" {reason}')
     return _load(kernel).over_all_pairs(*arguments)
 
 
-def _require_triton(prediction: Tensor) -> None:
+def why_no_triton(device: torch.device) -> str | None:
+    """Return what the Triton kernel lacks to run on this device, or None."""
     if not HAS_TRITON:
-        raise ValueError('backend "triton" needs the package triton, which is not installed')
-    if not (prediction.is_cuda or (prediction.is_cpu and _load("tiled").triton_interprets())):
-        raise ValueError(f'backend "triton" needs CUDA tensors; got {prediction.device}')
+        return "needs the package triton, which is not installed"
+    if device.type == "cuda" or (device.type == "cpu" and _load("tiled").triton_interprets()):
+        return None
+    return f"needs CUDA tensors; got {device}"
 
 
 def _tile_or_sort(prediction: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:

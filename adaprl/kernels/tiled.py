@@ -53,7 +53,9 @@ def over_all_pairs(
     shared = {"SQUARED": options.squared, "FLOAT": _TYPES[precision]}
     own_variances = variance is not None and variance.dim() > target.dim()
     with torch.cuda.device_of(prediction):
-        kernel, tile = (_tuner(), {}) if _worth_tuning(rows) else (pulls, TILES[0].all_kwargs())
+        kernel, tile = pulls, {**TILES[0].kwargs, "num_warps": TILES[0].num_warps}
+        if _worth_tuning(rows):
+            kernel, tile = _tuner(), {}
         kernel[(members * programs,)](
             *(prediction, target, variance, mask, groups, gradient, sums),
             rows=rows,

@@ -1,8 +1,9 @@
-"""`adaprl gpu-check`: does the loss, and does each domain, work on this device, and how fast?"""
+"""`adaprl gpu-check`: checks the loss and each domain on a device, and times them."""
 
 import platform
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
@@ -10,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from adaprl import pairwise_loss
+from adaprl import AdaPRLLoss, kernels, pairwise_loss
 from adaprl.reference import dense_pairwise_loss
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common import provenance
@@ -25,16 +27,17 @@ from benchmarks.harness.jobs import Job, execute
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import build_spec
 from benchmarks.harness.records import failed
-from benchmarks.speed import kernel
+from benchmarks.speed import kernel, together
 from data_prep import generated
 
 TOLERANCE = 1e-5  # of the loss, and of the gradient's largest value
+_DTYPES = ("float32", "bfloat16", "float16", "float64")
 _METHOD = "l2+adaprl"
 Check = dict[str, Any]
 
 
 def check(device: str, dense: bool) -> dict[str, Any]:
-    """Every step runs, whatever the ones before it found."""
+    """Run every check, even after one fails, and return the findings."""
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, one_thread():
         generated.write_all(data_dir := Path(folder))
@@ -42,7 +45,7 @@ def check(device: str, dense: bool) -> dict[str, Any]:
         for dataset, backbone in _one_of_each_domain():
             name = f"training: {dataset.name} {backbone or ''}".strip()
             steps[name] = partial(_train, dataset, backbone, data_dir, device)
-        steps["timing"] = partial(_time, device, dense)
+        steps |= _timings(device, dense)
         checks = {name: _attempt(name, step) for name, step in steps.items()}
     return {
         "passed": all(each["status"] != "failed" for each in checks.values()),
@@ -59,39 +62,57 @@ def check(device: str, dense: bool) -> dict[str, Any]:
 def _attempt(name: str, step: Callable[[], Check]) -> Check:
     try:
         outcome = step()
-    except Exception as error:  # whatever it is, the file has to tell us
+    except Exception as error:  # any error is a finding, and goes into the file
         outcome = {"status": "failed", "error": f"{type(error).__name__}: {error}"[:500]}
     say(f"{outcome['status']:9}{name}" + (f": {outcome['error']}" if "error" in outcome else ""))
     return outcome
 
 
 def _loss_checks(device: str) -> Iterator[tuple[str, Callable[[], Check]]]:
-    for (kind, threshold), dtype in product(kernel.CASES, ("float32", "bfloat16", "float16")):
-        step = partial(
-            _against_dense, device, getattr(torch, dtype), kind=kind, threshold=threshold
-        )
-        yield f"loss: {kind}, θ = {threshold:g}, {dtype}", step
+    for backend, (kind, threshold), dtype in product(("torch", "triton"), kernel.CASES, _DTYPES):
+        options = {"kind": kind, "threshold": threshold}
+        step = partial(_against_dense, device, backend, getattr(torch, dtype), **options)
+        yield f"loss: {backend}, {kind}, θ = {threshold:g}, {dtype}", step
+    yield "loss: auto, with L2", partial(_default_against_dense, device)
 
 
-def _against_dense(device: str, dtype: torch.dtype, **options: Any) -> Check:
-    """With ties, a mask and groups, through the path that GPUs take."""
+def _against_dense(device: str, backend: str, dtype: torch.dtype, **options: Any) -> Check:
+    """Compare one backend with the dense formula, with ties, a mask and groups."""
+    if backend == "triton" and (reason := kernels.why_no_triton(torch.device(device))):
+        return {"status": "skipped", "error": f"it {reason}"}
     prediction, target, variance = random_batch((600, 3))
-    prediction, target = prediction.detach().to(dtype), target.round(decimals=1)
-    mask, groups = variance > 0.3, torch.arange(600) % 2
-    exact = prediction.double().requires_grad_()
+    target, mask, groups = target.round(decimals=1), variance > 0.3, torch.arange(600) % 2
     area = groups[:, None] == groups
-    expected = dense_pairwise_loss(exact, target, variance, mask=mask, area=area, **options)
-    options |= {"mask": mask.to(device), "groups": groups.to(device), "backend": "torch"}
-    moved = prediction.requires_grad_().to(device)
-    found = pairwise_loss(moved, target.to(device), variance.to(device), **options)
+    moved = {"mask": mask.to(device), "groups": groups.to(device), "backend": backend}
+    return _compare(
+        partial(pairwise_loss, **moved, **options),
+        partial(dense_pairwise_loss, mask=mask, area=area, **options),
+        (prediction.to(dtype), target, variance),
+        device,
+    )
+
+
+def _default_against_dense(device: str) -> Check:
+    """Compare `AdaPRLLoss()` with the dense formula. A fallback to sorting is a failure here."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "AdaPRL's Triton kernel")
+        return _compare(AdaPRLLoss(), kernel.dense_loss, random_batch((600, 3)), device)
+
+
+def _compare(loss: Callable, dense: Callable, batch: tuple[Tensor, ...], device: str) -> Check:
+    """Run `loss` on the device and `dense` on the CPU in float64, and compare them."""
+    prediction, *others = batch
+    ours = prediction.detach().to(device).requires_grad_()
+    exact = prediction.detach().double().requires_grad_()
+    found, expected = loss(ours, *(x.to(device) for x in others)), dense(exact, *others)
     # Scaled as in training, or a float16 gradient would underflow.
-    torch.autograd.backward([1024 * expected, 1024 * found])
-    assert prediction.grad is not None and exact.grad is not None
+    gradient, exact_gradient = torch.autograd.grad([1024 * found, 1024 * expected], [ours, exact])
     loss_error = abs(found.item() / expected.item() - 1)
-    gradient_error = float((prediction.grad - exact.grad).abs().max() / exact.grad.abs().max())
-    agrees = loss_error < TOLERANCE and gradient_error < max(TOLERANCE, torch.finfo(dtype).eps)
-    errors = {"loss_error": loss_error, "gradient_error": gradient_error}
-    return {"status": "passed" if agrees else "failed"} | {k: f"{x:.2g}" for k, x in errors.items()}
+    difference = (gradient.cpu() - exact_gradient).abs().max()
+    gradient_error = float(difference / exact_gradient.abs().max())
+    agrees = loss_error < TOLERANCE and gradient_error < max(TOLERANCE, torch.finfo(ours.dtype).eps)
+    errors = {"loss_error": f"{loss_error:.2g}", "gradient_error": f"{gradient_error:.2g}"}
+    return {"status": "passed" if agrees else "failed", **errors}
 
 
 def _one_of_each_domain() -> Iterator[tuple[TrainedDataset, str | None]]:
@@ -105,7 +126,7 @@ def _one_of_each_domain() -> Iterator[tuple[TrainedDataset, str | None]]:
 
 
 def _train(dataset: TrainedDataset, backbone: str | None, data_dir: Path, device: str) -> Check:
-    """A tiny model, with the paper profile's optimiser, precision and fine-tuning."""
+    """Train a tiny model, with the paper profile's optimiser, precision and fine-tuning."""
     try:
         if dataset.extra:
             extras.require(dataset.extra)
@@ -123,6 +144,12 @@ def _train(dataset: TrainedDataset, backbone: str | None, data_dir: Path, device
     return {"status": "passed"} | {key: record[key] for key in ("precision", "seconds", "test")}
 
 
-def _time(device: str, dense: bool) -> Check:
-    small, cases = kernel.small_batch(device), kernel.ett_batch(device, dense)
-    return {"status": "measured", "small": small, "cases": cases}
+def _timings(device: str, dense: bool) -> dict[str, Callable[[], Check]]:
+    def measured(key: str, measure: Callable, *arguments: object) -> Callable[[], Check]:
+        return lambda: {"status": "measured", key: measure(device, *arguments)}
+
+    return {
+        "timing: each backend": measured("microseconds", kernel.backends, dense),
+        "timing: each type of loss": measured("cases", kernel.ett_batch, dense),
+        "timing: stacked runs": measured("runs", together.stacked_against_single),
+    }

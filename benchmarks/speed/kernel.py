@@ -1,4 +1,4 @@
-"""`adaprl speed`: the loss beside the dense formula and one sort."""
+"""Times the loss beside `mse_loss`, one sort and the dense formula."""
 
 import os
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from tabulate import tabulate
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from adaprl import AdaPRLLoss, pairwise_loss
+from adaprl import AdaPRLLoss, kernels, pairwise_loss
 from adaprl.reference import dense_pairwise_loss
 from benchmarks.common.meter import best_seconds, extra_megabytes, hardware, random_batch, step
 from benchmarks.common.threads import one_thread
@@ -20,13 +20,17 @@ ETT_BATCH = (32 * 96, 7)  # horizon 96
 ECL_BATCH = (16 * 720, 321)  # horizon 720
 CASES = (("mae", 0.0), ("rmse", 0.0), ("mae", 0.3), ("rmse", 0.3))
 GROWTH_SIZES = (10_000, 100_000, 1_000_000)
+SWITCH_SIZES = (8_192, 16_384, 32_768, 65_536)  # around the switch from tiles to sorting
 
 
 def measure(device: str, dense: bool) -> dict[str, Any]:
+    """Return all timings of the loss, as stored in results/measurements/speed.json."""
     with one_thread():
         small, cases = small_batch(device), ett_batch(device, dense)
-        growth = [_sized((size, 1), *case, device) for case in CASES for size in GROWTH_SIZES]
-        large = [_sized(ECL_BATCH, *case, device) for case in CASES]
+        growth = [
+            _time_and_memory((size, 1), *case, device) for case in CASES for size in GROWTH_SIZES
+        ]
+        large = [_time_and_memory(ECL_BATCH, *case, device) for case in CASES]
     return {
         "hardware": hardware(device),
         "torch": torch.__version__,
@@ -40,34 +44,74 @@ def measure(device: str, dense: bool) -> dict[str, Any]:
 
 
 def small_batch(device: str) -> dict[str, float]:
-    """In turns, so that a machine whose speed drifts treats both alike."""
+    """Time AdaPRLLoss and `mse_loss` on a small batch."""
     batch = random_batch((SMALL_BATCH,), device)
-    calls = step(AdaPRLLoss(), batch), step(mse_loss, batch[:2])
-    turns = [[best_seconds(call, device, budget=0.1) for call in calls] for _ in range(5)]
-    ours, plain = (1e6 * min(each) for each in zip(*turns, strict=True))
-    return {"values": SMALL_BATCH, "microseconds": ours, "mse_microseconds": plain}
+    calls = {
+        "microseconds": step(AdaPRLLoss(), batch),
+        "mse_microseconds": step(mse_loss, batch[:2]),
+    }
+    return {"values": SMALL_BATCH, **_microseconds(calls, device)}
+
+
+def backends(device: str, dense: bool) -> list[dict[str, Any]]:
+    """Time AdaPRLLoss on each backend that the device has, for several shapes, in microseconds.
+
+    The compiled dense formula is timed on a GPU only: a CPU would first compile C++ for minutes.
+    """
+    on_gpu = device.startswith("cuda")
+    names = ["auto", "torch", "triton"] if on_gpu and kernels.HAS_TRITON else ["auto", "torch"]
+    usual = [(SMALL_BATCH, 1), ETT_BATCH]
+    results = []
+    for shape in usual + [(size, 7) for size in SWITCH_SIZES if on_gpu]:
+        batch = random_batch(shape, device)
+        calls = {"mse_loss": step(mse_loss, batch[:2])}
+        calls |= {name: step(AdaPRLLoss(backend=name), batch) for name in names}
+        if dense and "triton" in names and shape in usual:
+            compiled = torch.compile(dense_loss, fullgraph=True, dynamic=False)
+            calls["compiled_dense"] = step(compiled, batch)
+        results.append({"values": shape[0], "targets": shape[1], **_microseconds(calls, device)})
+    return results
+
+
+def dense_loss(prediction: Tensor, target: Tensor, variance: Tensor) -> Tensor:
+    """Return `AdaPRLLoss()` on (rows, targets), without the reference's loops and branches."""
+    residual = prediction - target
+    confidence = (variance.amax(0) - variance) / (variance.amax(0) - variance.amin(0))
+    valid = target[:, None] > target
+    errors = (confidence[:, None] + confidence) * (residual[:, None] - residual).abs()
+    return residual.square().mean() + 0.1 * (errors * valid).sum() / valid.sum()
+
+
+def _microseconds(calls: dict[str, Callable], device: str) -> dict[str, float]:
+    """Time the calls in turns, so that a machine whose speed drifts treats them alike."""
+    turns = [
+        {name: best_seconds(call, device, budget=0.1) for name, call in calls.items()}
+        for _ in range(5)
+    ]
+    return {name: 1e6 * min(turn[name] for turn in turns) for name in calls}
 
 
 def ett_batch(device: str, dense: bool) -> list[dict[str, Any]]:
+    """Time each type of loss on a forecasting batch, beside one sort and the dense formula."""
     batch = random_batch(ETT_BATCH, device)
     sort = partial(torch.sort, batch[0].detach().T.contiguous())
-    return [_case(batch, sort, kind, threshold, device, dense) for kind, threshold in CASES]
+    results = []
+    for kind, threshold in CASES:
+        result = _time_and_memory(ETT_BATCH, kind, threshold, device)
+        result["sort_ms"] = 1e3 * best_seconds(sort, device)
+        if dense:
+            # float32, as the paper would have it; the tests' float64 reference is slower still.
+            options = {"kind": kind, "threshold": threshold, "dtype": torch.float32}
+            slow = step(dense_pairwise_loss, batch, **options)
+            result["dense_ms"] = 1e3 * best_seconds(slow, device)
+            result["dense_mb"] = extra_megabytes(slow, device)
+        results.append(result)
+    return results
 
 
-def _case(
-    batch: tuple[Tensor, ...], sort: Callable, kind: str, threshold: float, device: str, dense: bool
+def _time_and_memory(
+    shape: tuple[int, int], kind: str, threshold: float, device: str
 ) -> dict[str, Any]:
-    result = _sized(ETT_BATCH, kind, threshold, device)
-    result["sort_ms"] = 1e3 * best_seconds(sort, device)
-    if dense:
-        # float32, as the paper would have it; the tests' float64 reference is slower still.
-        slow = step(dense_pairwise_loss, batch, kind=kind, threshold=threshold, dtype=torch.float32)
-        result["dense_ms"] = 1e3 * best_seconds(slow, device)
-        result["dense_mb"] = extra_megabytes(slow, device)
-    return result
-
-
-def _sized(shape: tuple[int, int], kind: str, threshold: float, device: str) -> dict[str, Any]:
     fast = step(pairwise_loss, random_batch(shape, device), kind=kind, threshold=threshold)
     return {
         "kind": kind,
@@ -80,6 +124,8 @@ def _sized(shape: tuple[int, int], kind: str, threshold: float, device: str) -> 
 
 
 def describe(result: dict[str, Any]) -> str:
+    """Format the result of `measure` as Markdown."""
+
     def name(case: dict[str, Any]) -> str:
         return f"{case['kind'].upper()}, θ = {case['threshold']:g}"
 

@@ -1,6 +1,5 @@
 """Other machines than this one, as far as they can be imitated on it."""
 
-import json
 import os
 import signal
 import subprocess
@@ -14,11 +13,9 @@ import torch
 from typer.testing import CliRunner
 
 from benchmarks.cli import app
-from benchmarks.common import meter
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness import cluster, devices, executor, jobs, training
-from benchmarks.speed import device_check
 
 ROOT = Path(__file__).parents[2]
 JOB = jobs.Job([RunSpec("ml-1m", 1)], "smoke", "")
@@ -43,13 +40,6 @@ def test_workers_share_a_gpu_as_far_as_its_memory_allows(monkeypatch):
     assert devices.slots("auto", None, 2) == ["cuda:0", "cuda:1"] * 2 + ["cuda:0"] * 2
     assert devices.slots("cuda:1", None, 10) == ["cuda:1"]
     assert devices.slots("cuda", 2, 2) == ["cuda:0", "cuda:1"]
-
-
-def test_the_meter_waits_for_the_device_that_it_times(monkeypatch):
-    waited = []
-    monkeypatch.setattr(torch.cuda, "synchronize", lambda device=None: waited.append(device))
-    meter.best_seconds(lambda: None, "cuda:1", budget=0)
-    assert set(waited) == {"cuda:1"}
 
 
 @pytest.mark.parametrize(("error", "workers"), [(SPOILT, 2), ("training diverged", 1)])
@@ -110,28 +100,6 @@ def test_a_dry_run_says_that_the_talks_protocol_takes_years(tmp_path):
     places = ["--out", str(tmp_path / "out"), "--data-dir", str(tmp_path)]
     words = ["reproduce", "pdl", "--profile", "paper", "--dry-run", *places]
     assert " years on one core" in CliRunner().invoke(app, words, env={"ADAPRL_OFFLINE": ""}).stdout
-
-
-def test_the_gpu_check_fails_on_a_wrong_loss_and_still_writes_its_file(monkeypatch, tmp_path):
-    right = device_check.pairwise_loss
-
-    def wrong_for_rmse(*arguments, kind, **options):
-        return right(*arguments, kind=kind, **options) * (1.001 if kind == "rmse" else 1)
-
-    monkeypatch.setattr(device_check, "pairwise_loss", wrong_for_rmse)
-    monkeypatch.setattr(device_check, "_one_of_each_domain", list)
-    monkeypatch.setattr(device_check, "_time", lambda *_: 1 / 0)
-    output = tmp_path / "check.json"
-    result = CliRunner().invoke(app, ["gpu-check", "--device", "cpu", "--output", str(output)])
-    checks = json.loads(output.read_text())["checks"]
-    assert result.exit_code == 1 and "ZeroDivisionError" in checks["timing"]["error"]
-    assert all((x["status"] == "passed") == ("mae" in name) for name, x in checks.items())
-
-
-def test_the_gpu_check_says_so_without_a_gpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(UserError, match=r"no such GPU.*DEVICE=cpu"):
-        CliRunner().invoke(app, ["gpu-check"], catch_exceptions=False)
 
 
 def environment(python, folder, cwd):

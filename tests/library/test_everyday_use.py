@@ -34,9 +34,10 @@ def dense(prediction, target, variance, **options):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("threshold", [0, 0.3])
 @pytest.mark.parametrize("shape", [(1,), (50,), (20, 3), (4, 6, 2)])
-def test_both_terms_in_one_kernel_are_the_dense_formula(kind, threshold, shape):
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+def test_both_terms_in_one_kernel_are_the_dense_formula(kind, threshold, shape, backend):
     given = batch(*shape)
-    found = AdaPRLLoss(0.7, kind=kind, threshold=threshold)(*given)
+    found = AdaPRLLoss(0.7, kind=kind, threshold=threshold, backend=backend)(*given)
     expected = dense(*given, kind=kind, threshold=threshold)
     assert found.grad_fn.next_functions[0][0].variable is given[0]  # one node
     torch.testing.assert_close(found, expected)

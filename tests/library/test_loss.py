@@ -80,6 +80,17 @@ def test_a_bad_value_gives_nan_unless_it_is_masked(backend, kind, where, bad):
     assert gradient[4] == 0 and gradient.isfinite().all()
 
 
+@BACKENDS
+def test_the_loss_can_be_added_to_in_place(backend):
+    prediction, target, variance = batch(6)
+    expected = torch.autograd.grad(
+        2 * dense_pairwise_loss(prediction, target, variance), prediction
+    )
+    loss = pairwise_loss(prediction, target, variance, backend=backend)
+    loss += pairwise_loss(prediction, target, variance, backend=backend)
+    torch.testing.assert_close(torch.autograd.grad(loss, prediction), expected)
+
+
 def test_the_variance_gets_no_gradient_and_the_target_gets_the_opposite():
     prediction, target, variance = (x.requires_grad_() for x in batch(12))
     pairwise_loss(prediction, target, variance).backward()

@@ -180,6 +180,7 @@ def test_every_tile_that_the_autotuner_may_choose(monkeypatch):
 
 @runs_kernel
 def test_the_autotuner_keeps_the_fastest_tile_for_similar_sizes(monkeypatch):
+    pytest.importorskip("triton", "3.3", reason="older interpreters refuse the autotuner's options")
     times = iter([3.0, 2.0, 1.0, 4.0])
 
     def measure(launch, quantiles):
