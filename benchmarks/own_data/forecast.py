@@ -11,6 +11,7 @@ from benchmarks.own_data import smoothing
 from benchmarks.own_data.forecasters import AVERAGE, Forecasters, Model, mean_of
 from benchmarks.own_data.report import judge
 from benchmarks.own_data.selection import (
+    USUAL,
     Methods,
     Progress,
     budget_warnings,
@@ -45,9 +46,9 @@ def compare_series(
     needs_means = metric in (None, "mse") and any(is_intermittent(x).any() for x in problem.learnt)
     metric = metric or ("mase" if problem.ids and not needs_means else "mse")
     methods, notes = Forecasters(problem, metric, steps), list(problem.summary["notes"])
-    candidates, test = methods.candidates(asked), methods.test
+    networks = [name for name in USUAL if not (needs_means and name in _AIM_BELOW_THE_MEAN)]
+    candidates, test = methods.candidates(asked, networks), methods.test
     if needs_means and not asked.named:
-        candidates = [each for each in candidates if each.name not in _AIM_BELOW_THE_MEAN]
         notes.append(
             "Some series are often 0, where a forecast of the median would sum to far too little. "
             "So MSE judges, and L1 and Huber are left out."

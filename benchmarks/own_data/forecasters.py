@@ -1,26 +1,29 @@
 """The methods that `forecast` tries: networks, statistical models, and their average."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import nn
 
 from adaprl.estimator import auto_batch_size
 from adaprl.metrics import Metrics
-from adaprl.network import NetworkBuilder
 from adaprl.schedule import Schedule
-from adaprl.training import Objective, check_converged, predict, train
+from adaprl.training import Member, Objective, predict, train_together
 from benchmarks.core.protocol import Values
 from benchmarks.own_data import smoothing
 from benchmarks.own_data.selection import (
     CONSTANT,
+    USUAL,
     Candidate,
     Fit,
     Methods,
+    Trial,
     TunedCandidate,
+    in_order,
     one_by_one,
     was_improving,
 )
@@ -31,6 +34,7 @@ from benchmarks.timeseries.datasets import own_series
 from benchmarks.timeseries.networks import ITRANSFORMER, WINDOW_MLP
 
 AVERAGE = "average"
+MOST_CHANNELS_FOR_ATTENTION = 10  # with more, iTransformer takes minutes
 _MOST_EPOCHS = 100
 _MOST_VALUES_SCORED = 2**23  # a method's forecasts for a part are held at once
 
@@ -65,16 +69,18 @@ class Forecasters:
         )
         self.statistical = cache(self._fit_statistical)
 
-    def candidates(self, asked: Methods) -> list[Candidate]:
+    def candidates(self, asked: Methods, losses: Iterable[str] = USUAL) -> list[Candidate]:
         """List the methods to try. The average, if among them, is a placeholder for `average`."""
         problem = self.problem
         dataset = own_series("file", lambda _: None, problem.lookback, problem.horizon)
-        backbone = asked.backbone or (WINDOW_MLP if problem.ids else ITRANSFORMER)
+        has_few = not problem.ids and len(problem.channels) <= MOST_CHANNELS_FOR_ATTENTION
+        backbone = asked.backbone or (ITRANSFORMER if has_few else WINDOW_MLP)
         build = builder(backbone, dataset.vary({}, backbone).settings)
+        train = partial(train_together, build, stack=not asked.backbone)
 
-        def fit_network(method: str, settings: Values, seed: int) -> Fit:
-            objective = asked.catalog.method(method).objective(settings)
-            return self._fit_network(build, objective, seed, TRAINING, self.steps)
+        def fit_networks(trials: Sequence[Trial], seed: int) -> Iterator[Fit | Exception]:
+            objectives = [asked.catalog.method(name).objective(values) for name, values in trials]
+            return self._fit_networks(partial(train, seed=seed), objectives, TRAINING, self.steps)
 
         def fit_statistical(method: str, settings: Values, seed: int) -> Fit:
             return self._validated(self.statistical(method, TRAINING))
@@ -83,11 +89,8 @@ class Forecasters:
         if 1 < problem.season <= problem.lookback:
             titles["last-season"] = f"Last {problem.season} steps again"
         titles |= {CONSTANT: "Constant", AVERAGE: ""}
-        others = [
-            Candidate(x, title, one_by_one(fit_statistical), seeded=False)
-            for x, title in titles.items()
-        ]
-        return asked.candidates(dataset, dataset.full, one_by_one(fit_network), others)
+        others = [Candidate(*x, one_by_one(fit_statistical), seeded=False) for x in titles.items()]
+        return asked.candidates(dataset, dataset.full, fit_networks, others, losses)
 
     def average(self, network: TunedCandidate) -> Candidate:
         def fit(method: str, settings: Values, seed: int) -> Fit:
@@ -104,10 +107,10 @@ class Forecasters:
         )
         return Fit(model, metrics.result()[self.monitor] or 0.0)
 
-    def _fit_network(
-        self, build: NetworkBuilder, objective: Objective, seed: int, part: int, steps: int
-    ) -> Fit:
-        """Train on everything up to the end of `part`."""
+    def _fit_networks(
+        self, train: Callable, objectives: list[Objective], part: int, steps: int
+    ) -> Iterator[Fit | Exception]:
+        """Train a network for each objective, together, on everything up to the end of `part`."""
         windows = self._training(part).windows
         batch_size = min(self.budget.batch_size, auto_batch_size(len(windows)))
         epochs = min(_MOST_EPOCHS, max(1, steps // math.ceil(len(windows) / batch_size)))
@@ -120,22 +123,30 @@ class Forecasters:
             monitor=self.monitor,
             evaluation_batch_size=8 * batch_size,
         )
-        # A refit holds nothing out: it keeps the epoch that best fits the latest steps.
-        checked = self.validation if part == TRAINING else self.test
-        trained = train(build, objective, windows, checked.windows, schedule, seed=seed)
-        check_converged(trained.history)
 
-        def forecast(origins: Origins) -> np.ndarray:
-            outputs = [x.prediction for _, x in predict(trained.main, origins.windows, schedule)]
+        def forecast(network: nn.Module, origins: Origins) -> np.ndarray:
+            outputs = [x.prediction for _, x in predict(network, origins.windows, schedule)]
             unit, mean = self.data.unit[origins.series], self.data.mean[origins.series]
             return torch.cat(outputs).numpy() * unit + mean
 
-        def refit() -> Model:
-            steps = trained.best_epoch * math.ceil(len(self._training(TEST).windows) / batch_size)
-            return self._fit_network(build, objective, seed, TEST, steps).model
+        def refit(objective: Objective, epochs: int) -> Model:
+            steps = epochs * math.ceil(len(self._training(TEST).windows) / batch_size)
+            (fit,) = self._fit_networks(train, [objective], TEST, steps)
+            if isinstance(fit, Exception):
+                raise fit
+            return fit.model
 
-        fit = self._validated(Model(forecast, refit))
-        return fit._replace(cut_short=was_improving(trained.history, epochs))
+        # A refit holds nothing out: it keeps the epoch that best fits the latest steps.
+        checked = self.validation if part == TRAINING else self.test
+        outcomes = train([Member(x, schedule) for x in objectives], windows, checked.windows)
+        for objective, trained in zip(objectives, in_order(outcomes), strict=True):
+            if isinstance(trained, Exception):
+                yield trained
+                continue
+            model = Model(
+                partial(forecast, trained.main), partial(refit, objective, trained.best_epoch)
+            )
+            yield self._validated(model)._replace(cut_short=was_improving(trained.history, epochs))
 
     def _fit_statistical(self, method: str, part: int) -> Model:
         """Fit each channel of each series alone, up to the end of `part`."""
