@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from adaprl.estimator import auto_batch_size
 from adaprl.metrics import Metrics
+from adaprl.rows import auto_batch_size
 from adaprl.schedule import Schedule
 from adaprl.training import Member, Objective, predict, train_together
 from benchmarks.core.protocol import Values

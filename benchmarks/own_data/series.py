@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from adaprl.labels import unify
 
+from adaprl.reading import describe_changes, unify
 from benchmarks.errors import UserError
 from data_prep.user_files import (
     Kind,
@@ -172,10 +172,10 @@ def _read(file: Path, layout: Layout) -> Table:
         table = table.leave_out(table.frame[STACKED[1]].isna(), "empty cell")
     for name in layout.ids:
         # `North` and `north` are one series, unless they have rows for the same times.
-        labels, notes = unify(table.frame[name])
+        labels, changes = unify(table.frame[name])
         frame, key = table.frame.assign(**{name: labels}), [*layout.ids, layout.time_column]
-        if notes and frame.duplicated(key).sum() == table.frame.duplicated(key).sum():
-            table = replace(table, frame=frame, notes=table.notes + notes)
+        if changes and frame.duplicated(key).sum() == table.frame.duplicated(key).sum():
+            table = replace(table, frame=frame, notes=table.notes + describe_changes(name, changes))
     return table
 
 
