@@ -1,6 +1,7 @@
 """The analysis of an A/B test: each arm's mean against the control's."""
 
 import math
+import re
 import unicodedata
 from typing import Any
 
@@ -51,7 +52,9 @@ def analyse(groups: pd.Series, values: pd.Series, control: str) -> dict[str, Any
 
 
 def label_key(label: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", label).split()).casefold()
+    """Give `No Mail` and `nomail` one key, and so `1` and the `1.0` that pandas makes of it."""
+    key = "".join(unicodedata.normalize("NFKC", label).split()).casefold()
+    return re.sub(r"^(-?\d+)([.,]0+)?(e\+00)?$", r"\1", key)
 
 
 def arms_of(groups: pd.Series, control: str) -> pd.Series:

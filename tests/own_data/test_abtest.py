@@ -180,5 +180,10 @@ def test_the_command_passes_on_the_file_options(run):
     assert result["control"]["mean"] == 2000
 
 
+def test_numbered_arms_match_however_they_were_saved():
+    result = analyse(pd.Series(["0.0", "0", "1,00", "1E+00"]), pd.Series([1, 3, 4, 6]), "0")
+    assert result["arms"][0]["difference"] == 3
+
+
 def test_labels_stay_text_in_the_terminal(run):
     assert r"\x1b[2J[red]: 2 rows" in run("arm,spend\nA,1\nA,2\n\x1b[2J[red],2\n\x1b[2J[red],4\n")
