@@ -1,7 +1,8 @@
-"""Paired gains, their intervals over seeds, and the word for them."""
+"""The gain of one method over another, its confidence interval, and the verdict on it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
@@ -9,13 +10,13 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 CONFIDENCE = 0.95
-LEAST_UNITS = 3
+MIN_UNITS = 3  # with fewer values, a standard deviation means too little
 MARGIN = 0.005  # a smaller gain is not worth a change of loss
 HELPS, HURTS, NO_EFFECT, UNDECIDED = "helps", "hurts", "no effect", "undecided"
 
 
 class PairedGain(NamedTuple):
-    """Shares of the baseline's error: 0.02 is an error 2% lower."""
+    """A gain and its interval as shares of the baseline's error: 0.02 is an error 2% lower."""
 
     gain: float
     low: float
@@ -24,7 +25,7 @@ class PairedGain(NamedTuple):
 
 
 def paired_gain(baseline_errors: Any, new_errors: Any, margin: float = MARGIN) -> PairedGain:
-    """The mean gain over a baseline, its 95% interval and the verdict, as in the reports.
+    """Return the gain over a baseline, its 95% interval and the verdict, as in the reports.
 
     Parameters
     ----------
@@ -52,8 +53,8 @@ def paired_gain(baseline_errors: Any, new_errors: Any, margin: float = MARGIN) -
         raise ValueError("baseline_errors must be above 0, since a gain is a share of them")
     if not 0 <= margin < math.inf:
         raise ValueError(f"margin must be a number from 0; got {margin!r}")
-    gain = t_interval([relative_gain(*pair, False) for pair in zip(new, baseline, strict=True)])
-    return PairedGain(gain.mean, gain.low, gain.high, does_it_help(gain, margin))
+    gain = t_interval((baseline - new) / baseline)
+    return PairedGain(gain.mean, gain.low, gain.high, verdict(gain.low, gain.high, margin))
 
 
 def _errors(name: str, errors: Any) -> np.ndarray:
@@ -65,49 +66,56 @@ def _errors(name: str, errors: Any) -> np.ndarray:
     return values
 
 
-class Interval(NamedTuple):
-    mean: float
-    low: float
-    high: float
-    units: int
+@dataclass(frozen=True)
+class Interval:
+    """The mean of one value per unit (a seed, a split or a data set), with its 95% t-interval.
 
-    def half_width(self, units: int) -> float:
-        """With this many units, if their spread stayed the same."""
-        return (self.high - self.mean) * _reach(units) / _reach(self.units)
+    With `of_logs`, the values are log(baseline / new), and `mean`, `low` and `high` are gains.
+    """
+
+    center: float
+    std: float
+    units: int
+    of_logs: bool = False
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.units >= MIN_UNITS
+
+    @property
+    def mean(self) -> float:
+        return as_gain(self.center) if self.of_logs else self.center
+
+    @property
+    def low(self) -> float:
+        return self._bound(-1)
+
+    @property
+    def high(self) -> float:
+        return self._bound(+1)
 
     @property
     def p_value(self) -> float:
-        if self.high == self.low:
-            return float(self.mean == 0)
-        if math.isinf(self.high):
-            return 1.0
-        t = abs(self.mean) / (self.high - self.mean) * _reach(self.units) * math.sqrt(self.units)
-        return 2 * float(stdtr(self.units - 1, -t))
+        if not self.is_bounded or self.std == 0:
+            return float(not self.is_bounded or self.center == 0)
+        return 2 * float(stdtr(self.units - 1, -abs(self.center) / self.std * self.units**0.5))
+
+    def _bound(self, side: int) -> float:
+        if not self.is_bounded:
+            return side * math.inf
+        quantile = float(stdtrit(self.units - 1, (1 + CONFIDENCE) / 2))
+        bound = self.center + side * quantile * self.std / math.sqrt(self.units)
+        return as_gain(bound) if self.of_logs else bound
 
 
-def t_interval(values: Sequence[float]) -> Interval:
-    """Unbounded below three values, where a standard deviation means too little."""
-    mean, count = fmean(values), len(values)
-    half = _reach(count) * stdev(values) if count >= LEAST_UNITS else math.inf
-    return Interval(mean, mean - half, mean + half, count)
+def t_interval(values: Iterable[float], of_logs: bool = False) -> Interval:
+    values = list(map(float, values))
+    return Interval(fmean(values), stdev(values) if len(values) > 1 else 0.0, len(values), of_logs)
 
 
-def _reach(units: int) -> float:
-    """An interval's half-width, in standard deviations of one unit."""
-    return float(stdtrit(units - 1, (1 + CONFIDENCE) / 2)) / math.sqrt(units)
-
-
-def relative_gain(ours: float, baseline: float, higher_is_better: bool) -> float:
-    """As a share of its own baseline, so that one hard split cannot outweigh the others."""
-    return (ours - baseline if higher_is_better else baseline - ours) / (abs(baseline) or 1.0)
-
-
-def is_within(gain: Interval, margin: float = MARGIN) -> bool:
-    return -margin < gain.low and gain.high < margin
-
-
-def does_it_help(gain: Interval, margin: float = MARGIN) -> str:
-    return verdict(gain.low, gain.high, margin)
+def as_gain(log_ratio: float) -> float:
+    """Convert log(baseline / new) to the share by which the new error is lower."""
+    return 0.0 - float(np.expm1(-log_ratio))  # 0.0 - x is never −0
 
 
 def verdict(low: float, high: float, margin: float = MARGIN) -> str:

@@ -1,8 +1,7 @@
-"""The stored records as an index that gives the same answers whatever their order."""
+"""An index of the stored records, whose answers do not depend on their order."""
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cache
@@ -26,31 +25,33 @@ def failed(record: Record) -> bool:
 
 
 class Records:
-    """Runs are found by id. Two kinds of record say which ids are current: a data set's
-    description and a study's request. Of those, the highest revision holds."""
+    """Finds runs by id.
+
+    A data set's description and a study's options say which ids are current. They are records
+    too, and their highest revision holds.
+    """
 
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self.profile: str | None = None
         self._by_id: dict[str, Record] = {}
         self._current: dict[str, Record] = {}
-        self._training: dict[tuple[str, int], set[str]] = defaultdict(set)  # by protocol
+        self._protocols: set[tuple[str, int]] = set()  # each data set and version that has trained
         for record in records:
             self.add(record)
 
     def add(self, record: Record) -> None:
-        self.profile = record["profile"]
-        revised = "revision" in record
-        index = self._current if revised else self._by_id
-        key = RunSpec(**record["spec"]).key if revised else record["id"]
-        index[key] = max(index[key], record, key=_precedence) if key in index else record
-        if (spec := record["spec"])["task"] == TRAIN:
-            self._training[spec["dataset"], spec["protocol"]].add(key)
+        self.profile, spec = record["profile"], record["spec"]
+        _keep_better(self._by_id, record["id"], record)
+        if "revision" in record:
+            _keep_better(self._current, RunSpec(**spec).key, record)
+        if spec["task"] == TRAIN:
+            self._protocols.add((spec["dataset"], spec["protocol"]))
 
     def __iter__(self) -> Iterator[Record]:
-        return iter([*self._current.values(), *self._by_id.values()])
+        return iter(self._by_id.values())
 
     def fingerprint(self, spec: RunSpec) -> str | None:
-        """Of the data that the run would read."""
+        """Return the fingerprint of the data that the run would read."""
         data = self._current.get(_data_spec(spec.dataset, spec.protocol).key)
         return data.get("parts", {}).get(spec.part, data["data"]) if data else None
 
@@ -65,17 +66,18 @@ class Records:
         return self.by_id(spec, self.fingerprint(RunSpec(spec.dataset, spec.protocol)))
 
     def validation_error(self, spec: RunSpec) -> float | None:
+        """Return None if the run is not stored, and infinity if it failed."""
         record = self.find(spec)
         if record is None:
             return None
         return math.inf if failed(record) else record["validation"]["mse"]
 
     def data(self, dataset: Dataset) -> Record | None:
+        """Return the data set's current description."""
         return self._current.get(_data_spec(dataset.name, dataset.version).key)
 
-    def of_earlier_protocol(self, dataset: Dataset) -> list[Record]:
-        versions = (self._training.get((dataset.name, v), ()) for v in range(dataset.version))
-        return [self._by_id[key] for keys in versions for key in sorted(keys)]
+    def has_earlier_protocol(self, dataset: Dataset) -> bool:
+        return any((dataset.name, version) in self._protocols for version in range(dataset.version))
 
     def options(self, study: str, profile: str) -> StudyOptions:
         stored = self._current.get(_request_spec(study).key)
@@ -84,7 +86,7 @@ class Records:
     def revise_data(
         self, dataset: Dataset, profile: str, description: Description, generated: bool
     ) -> Record | None:
-        """The record that makes this description current, if it is not."""
+        """Return a record that makes this description the current one, unless it is."""
         counts = json.loads(json.dumps(asdict(description)))
         del counts["fingerprint"], counts["former_fingerprint"]
         stored, parts = self.data(dataset), counts.pop("parts")
@@ -113,6 +115,10 @@ def _data_spec(dataset: str, version: int) -> RunSpec:
 
 def _request_spec(study: str) -> RunSpec:
     return RunSpec("requests", 1, "request", settings={"study": study})
+
+
+def _keep_better(index: dict[str, Record], key: str, record: Record) -> None:
+    index[key] = max(index[key], record, key=_precedence) if key in index else record
 
 
 def _precedence(record: Record) -> tuple[int, bool, str]:

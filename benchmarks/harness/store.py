@@ -1,10 +1,9 @@
-"""An output folder's `runs/*.jsonl`: one record a line, appended by one process."""
+"""Reads and appends the records of an output folder: `runs/*.jsonl`, one record a line."""
 
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +13,28 @@ from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness.records import FORMAT, Record, Records, failed
 
-# By task, what the reports read without asking.
+_NUMBER = float | int
+_SCORES = {"mse": _NUMBER, "mae": _NUMBER, "kendall_tau": _NUMBER | None}
+_SCORES |= {"weighted_r2": _NUMBER | None}
+_PARTS = {"validation", "test"}
+_RUN = {"device": str, "precision": str, "epochs": int, "training_seconds": _NUMBER}
+# By task, the fields that the reports rely on, with their types.
 _FIELDS: dict[str, dict[str, Any]] = {
-    TRAIN: {"device": str, "precision": str, "epochs": int, "training_seconds": Real},
+    TRAIN: {**_RUN, "validation": _SCORES, "test": _SCORES},
     "describe": {"generated": bool, "counts": {"samples": int, "features": int, "notes": list}},
     "request": {"request": {"profile": str, "overrides": dict, "methods": list, "plugins": list}},
-    "reference": {"constant": {"mse": Real}, "ridge": {"mse": Real}},
-    "timing": {"milliseconds": Real, "megabytes": Real | None, "hardware": str},
+    "reference": {"constant": {"mse": _NUMBER}, "ridge": {"mse": _NUMBER}},
+    "timing": {"milliseconds": _NUMBER, "megabytes": _NUMBER | None, "hardware": str},
     "abtest": {"analysis": {"control": dict, "arms": list, "notes": list}},
     "pdl": {"folds": dict},
     "sampler-noise": {"noise": dict},
     "yardstick": {"yardsticks": dict},
-    "relative-time": {"relative_time": Real},
+    "relative-time": {"relative_time": _NUMBER},
 }
 
 
 def read_records(folder: Path, profile: str | None = None) -> Records:
-    """Everything stored, which must be of one profile, and of ``profile`` if that is given."""
+    """Read a folder's records. All must be of one profile, and of `profile` if that is given."""
     records = Records()
     for path in sorted((folder / "runs").glob("*.jsonl")):
         for record in _read_file(path):
@@ -61,7 +65,7 @@ class Store:
 
 @contextmanager
 def open_store(folder: Path, profile: str) -> Iterator[Store]:
-    """The folder, locked against other commands for as long as this one lives."""
+    """Open a folder for appending, and lock it against other commands."""
     lock = FileLock(folder / ".lock", timeout=0)
     try:
         (folder / "runs").mkdir(parents=True, exist_ok=True)
@@ -108,7 +112,7 @@ def _append_line(path: Path, line: bytes) -> None:
 
 
 def _is_torn(last_line: bytes) -> bool:
-    """Whether a line without an end is what a kill in the middle of a write leaves."""
+    """Return whether a line without a newline was cut short, as by a kill during a write."""
     try:
         json.loads(last_line)
     except ValueError:
@@ -133,9 +137,9 @@ def _parse(line: bytes, where: str) -> Record:
                 f"{where} has record format {record['format']}, and this release reads up to "
                 f"{FORMAT}. Upgrade AdaPRL; nothing was changed."
             )
-        if _is_whole(record):
+        if _is_valid(record):
             return record
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         pass
     raise UserError(
         f"{where} is damaged; nothing was changed. Delete that line, and the next "
@@ -143,28 +147,20 @@ def _parse(line: bytes, where: str) -> Record:
     )
 
 
-def _is_whole(record: Record) -> bool:
-    spec = RunSpec(**record["spec"])
-    if not isinstance(record["profile"], str):
-        return False
+def _is_valid(record: Record) -> bool:
+    spec, data = RunSpec(**record["spec"]), record["data"]
     if "revision" in record:
-        whole = _has(record, _FIELDS[spec.task]) and isinstance(record["revision"], int)
-        return whole and record["id"] == spec.id(f"{record['data']}/{record['revision']}")
-    if record["id"] != spec.id(record["data"]):
-        return False
-    if failed(record):
-        return isinstance(record["error"], str)
-    parts = ("validation", "test") if spec.task == TRAIN else ()
-    return _has(record, _FIELDS.get(spec.task, {})) and all(
-        record[part]["mse"] >= 0
-        and record[part]["mae"] >= 0
-        and all(isinstance(value, Real | None) for value in record[part].values())
-        for part in parts
+        data = f"{data}/{record['revision']:d}"
+    fields = {"error": str} if failed(record) else _FIELDS.get(spec.task, {})
+    errors = [record[part][name] for part in fields.keys() & _PARTS for name in ("mse", "mae")]
+    return (
+        record["id"] == spec.id(data)
+        and _has(record, {"profile": str, **fields})
+        and all(error >= 0 for error in errors)
     )
 
 
-def _has(content: Any, fields: dict[str, Any]) -> bool:
-    return all(
-        _has(content[name], kind) if isinstance(kind, dict) else isinstance(content[name], kind)
-        for name, kind in fields.items()
-    )
+def _has(content: Any, kind: Any) -> bool:
+    if isinstance(kind, dict):
+        return all(_has(content.get(name), inner) for name, inner in kind.items())
+    return isinstance(content, kind)

@@ -1,1 +1,1 @@
-"""Records in; intervals, verdicts, markdown and figures out. Nothing here trains."""
+"""The report pages, which format what `benchmarks.analysis` computes."""

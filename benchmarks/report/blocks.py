@@ -1,129 +1,280 @@
-"""A block as two tables, its values and its gains."""
+"""The section of a page for one block of rows: its gains, its scores, and notes on both."""
 
-import math
-from collections.abc import Callable
-from statistics import fmean, stdev
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from benchmarks.report import block_notes, wording
-from benchmarks.report.document import Page, Table, bullets, heading
-from benchmarks.report.evidence import Evidence
-from benchmarks.report.judging import judge
-from benchmarks.report.wording import METRICS
-from benchmarks.studies.study import Block, Row
+from benchmarks.core.dataset import Dataset
+from benchmarks.core.protocol import ONE_SPLIT, SCHEDULE_SETTINGS
+from benchmarks.core.spec import RunSpec
+from benchmarks.harness.options import name_run, spell
+from benchmarks.harness.planning import Cell
+from benchmarks.harness.records import Record
+from benchmarks.paper import PaperValue
+from benchmarks.report import document
+from benchmarks.report.document import METRICS, Markdown, Page, Table, bullets, heading, with_code
+from benchmarks.report.study import BASELINE_TOLERANCE, StudyResults
+from benchmarks.studies.study import L2, Block, Row
+from data_prep.source import OPEN_DOWNLOAD
 
-ON_VALIDATION = "MSE, validation months"
+_EDGE = "†"
+_CLOSE_TO_PAPER = 0.01
+_COLLAPSED = 0.1
+_SYMBOLS = {"alpha": "α", "gar_alpha": "α", "threshold": "θ", "huber_delta": "δ", "beta": "β"}
+_SYMBOLS |= dict.fromkeys(("l1_weight", "ranksim_weight", "entropy_weight"), "weight")
+_SYMBOLS |= {"fredf_share": "share", "learning_rate": "learning rate"}
+_SYMBOLS |= {"weight_decay": "weight decay"}
+GENERATED = "The files were generated in the real layout; they are not the real data."
+FROZEN_DECAY = (
+    "Adam adds the frozen weight decay to the gradient, so a loss on a smaller scale than L2 is "
+    "regularised more, and a sum of losses less. Huber is at most half the squared error, so its "
+    "rows measure a stronger decay as well as robustness."
+)
+HOW_TO_READ = Markdown(
+    "Scores below are the mean ± standard deviation over seeds. Weights are chosen by the first "
+    f"seed's validation error; {_EDGE} marks a choice at the edge of its grid. A positive "
+    "gain is an improvement, and the paper's gain is worked out from its cells. "
+    "[How to read a verdict](README.md#how-to-read-this)."
+)
 
 
-def add_blocks(
-    page: Page, evidence: Evidence, extra: Callable[[Block], list[Table]] = lambda _: []
-) -> None:
-    """A section for each block that has runs, and then a line for each data set that has none."""
+def add_blocks(page: Page, study: StudyResults, *extra: Callable[[Any, Block], Table]) -> None:
+    """Add a section for each block that has runs, and a line for each one that has none."""
     missing = []
-    for block in evidence.blocks():
-        if not has_results(evidence, block):
-            missing += block_notes.gaps(evidence, block)
+    for block in study.blocks:
+        if not study.has_runs(*block.rows):
+            missing += _missing_runs(study, block)
             continue
-        tables = [_gains(evidence, block), *extra(block), _values(evidence, block)]
+        tables = [table(study, block) for table in (_gains, *extra, _scores)]
         page.parts += [heading(block.title), *(table for table in tables if table.rows)]
-        page.parts += bullets(block_notes.notes(evidence, block))
-        page.data += _data(evidence, block)
+        page.parts += bullets(_notes(study, block))
+        page.data += _csv_lines(study, block)
     if missing:
         page.parts += [heading("Missing"), *bullets(list(dict.fromkeys(missing)))]
 
 
-def has_results(evidence: Evidence, block: Block) -> bool:
-    return any(evidence.runs(row) for row in block.rows)
+def caption(study: StudyResults, block: Block) -> str:
+    """Return a table's title with its scope, which must stay with it when it is copied."""
+    generated = ", generated files" if study.is_generated(*block.datasets) else ""
+    return f"{block.title}; scope: {study.scope(block)}{generated}"
 
 
-def metrics(evidence: Evidence, block: Block) -> tuple[str, ...]:
-    measured = evidence.protocol(block.rows[0]).metrics
-    corrupted = any(row.source[0] == "corrupted" for row in block.rows)
-    return measured[:2] if corrupted else measured
+def failure_notes(records: Iterable[Record]) -> list[str]:
+    return [f"Failed: {name_run(RunSpec(**each['spec']))}: {each['error']}" for each in records]
 
 
-def caption(evidence: Evidence, block: Block) -> str:
-    """A table that is copied elsewhere keeps its scope."""
-    made_up = ", generated files" if any(map(evidence.is_generated, block.datasets)) else ""
-    return f"{block.title}; scope: {evidence.scope(block)}{made_up}"
+def not_run(study: StudyResults, datasets: Sequence[Dataset]) -> str:
+    reason, records = "", study.records
+    for each in datasets:
+        if records.has_earlier_protocol(each):
+            reason = "; its stored runs are from an earlier protocol"
+        elif each.source and each.source.access != OPEN_DOWNLOAD and not records.data(each):
+            reason = f" ({each.source.access})"
+    names = document.listing(each.label for each in datasets)
+    return with_code(f"{names}: not run{reason}. To run it:", study.command(datasets))
+
+
+def data_notes(study: StudyResults, dataset: Dataset, most: int = 6) -> list[str]:
+    data = study.records.data(dataset)
+    notes = data["counts"]["notes"] if data else []
+    more = f"; and {len(notes) - most} more in the record" if len(notes) > most else ""
+    return [f"{dataset.title}: {'; '.join(notes[:most])}{more}."] if notes else []
+
+
+def _scores(study: StudyResults, block: Block) -> Table:
+    metrics, rows = study.metrics(block), []
+    in_paper = [m for m in metrics if any(study.paper_value(block, x, m) for x in block.rows)]
+    for row in filter(study.runs, block.rows):
+        line = [*_level(block, row), study.title(row)]
+        for metric in metrics:
+            line.append(document.mean_and_std(study.scores(row, metric)))
+            if metric in in_paper:
+                line.append(_paper_text(study.paper_value(block, row, metric)))
+        seeds, wanted = len(study.runs(row)), study.wanted_seeds(row)
+        count = str(seeds) if seeds >= wanted else f"{seeds} of {wanted}"
+        rows.append([*line, count, _chosen(study, row.cells)])
+    headers = [*filter(None, [block.level_name]), "Method"]
+    for metric in metrics:
+        headers += [METRICS[metric], "Paper"] if metric in in_paper else [METRICS[metric]]
+    return Table(caption(study, block), [*headers, "Seeds", "Chosen"], rows)
+
+
+def _gains(study: StudyResults, block: Block) -> Table:
+    rows, metrics, forecasts = [], study.metrics(block), block.datasets[0].forecasts
+    for ours, baseline in block.gains:
+        found = [study.compare(block, ours, baseline, metric) for metric in metrics]
+        if found[0] is None:
+            continue
+        name = f"{study.title(ours)} over {study.title(baseline)}"
+        if ours.method == baseline.method:
+            name = f"Over {block.level_name.lower()} {baseline.level:g}"
+        cells = [each.in_full() if each else "undefined" for each in found]
+        validation = [document.gain_text(found[0].on_validation)] if forecasts else []
+        rows.append([*_level(block, ours), name, *cells, *validation])
+    headers = [*filter(None, [block.level_name]), "Gain (95% interval)"]
+    headers += [METRICS[metric] for metric in metrics]
+    headers += ["MSE, validation months"] if forecasts else []
+    return Table(f"Gains: {caption(study, block)}", headers, rows)
+
+
+def _csv_lines(study: StudyResults, block: Block) -> list[dict[str, Any]]:
+    """Return a line per score, then a line per gain, which has a baseline and is a fraction."""
+    scope, lines = study.scope(block), []
+
+    def add(row: Row, baseline: str, metric: str, **values: Any) -> None:
+        place = {"block": block.title, "scope": scope, "level": row.level}
+        names = {"method": study.title(row), "baseline": baseline, "metric": metric}
+        lines.append(place | names | values)
+
+    for metric in study.metrics(block):
+        for row in block.rows:
+            if len(scores := study.scores(row, metric)):
+                theirs, chosen = study.paper_value(block, row, metric), _chosen(study, row.cells)
+                values = {"mean": scores.mean(), "std": scores.std(), "seeds": len(scores)}
+                values |= {"paper": theirs and theirs.value, "chosen": chosen, "verdict": ""}
+                add(row, "", metric, **values)
+        for ours, baseline in block.gains:
+            if found := study.compare(block, ours, baseline, metric):
+                gain = found.gain
+                values = {"mean": gain.mean, "seeds": gain.units, "paper": found.paper_gain}
+                values |= {"verdict": found.verdict}
+                values |= {"low": gain.low, "high": gain.high} if gain.is_bounded else {}
+                values |= {"against_paper": found.against_paper, "provisional": found.provisional}
+                add(ours, study.title(baseline), metric, **values)
+    return lines
 
 
 def _level(block: Block, row: Row) -> list[str]:
-    return [("" if row.level is None else f"{row.level:g}")] if block.level_name else []
+    return ["" if row.level is None else f"{row.level:g}"] if block.level_name else []
 
 
-def _values(evidence: Evidence, block: Block) -> Table:
-    compared = [
-        metric
-        for metric in metrics(evidence, block)
-        if any(evidence.paper_value(block, row, metric) for row in block.rows)
-    ]
-    headers = [*filter(None, [block.level_name]), "Method"]
-    for metric in metrics(evidence, block):
-        headers += [METRICS[metric], *(["Paper"] if metric in compared else [])]
-    lines = []
-    for row in filter(evidence.runs, block.rows):
-        seeds, wanted = len(evidence.runs(row)), evidence.wanted_seeds(row)
-        line = [*_level(block, row), evidence.title(row)]
-        for metric in metrics(evidence, block):
-            values = evidence.values(row, metric)
-            line.append(wording.mean_and_spread(values.values()) if values else "undefined")
-            if metric in compared:
-                line.append(wording.paper_value(evidence.paper_value(block, row, metric)))
-        count = str(seeds) if seeds >= wanted else f"{seeds} of {wanted}"
-        lines.append([*line, count, wording.chosen(map(evidence.plan, row.cells))])
-    return Table(caption(evidence, block), [*headers, "Seeds", "Chosen"], lines)
+def _paper_text(value: PaperValue | None) -> str:
+    if value is None:
+        return ""
+    if value.is_corrected:
+        return f"{value.printed} (corrected: {value.value:.4g})"
+    return value.printed or f"{value.value:.4f}"
 
 
-def _gains(evidence: Evidence, block: Block) -> Table:
-    lines, forecasts = [], block.datasets[0].forecasts
-    for ours, baseline in block.gains:
-        judged = [judge(evidence, block, ours, baseline, m) for m in metrics(evidence, block)]
-        if judged[0] is None:
-            continue
-        name = f"{evidence.title(ours)} over {evidence.title(baseline)}"
-        if ours.method == baseline.method:
-            name = f"Over {block.level_name.lower()} {baseline.level:g}"
-        cells = [each.in_full() if each else "undefined" for each in judged]
-        validation = [wording.gain(judged[0].on_validation)] * forecasts
-        lines.append([*_level(block, ours), name, *cells, *validation])
-    headers = [*filter(None, [block.level_name]), "Gain (95% interval)"]
-    headers += [METRICS[metric] for metric in metrics(evidence, block)]
-    headers += [ON_VALIDATION] * forecasts
-    return Table(f"Gains: {caption(evidence, block)}", headers, lines)
+def _chosen(study: StudyResults, cells: Sequence[Cell], of_schedule: bool = False) -> str:
+    """Name the loss's tuned settings, with α even if it was fixed; or those of the schedule."""
+    texts = []
+    for choice in (runs.choice for runs in map(study.runs_of, cells) if runs.planned):
+        words = [
+            f"{value.upper()} type"
+            if key == "kind"
+            else f"{_SYMBOLS.get(key, key)} = {spell(value)}" + _EDGE * (key in choice.at_edge)
+            for key, value in choice.values.items()
+            if key in (*choice.tuned, "alpha") and (key in SCHEDULE_SETTINGS) == of_schedule
+        ]
+        texts.append(", ".join(words))
+    return "; ".join(dict.fromkeys(texts))
 
 
-def _data(evidence: Evidence, block: Block) -> list[dict[str, Any]]:
-    """A line per value, then a line per gain, which has a baseline and is a fraction."""
-    scope, lines = evidence.scope(block), []
+def _notes(study: StudyResults, block: Block) -> list[str]:
+    lines = [_scope(study, block), *_splits(study, block), *_baseline(study, block)]
+    lines += _reference_points(study, block)
+    for dataset in block.datasets:
+        lines += [GENERATED] if study.is_generated(dataset) else []
+        lines += data_notes(study, dataset)
+    for rows in (pair for pair in block.gains if all(map(study.runs, pair))):
+        a, b = (study.scores(row, "mse", "test").index for row in rows)
+        if len(set(a) & set(b)) < len(set(a.unique("seed")) & set(b.unique("seed"))):
+            lines.append("Seeds run on different devices or precisions are not paired.")
+    return list(dict.fromkeys(lines + _missing_runs(study, block)))
 
-    def start(row: Row, baseline: str, metric: str) -> dict[str, Any]:
-        place = {"block": block.title, "scope": scope, "level": row.level}
-        return place | {"method": evidence.title(row), "baseline": baseline, "metric": metric}
 
-    for metric in metrics(evidence, block):
-        for row in block.rows:
-            if values := list(evidence.values(row, metric).values()):
-                paper = evidence.paper_value(block, row, metric)
-                lines.append(
-                    start(row, "", metric)
-                    | {
-                        "mean": fmean(values),
-                        "std": stdev(values) if len(values) > 1 else None,
-                        "seeds": len(values),
-                        "paper": paper and paper.value,
-                        "chosen": wording.chosen(map(evidence.plan, row.cells)),
-                        "verdict": "",
-                    }
-                )
-        for ours, baseline in block.gains:
-            if judged := judge(evidence, block, ours, baseline, metric):
-                mean, low, high, units = judged.gain
-                lines.append(
-                    start(ours, evidence.title(baseline), metric)
-                    | {"mean": mean, "seeds": units, "paper": judged.paper_gain}
-                    | {"verdict": judged.verdict}
-                    | ({"low": low, "high": high} if math.isfinite(low) else {})
-                    | {"against_paper": judged.against_paper, "provisional": judged.provisional}
-                )
+def _missing_runs(study: StudyResults, block: Block) -> list[str]:
+    lines, command = failure_notes(study.failures(*block.rows)), study.command(block.datasets)
+    absent = [row for row in block.rows if not study.runs(row)]
+    if not study.has_runs(*(Row((cell,)) for row in block.rows for cell in row.cells)):
+        return [*lines, not_run(study, block.datasets)]
+    if len(absent) == len(block.rows):
+        what = f"{block.title}: some of its cells have no runs."
+    elif absent:
+        names = [
+            study.title(row) if row.level is None else f"{block.level_name} {row.level:g}"
+            for row in absent
+        ]
+        what = f"No runs for {'; '.join(dict.fromkeys(names))}."
+    elif not study.is_finished(*block.rows):
+        what = "Runs are missing."
+    else:
+        return lines
+    return [*lines, with_code(f"{what} To run the rest:", command)]
+
+
+def _splits(study: StudyResults, block: Block) -> list[str]:
+    splitting, lines = block.datasets[0].splitting, []
+    if schedule := _chosen(study, block.rows[0].cells[:1], of_schedule=True):
+        lines.append(f"Chosen on L2 for every method: {schedule}.")
+    if splitting != ONE_SPLIT:
+        which = "Each seed has a new random split"
+        if splitting.splits:
+            which = f"The seeds take turns on {splitting.splits} origins, which are the units"
+        lines.append(
+            f"{which}; another one tunes, and is in no interval. The intervals hold for this data "
+            "set, not for fresh data. Rows with different seeds compare by their gains alone."
+        )
     return lines
+
+
+def _scope(study: StudyResults, block: Block) -> str:
+    protocols = [study.protocol(row) for row in block.rows]
+    cuts = [*dict.fromkeys(cut for protocol in protocols for cut in protocol.cuts), *block.cuts]
+    choices = dict.fromkeys(choice for protocol in protocols for choice in protocol.choices)
+    seeds = min(map(study.wanted_seeds, block.rows))
+    in_paper = block.datasets[0].protocol("paper").seeds
+    if seeds < in_paper and not study.options.is_check:
+        cuts.append(f"{seeds} of the paper's {in_paper} seeds")
+    sentences = [f"Scope: {study.scope(block)}."]
+    if cuts:
+        sentences.append(f"Cut from the paper's protocol: {'; '.join(cuts)}.")
+    if choices:
+        sentences.append(f"Our choices: {'; '.join(choices)}.")
+    return " ".join(sentences)
+
+
+def _baseline(study: StudyResults, block: Block) -> list[str]:
+    offsets = study.baseline_offsets(block)
+    if not offsets or study.options.is_check:
+        return []
+    listed = document.listing(
+        document.percent(offset) + ("" if level is None else f" at {level:g}")
+        for level, offset in offsets.items()
+    )
+    text = f"Our L2's {METRICS[study.metrics(block)[0]]} against the paper's: {listed}."
+    if any(abs(offset) > BASELINE_TOLERANCE for offset in offsets.values()):
+        text += " More than 3% apart, the two setups may not be alike."
+    # Where rows are split at random, the validation rows are a second test of the baseline.
+    if abs(offsets.get(None, 0.0)) > _CLOSE_TO_PAPER and block.datasets[0].split_at_random:
+        test, other = (study.scores(block.row(L2), "mse", x).mean() for x in ("test", "validation"))
+        text += (
+            f" That is over {_CLOSE_TO_PAPER:.0%}. The same networks score {document.number(other)}"
+            f" on the validation rows and {document.number(test)} on the test rows, so the choice "
+            f"of rows alone moves the score by {abs(test / other - 1):.1%}. The paper gives "
+            "neither its split nor all its settings, and ours are not tuned towards its numbers."
+        )
+    return [text]
+
+
+def _reference_points(study: StudyResults, block: Block) -> list[str]:
+    cell = next((row.cells[0] for row in block.rows if row.method == L2), None)
+    if not (cell and block.paper_table) or (lead := study.lead_over_constant(cell)) is None:
+        return []
+    record, metric = study.reference(cell.dataset), study.metrics(block)[0]
+    ours = document.number(study.score_on_first_split(cell, metric) or 0.0)
+    constant, ridge = (document.number(record[name][metric]) for name in ("constant", "ridge"))
+    where = "" if cell.dataset.splitting == ONE_SPLIT else " where it was tuned"
+    text = (
+        f"Reference points for L2's {METRICS[metric]} of {ours}{where}: the "
+        f"training mean scores {constant}, and ridge regression on the same features {ridge}."
+    )
+    if lead <= 0:
+        return [f"{text} L2 is no better than the constant, so the verdicts are void."]
+    # Beating a method that learned next to nothing looks like a finding, and is none.
+    return [text] + [
+        f"{study.title(row)} keeps under {_COLLAPSED:.0%} of L2's lead over the constant. It "
+        "failed to train with these settings, so a gain over it says little."
+        for row in block.rows
+        if (own := study.lead_over_constant(row.cells[0])) is not None and own / lead < _COLLAPSED
+    ]

@@ -1,244 +1,210 @@
 """The paper's claims, each judged once per data set and backbone so that no domain outvotes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from statistics import fmean
 from typing import NamedTuple
 
-from adaprl.gains import t_interval
+import pandas as pd
+
+from adaprl.gains import UNDECIDED, t_interval
+from benchmarks.analysis import verdicts
+from benchmarks.analysis.comparisons import unit_gains
 from benchmarks.core.dataset import TrainedDataset
-from benchmarks.report import blocks, sparsity_page
-from benchmarks.report.evidence import Evidence
-from benchmarks.report.judging import Judged, about, judge
-from benchmarks.stats import verdicts
+from benchmarks.harness.planning import Cell
+from benchmarks.report.study import Finding, Studies, StudyResults
+from benchmarks.report.table_pages import sampler_matches_paper
 from benchmarks.studies.study import ADAPRL, L2, PLACEBO, PRL, RIVALS, Block, Row
 
-Studies = Callable[[str], Evidence]
-LEAST_CORRELATION = 0.1
+_MIN_CORRELATION = 0.1
 
 
-class Finding(NamedTuple):
-    """A line of `verdicts.csv`."""
+class Claim(NamedTuple):
+    name: str
+    text: str
+    statistic: str  # with its margin, where it is not a plain gain
+    studies: tuple[str, ...]
+    find: Callable[[StudyResults], Iterator[Finding]]
+    pooled: bool = True
 
-    claim: str
-    data: str  # the data set's name, and then its backbone's
-    place: str  # the same, for a reader
-    scope: str
-    metric: str
-    judged: Judged
-    dataset: TrainedDataset | None = None
-    is_main: bool = True  # whether it is on the data set's main metric
-    part: str = ""  # "1 of 4 horizons", while the others have no runs
+    def findings(self, studies: Studies) -> list[Finding]:
+        found = [each for name in self.studies for each in self.find(studies(name))]
+        found += _pooled(found) if self.pooled else []
+        return [replace(each, claim=self.name) for each in found]
+
+    def by_data_set(self, studies: Studies) -> list[Finding]:
+        """Return one finding per data set and backbone, in its main metric."""
+        return [each for each in self.findings(studies) if each.is_main and each.dataset]
 
 
-class Comparison(NamedTuple):
-    place: str
-    evidence: Evidence
+class Pair(NamedTuple):
     block: Block
     ours: Row
     baseline: Row
-    part: str = ""
-
-    def finding(self, claim: str, metric: str, judged: Judged, is_main: bool = True) -> Finding:
-        dataset, backbone = self.ours.dataset, self.ours.cells[0].variant.get("backbone")
-        data = " ".join(filter(None, [dataset.name, backbone]))
-        scope = self.evidence.scope(self.block)
-        judged = replace(judged, provisional=True) if self.part else judged
-        return Finding(claim, data, self.place, scope, metric, judged, dataset, is_main, self.part)
+    horizons: str = ""  # such as "1 of 4 horizons", while the others have no runs
 
 
-@dataclass(frozen=True)
-class Claim:
-    name: str
-    text: str
-    statistic: str  # with its margin, where it is no plain gain
-    pages: tuple[str, ...]
-    find: Callable[["Claim", Studies], Iterator[Finding]]
-    pooled: bool = True
-
-
-def comparisons(studies: Studies, method: str = L2) -> list[Comparison]:
-    """AdaPRL against a method: Table 1's data sets, and each series as the mean of its horizons."""
-    overall, found = studies("table1"), []
-    for block in (block for block in overall.blocks() if not block.datasets[0].forecasts):
-        if any(row.method == method for row in block.rows):
-            ours, baseline = block.row(ADAPRL), block.row(method)
-            found.append(Comparison(block.title, overall, block, ours, baseline))
-    names = ("table6", "table7", "table8", "table9") if method == L2 else ("table1",)
-    for evidence in map(studies, names):
-        found += _over_horizons(evidence, method)
-    return found
-
-
-def _over_horizons(evidence: Evidence, method: str) -> Iterator[Comparison]:
-    rows = [row for block in evidence.blocks() for row in block.rows if row.method == method]
-    cells = list(dict.fromkeys(cell for row in rows for cell in row.cells))
-    for dataset in dict.fromkeys(cell.dataset for cell in cells if cell.dataset.forecasts):
-        own = [cell for cell in cells if cell.dataset == dataset]
-        begun = [
-            cell
-            for cell in own
-            if evidence.paired_seeds(Row((cell,)), Row((replace(cell, method=ADAPRL),)))
-        ]
+def pairs(method: str, study: StudyResults) -> Iterator[Pair]:
+    """Pair AdaPRL with a method on each data set, with a series as the mean of its horizons."""
+    series: dict[TrainedDataset, dict[Cell, Cell]] = defaultdict(dict)
+    for block in study.blocks:
+        for row in (row for row in block.rows if row.method == method):
+            if not row.dataset.forecasts:
+                yield Pair(block, block.row(ADAPRL), row)
+            # Tables 6 to 9 have the comparison with L2, on both backbones.
+            elif (study.name, method) != ("table1", L2):
+                for cell in row.cells:
+                    series[cell.dataset][cell] = replace(cell, method=ADAPRL)
+    for dataset, cells in series.items():
+        begun = [x for x in cells if study.gain(Row((cells[x],)), Row((x,)), "mse")]
         if begun:
-            backbone = evidence.options.catalog.backbones[own[0].variant["backbone"]]
-            part = f"{len(begun)} of {len(own)} horizons" if len(begun) < len(own) else ""
-            pair = [Row(tuple(replace(c, method=m) for c in begun)) for m in (ADAPRL, method)]
-            place = ", ".join(filter(None, [dataset.label, backbone.title, part]))
-            block = Block(place, pair, paper_table=evidence.blocks()[0].paper_table)
-            yield Comparison(place, evidence, block, pair[0], pair[1], part)
+            backbone = study.options.catalog.backbones[begun[0].variant["backbone"]]
+            some = f"{len(begun)} of {len(cells)} horizons" if len(begun) < len(cells) else ""
+            rows = [Row(tuple(cells[x] for x in begun)), Row(tuple(begun))]
+            place = ", ".join(filter(None, [dataset.label, backbone.title, some]))
+            yield Pair(Block(place, rows, paper_table=study.blocks[0].paper_table), *rows, some)
 
 
-def _on_every_metric(claim: Claim, compared: Comparison) -> Iterator[Finding]:
-    _, evidence, block, ours, baseline, _ = compared
-    for position, metric in enumerate(blocks.metrics(evidence, block)):
-        if judged := judge(evidence, block, ours, baseline, metric):
-            yield compared.finding(claim.name, metric, judged, is_main=position == 0)
+def training_times(studies: Studies) -> tuple[pd.DataFrame, int]:
+    """Return L2's and AdaPRL's mean times by data set, and how many pairs of runs are left out."""
+    rows, left_out = [], 0
+    for study in map(studies, _MAIN_TABLES):
+        for block, *pair, _ in pairs(L2, study):
+            both = pd.merge(*map(study.results, pair), on=["horizon", "seed", "hardware"])
+            alike = both["processor_x"] == both["processor_y"]
+            alike &= both["versions_x"] == both["versions_y"]
+            left_out += (~alike).sum()
+            if alike.any():
+                ours, l2 = (both.loc[alike, f"training_seconds_{side}"] for side in "xy")
+                ratio = (ours / both["epochs_x"]).mean() / (l2 / both["epochs_y"]).mean()
+                rows.append([block.title, l2.mean(), ours.mean(), ratio])
+    return pd.DataFrame(rows, columns=["data", "l2", "adaprl", "per_epoch"]), left_out
 
 
-def _beats(method: str, claim: Claim, studies: Studies) -> Iterator[Finding]:
-    for compared in comparisons(studies, method):
-        yield from _on_every_metric(claim, compared)
+def _on_every_metric(study: StudyResults, pair: Pair) -> Iterator[Finding]:
+    for metric in study.metrics(pair.block):
+        if found := study.compare(pair.block, pair.ours, pair.baseline, metric):
+            provisional = found.provisional or bool(pair.horizons)
+            yield replace(found, provisional=provisional, horizons=pair.horizons)
 
 
-def _blocks(claim: Claim, studies: Studies) -> Iterator[tuple[Evidence, Block]]:
-    return ((each, block) for each in map(studies, claim.pages) for block in each.blocks())
+def _beats(method: str, study: StudyResults) -> Iterator[Finding]:
+    for pair in pairs(method, study):
+        yield from _on_every_metric(study, pair)
 
 
-def _own_gains(block: Block) -> list[tuple[Row, Row]]:
+def _placebo(study: StudyResults) -> Iterator[Finding]:
+    for block in study.blocks:
+        for row in (row for row in block.rows if row.method == PLACEBO):
+            yield from _on_every_metric(study, Pair(block, row, block.row(L2)))
+
+
+def _adaprl_gains(block: Block) -> list[tuple[Row, Row]]:
     return [pair for pair in block.gains if pair[0].method == ADAPRL]
 
 
-def _placebo(claim: Claim, studies: Studies) -> Iterator[Finding]:
-    for evidence, block in _blocks(claim, studies):
-        for row in (row for row in block.rows if row.method == PLACEBO):
-            yield from _on_every_metric(
-                claim, Comparison(block.title, evidence, block, row, block.row(L2))
-            )
+def _at_last_level(study: StudyResults) -> Iterator[Finding]:
+    for block in study.blocks:
+        yield from _on_every_metric(study, Pair(block, *_adaprl_gains(block)[-1]))
 
 
-def _at_harshest(claim: Claim, studies: Studies) -> Iterator[Finding]:
-    for evidence, block in _blocks(claim, studies):
-        compared = Comparison(block.title, evidence, block, *_own_gains(block)[-1])
-        yield from _on_every_metric(claim, compared)
+def _sparsity(study: StudyResults) -> Iterator[Finding]:
+    remark = "" if sampler_matches_paper(study) else ", grouped sampling"
+    return (replace(found, scope=found.scope + remark) for found in _at_last_level(study))
 
 
-def _sparsity(claim: Claim, studies: Studies) -> Iterator[Finding]:
-    alike = sparsity_page.is_like_the_mask(studies("table14"))
-    for found in _at_harshest(claim, studies):
-        yield found if alike else found._replace(scope=f"{found.scope}, grouped sampling")
+def _gain_grows(study: StudyResults) -> Iterator[Finding]:
+    for block in study.blocks:
+        first, *_, last = _adaprl_gains(block)
+        if not all(map(study.runs, (*first, *last))):
+            continue
+        clean, harsh = (
+            unit_gains(study.scores(ours, "mse"), study.scores(baseline, "mse"), "mse")
+            for ours, baseline in (first, last)
+        )
+        if len(growth := (harsh - clean).dropna()):
+            found = study.finding(block, t_interval(growth), "mse", *last, *first)
+            yield replace(found, rule=verdicts.is_it_positive)
 
 
-def _gain_grows(claim: Claim, studies: Studies) -> Iterator[Finding]:
-    for evidence, block in _blocks(claim, studies):
-        first, *_, last = _own_gains(block)
-        clean, harsh = (evidence.gains(*pair, "mse") for pair in (first, last))
-        if growth := [harsh[unit] - clean[unit] for unit in harsh if unit in clean]:
-            judged = about(evidence, t_interval(growth), *last, *first)
-            compared = Comparison(block.title, evidence, block, *last)
-            yield compared.finding(claim.name, "mse", replace(judged, rule=verdicts.is_it_positive))
-
-
-def _insensitive(claim: Claim, studies: Studies) -> Iterator[Finding]:
-    order = (verdicts.HOLDS, verdicts.UNDECIDED, verdicts.FAILS)
-    for evidence, block in _blocks(claim, studies):
+def _insensitive(study: StudyResults) -> Iterator[Finding]:
+    order = (verdicts.HOLDS, UNDECIDED, verdicts.FAILS)
+    for block in study.blocks:
         rows = [row for row, _ in block.gains]
         middle = rows.pop(len(rows) // 2)
-        gains = [gain for row in rows if (gain := evidence.gain(row, middle, "mse"))]
-        if gains:
+        if gains := [gain for row in rows if (gain := study.gain(row, middle, "mse"))]:
             worst = max(gains, key=lambda x: (order.index(verdicts.is_it_small(x)), abs(x.mean)))
-            judged = replace(
-                about(evidence, worst, middle),
-                rule=verdicts.is_it_small,
-                provisional=not evidence.is_finished(*block.rows),
+            found = replace(study.finding(block, worst, "mse", middle), rule=verdicts.is_it_small)
+            yield replace(found, provisional=not study.is_finished(*block.rows))
+
+
+def _sigma_tracks_error(study: StudyResults) -> Iterator[Finding]:
+    for block in study.blocks:
+        if len(values := study.scores(block.rows[0], "rank_correlation", "uncertainty")):
+            found = study.finding(block, t_interval(values), "rank_correlation", block.rows[0])
+            yield replace(found, rule=verdicts.is_it_above, margin=_MIN_CORRELATION)
+
+
+def _pooled(findings: list[Finding]) -> Iterator[Finding]:
+    """Pool the gains with the data set as the unit, and its backbones averaged."""
+    # A relative gain in an R² near zero is on another scale than the errors'.
+    usable = [x for x in findings if x.is_main and not x.void and x.metric != "weighted_r2"]
+    for forecasts in (True, False):
+        members, gains = [x for x in usable if x.dataset.forecasts == forecasts], defaultdict(list)
+        for each in members:
+            gains[each.dataset].append(each.gain.center)
+        if len(gains) > 1:
+            yield Finding(
+                t_interval(map(fmean, gains.values()), members[0].gain.of_logs),
+                members[0].rule,
+                members[0].margin,
+                unit_name="data sets",
+                provisional=any(each.provisional for each in members),
+                data="pooled forecasting" if forecasts else "pooled other",
+                place="Pooled: forecasting" if forecasts else "Pooled: outside forecasting",
+                scope="pooled",
+                metric=members[0].metric,
             )
-            compared = Comparison(block.title, evidence, block, middle, middle)
-            yield compared.finding(claim.name, "mse", judged)
-
-
-def _sigma_tracks_error(claim: Claim, studies: Studies) -> Iterator[Finding]:
-    for evidence, block in _blocks(claim, studies):
-        row, metric = replace(block.rows[0], source=("uncertainty",)), "rank_correlation"
-        if values := list(evidence.values(row, metric).values()):
-            judged = about(evidence, t_interval(values), row)
-            judged = replace(judged, rule=verdicts.is_it_above, margin=LEAST_CORRELATION)
-            compared = Comparison(block.title, evidence, block, row, row)
-            yield compared.finding(claim.name, metric, judged)
 
 
 _GROWTH = (
     "The gain in MSE {}, less the gain on the data as it is. The claim holds if that is above "
     "zero, and fails if it is below zero or within ±0.5 points."
 )
-_TABLES = ("table1", "table6", "table7", "table8", "table9")
-CLAIMS = (
-    Claim("beats-l2", "AdaPRL beats L2", "", _TABLES, partial(_beats, L2)),
-    Claim(
-        "beats-prl",
-        "It beats PRL",
-        "PRL is the same loss without the uncertainty.",
-        _TABLES[:1],
-        partial(_beats, PRL),
-    ),
-    Claim("beats-ranksim", "It beats RankSim", "", _TABLES[:1], partial(_beats, RIVALS[0])),
-    Claim(
-        "beats-ordinal-entropy",
-        "It beats Ordinal Entropy",
-        "",
-        _TABLES[:1],
-        partial(_beats, RIVALS[1]),
-    ),
-    Claim(
-        "placebo",
-        "A placebo beats L2",
-        "It is L2 on other random streams, one of them chosen on validation as if from a grid, and "
-        "shows what selection and noise alone produce.",
-        ("controls",),
-        _placebo,
-    ),
-    Claim(
-        "noise",
-        "It gains more under noise",
-        _GROWTH.format("under the strongest label noise"),
-        ("figure5",),
-        _gain_grows,
-    ),
-    Claim(
-        "corruption",
-        "It helps under corruption",
-        "The gain over L2 at the harshest level.",
-        ("figure6",),
-        _at_harshest,
-    ),
-    Claim(
-        "less-data",
-        "It gains more with less data",
-        _GROWTH.format("on the smallest share of the data"),
-        ("figure7",),
-        _gain_grows,
-    ),
-    Claim(
-        "alpha",
-        "It is insensitive to α",
-        "Each α's gain in MSE over the middle α of the grid; the least favourable one is shown. "
-        "The claim holds if all lie within ±0.5%, and fails if one lies wholly beyond.",
-        ("figure2", "figure3"),
-        _insensitive,
-        pooled=False,
-    ),
-    Claim(
-        "sparsity",
-        "Sampling the pairs helps",
-        "The gain of the sparsest level over all pairs.",
-        ("table14",),
-        _sparsity,
-    ),
-    Claim(
-        "sigma",
-        "σ tracks the error",
-        "The rank correlation of σ with the absolute error, in percent. The claim holds if that is "
-        f"above {LEAST_CORRELATION:.0%}, and fails if it is below.",
-        ("figure9", "figure10", "figure11"),
-        _sigma_tracks_error,
-    ),
+_NOISE = _GROWTH.format("under the strongest label noise")
+_LESS_DATA = _GROWTH.format("on the smallest share of the data")
+_PRL = "PRL is the same loss without the uncertainty."
+_PLACEBO = (
+    "It is L2 on other random streams, one of them chosen on validation as if from a grid, and "
+    "shows what selection and noise alone produce."
 )
+_CORRUPTION = "The gain over L2 at the harshest level."
+_ALPHA = (
+    "Each α's gain in MSE over the middle α of the grid; the least favourable one is shown. "
+    "The claim holds if all lie within ±0.5%, and fails if one lies wholly beyond."
+)
+_SPARSITY = "The gain of the sparsest level over all pairs."
+_SIGMA = (
+    "The rank correlation of σ with the absolute error, in percent. The claim holds if that is "
+    f"above {_MIN_CORRELATION:.0%}, and fails if it is below."
+)
+_TABLE1, _SIGMA_FIGURES = ("table1",), ("figure9", "figure10", "figure11")
+_MAIN_TABLES = ("table1", "table6", "table7", "table8", "table9")
+_CLAIMS = (
+    Claim("beats-l2", "AdaPRL beats L2", "", _MAIN_TABLES, partial(_beats, L2)),
+    Claim("beats-prl", "It beats PRL", _PRL, _TABLE1, partial(_beats, PRL)),
+    Claim("beats-ranksim", "It beats RankSim", "", _TABLE1, partial(_beats, RIVALS[0])),
+    Claim(
+        "beats-ordinal-entropy", "It beats Ordinal Entropy", "", _TABLE1, partial(_beats, RIVALS[1])
+    ),
+    Claim("placebo", "A placebo beats L2", _PLACEBO, ("controls",), _placebo),
+    Claim("noise", "It gains more under noise", _NOISE, ("figure5",), _gain_grows),
+    Claim("corruption", "It helps under corruption", _CORRUPTION, ("figure6",), _at_last_level),
+    Claim("less-data", "It gains more with less data", _LESS_DATA, ("figure7",), _gain_grows),
+    Claim("alpha", "It is insensitive to α", _ALPHA, ("figure2", "figure3"), _insensitive, False),
+    Claim("sparsity", "Sampling the pairs helps", _SPARSITY, ("table14",), _sparsity),
+    Claim("sigma", "σ tracks the error", _SIGMA, _SIGMA_FIGURES, _sigma_tracks_error),
+)
+CLAIMS = {claim.name: claim for claim in _CLAIMS}

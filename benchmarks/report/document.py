@@ -1,20 +1,24 @@
-"""A page as plain parts, written out as markdown, LaTeX and CSV."""
+"""A report page as paragraphs, tables and images, and how it is written as text."""
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean, stdev
 from typing import Any
 
 from tabulate import tabulate
 
+from adaprl.gains import Interval
 from benchmarks.core import escaping
 
+METRICS = {"mse": "MSE", "mae": "MAE", "kendall_tau": "τ", "weighted_r2": "Weighted R²"}
 LATEX_CELL_LENGTH = 28  # characters; a longer cell wraps
 
 
 class Markdown(str):
-    """Text of our own, with its markup. Any other string is escaped when it is written."""
+    """Text that is already markdown. Any other string is escaped when it is written."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Image:
-    """Drawn only when the page is written with its images."""
+    """A figure, which is drawn only when its page is written to a file."""
 
     name: str
     caption: str
@@ -112,12 +116,42 @@ def with_code(text: str, code: str) -> Markdown:
     return Markdown(f"{escaping.markdown(text)} {fence}{pad}{code}{pad}{fence}")
 
 
+def listing(items: Iterable[str]) -> str:
+    *most, last = list(items) or [""]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def number(value: float) -> str:
+    return f"{value:.{_decimals(value)}f}"
+
+
+def mean_and_std(values: Collection[float]) -> str:
+    if len(values) < 2:
+        return number(fmean(values)) if len(values) else "undefined"
+    return f"{number(fmean(values))} ± {stdev(values):.{_decimals(fmean(values))}f}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:+.2f}%"
+
+
+def gain_text(gain: Interval | None) -> str:
+    if gain is None:
+        return ""
+    bounds = f" ({100 * gain.low:+.2f} to {100 * gain.high:+.2f})" if gain.is_bounded else ""
+    return percent(gain.mean) + bounds
+
+
+def _decimals(value: float) -> int:
+    return 3 if abs(value) >= 5 else 4 if abs(value) >= 0.05 else 5
+
+
 def _markdown(text: str) -> str:
     return text if isinstance(text, Markdown) else escaping.markdown(text)
 
 
 def _latex_cell(text: str) -> str:
-    """A table is scaled to the page's width, so one long line would make all of it tiny."""
+    # A table is scaled to the page's width, so one long line would make all of it tiny.
     if len(text) <= LATEX_CELL_LENGTH:
         return escaping.latex(text)
     return rf"\parbox[t]{{12em}}{{\raggedright {escaping.latex(text)}\strut}}"
@@ -125,5 +159,5 @@ def _latex_cell(text: str) -> str:
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return "" if math.isnan(value) else f"{value:.6g}"
     return escaping.csv_cell(value) if isinstance(value, str) else value

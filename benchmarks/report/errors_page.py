@@ -1,17 +1,10 @@
 """The paper's errors. Each correction is computed here from its printed cells."""
 
+from itertools import product
 from statistics import fmean
 
-from benchmarks.paper.printed import (
-    ETT,
-    HORIZONS,
-    STATISTICS,
-    implied_table9_baseline,
-    number,
-    printed,
-)
-from benchmarks.report.document import Page, Part, Table, bullets, heading
-from benchmarks.report.wording import METRICS
+from benchmarks.paper import ETT, HORIZONS, STATISTICS, implied_table9_baseline, number, printed
+from benchmarks.report.document import METRICS, Page, Part, Table, bullets, heading
 from benchmarks.studies.study import ADAPRL, L2, RIVALS
 from data_prep import kuairec
 
@@ -50,9 +43,7 @@ def errors(page: Page) -> None:
 
 def _averages() -> Table:
     rows = []
-    for table, method, metric in (
-        (t, method, metric) for t in (6, 7) for method in (L2, ADAPRL) for metric in ("mse", "mae")
-    ):
+    for table, method, metric in product((6, 7), (L2, ADAPRL), ("mse", "mae")):
         cells = {(d, h): number(table, d, method, metric, str(h)) for d in ETT for h in HORIZONS}
         fifteen = [value for key, value in cells.items() if key != ("etth2", 720)]
         rows.append(

@@ -1,18 +1,32 @@
 """The leaderboard: over many real data sets, with equal tuning, which loss should one use?"""
 
-import math
-from functools import partial
-from statistics import fmean
-from typing import Any
+from __future__ import annotations
 
+import math
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import studentized_range
+
+from adaprl.gains import CONFIDENCE, MIN_UNITS, Interval, as_gain, t_interval
+from benchmarks import analysis
+from benchmarks.analysis import comparisons
+from benchmarks.analysis.runs import SUITES
+from benchmarks.analysis.verdicts import does_it_help
 from benchmarks.harness.tuning import candidates
-from benchmarks.report import beyond_figures, block_notes, ratios, wording
-from benchmarks.report.document import Image, Page, Table, bullets, heading, with_code
-from benchmarks.report.evidence import Evidence
-from benchmarks.report.judging import Judged
-from benchmarks.report.ranking import Standing, Suite
+from benchmarks.report import blocks, document, plotting
+from benchmarks.report.document import Image, Page, Table, bullets, gain_text, heading, percent
+from benchmarks.report.study import StudyResults
 from benchmarks.studies.study import L2
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_REFERENCES = {"boosting": "Gradient boosting", "constant": "A constant"}
+_REFERENCES |= {"seasonal-naive": "Seasonal naive"}
 _METHOD = (
     "In each repeat, the learning rate and weight decay are tuned on L2 and frozen. Every loss "
     "then gets as many trials, over its own settings or, if it has none, over random streams, and "
@@ -27,102 +41,161 @@ _CAPTION = (
 )
 
 
-def leaderboard(page: Page, evidence: Evidence) -> None:
-    suites = [Suite(evidence, forecasts) for forecasts in (False, True)]
-    ranked = [suite for suite in suites if suite.standings]
-    page.parts += [_METHOD, block_notes.FROZEN_DECAY]
-    if ranked:
-        page.parts.append(
-            Image(evidence.study, _CAPTION, partial(beyond_figures.leaderboard, ranked))
+class Suite:
+    """The leaderboard's tables, or its sets of series."""
+
+    def __init__(self, study: StudyResults, forecasts: bool) -> None:
+        self.study, self.forecasts, self.name = study, forecasts, SUITES[forecasts]
+        self.planned = [x for x in study.blocks if x.rows[0].dataset.forecasts == forecasts]
+        self.results = comparisons.leaderboard_results(study.table, self.name)
+        self.standings = analysis.leaderboard(study.table, self.name).set_index(
+            "method", drop=False
         )
-    for suite in ranked:
-        title = f"{suite.name.capitalize()}: {len(suite.blocks)} of {len(suite.planned)} data sets"
+        self.losses = list(self.standings["mean_rank"].dropna().index)
+        scored = set(self.results.loc[self.results["method"] == L2, "dataset"])
+        self.ranked = [block for block in self.planned if block.rows[0].dataset.name in scored]
+        self.is_complete = len(self.ranked) == len(self.planned) >= MIN_UNITS
+
+    @cached_property
+    def by_repeat(self) -> pd.DataFrame:
+        return comparisons.log_ratios(self.results, L2, "mse", "dataset")
+
+    @cached_property
+    def logs(self) -> pd.DataFrame:
+        """log(L2's MSE / a method's), with a row per data set and a column per method."""
+        return comparisons.mean_per_data_set(self.by_repeat)
+
+    def gain(self, method: str, baseline: str = L2) -> Interval:
+        return t_interval((self.logs[method] - self.logs[baseline]).dropna(), of_logs=True)
+
+    def title(self, method: str) -> str:
+        if method in self.losses:
+            return self.study.options.catalog.method(method).title
+        return _REFERENCES.get(method, method)
+
+
+def leaderboard(page: Page, study: StudyResults) -> None:
+    suites = [suite for suite in (Suite(study, False), Suite(study, True)) if suite.ranked]
+    page.parts += [_METHOD, blocks.FROZEN_DECAY]
+    if suites:
+        page.parts.append(Image(study.name, _CAPTION, partial(_figure, suites)))
+    for suite in suites:
+        title = f"{suite.name.capitalize()}: {len(suite.ranked)} of {len(suite.planned)} data sets"
         page.parts += [heading(title), _ranking(suite, title), _by_data_set(suite)]
         page.parts += bullets(_other_budgets(suite))
-        page.data += [_line(suite, each) for each in suite.standings]
-    page.parts += bullets(_gaps(evidence, suites))
+        page.data += suite.standings.to_dict("records")
+    notes = blocks.failure_notes(study.failures(*(x for block in study.blocks for x in block.rows)))
+    if study.is_generated(*(block.rows[0].dataset for block in study.blocks)):
+        notes.append(blocks.GENERATED)
+    in_order = sorted(study.blocks, key=lambda block: block.rows[0].dataset.forecasts)
+    if waiting := [block.title for block in in_order if not study.is_finished(*block.rows)]:
+        text = f"Left out until all their runs are stored: {', '.join(waiting)}. To run them:"
+        notes.append(document.with_code(text, study.command()))
+    page.parts += bullets(notes)
 
 
 def _ranking(suite: Suite, title: str) -> Table:
+    titles = {block.rows[0].dataset.name: block.title for block in suite.ranked}
+    others = {"Gain in MAE": _gains_in_mae(suite)}
+    others |= {} if suite.forecasts else {"Change in τ": _changes_in_tau(suite)}
     rows = []
-    for each in suite.standings:
-        worst, log = max(each.by_data_set.items(), key=lambda pair: pair[1])
-        judged = Judged(each.gain, unit_name="data sets")
-        is_loss, is_baseline = each.mean_rank is not None, each.method == L2
+    for each in suite.standings.itertuples():
+        logs, gain = suite.logs[each.method], suite.gain(each.method)
+        is_loss = each.method in suite.losses
         compared = [
-            f"{wording.gain(each.gain)}: {judged.verdict}",
-            wording.percent(each.median_gain),
-            f"{each.wins} of {len(each.logs)}",
-            f"{wording.percent(ratios.as_gain(log))} on {worst}",
-            *(_other_metrics(suite, each.method) if is_loss else ["", ""][: 2 - suite.forecasts]),
+            f"{gain_text(gain)}: {does_it_help(gain)}",
+            percent(each.median_gain / 100),
+            f"{each.wins} of {each.datasets}",
+            f"{percent(as_gain(logs.min()))} on {titles[logs.idxmin()]}",
+            *(cells.get(each.method, "") for cells in others.values()),
         ]
         rows.append(
             [
-                each.title + ("" if is_loss else " (for reference)"),
-                *([""] * len(compared) if is_baseline else compared),
+                suite.title(each.method) + ("" if is_loss else " (for reference)"),
+                *([""] * len(compared) if each.method == L2 else compared),
                 f"{each.mean_rank:.1f}" if is_loss else "",
-                f"{each.relative_time:.2f}×" if each.relative_time else "",
+                "" if math.isnan(each.relative_time) else f"{each.relative_time:.2f}×",
             ]
         )
-    others = ["Gain in MAE", "Change in τ"][: 2 - suite.forecasts]
     headers = ["Loss", "Gain in MSE", "Median", "Wins", "Worst", *others, "Mean rank", "Time"]
     return Table(title, headers, rows)
 
 
-def _other_metrics(suite: Suite, method: str) -> list[str]:
-    absolute = ratios.geometric_gain(list(map(fmean, suite.logs(method, "mae").values())))
-    changes = []
-    for block in suite.blocks:
-        a, b = (ratios.scores(suite.evidence, block.row(x), "kendall_tau") for x in (method, L2))
-        changes += [fmean(a) - fmean(b)] if a and b else []
-    ordering = f"{fmean(changes):+.4f}" if changes else ""
-    return [wording.gain(absolute), ordering][: 2 - suite.forecasts]
+def _gains_in_mae(suite: Suite) -> dict[str, str]:
+    by_repeat = comparisons.log_ratios(suite.results, L2, "mae", "dataset")
+    logs = comparisons.mean_per_data_set(by_repeat)
+    return {x: gain_text(t_interval(logs[x].dropna(), of_logs=True)) for x in suite.losses}
+
+
+def _changes_in_tau(suite: Suite) -> dict[str, str]:
+    scores = comparisons.scores_by_method(suite.results, "test_kendall_tau", "dataset")
+    by_repeat = scores.sub(scores[L2], axis=0).groupby(["dataset", "unit"]).mean()
+    changes = comparisons.mean_per_data_set(by_repeat)[suite.losses].mean().dropna()
+    return {method: f"{change:+.4f}" for method, change in changes.items()}
 
 
 def _by_data_set(suite: Suite) -> Table:
-    """A series' gain is shown at each origin, since it may belong to the months, not the loss."""
-    shown, rows = [each for each in suite.standings if each.method != L2], []
-    for block in suite.blocks:
-        repeats = range(len(block.rows[0].cells))
-        parts = {f", origin {k + 1}": slice(k, k + 1) for k in repeats} if suite.forecasts else {}
-        for suffix, part in (parts or {"": slice(None)}).items():
-            logs = [each.logs.get(block.title, [])[part] for each in shown]
-            gains = [wording.percent(ratios.as_gain(fmean(x))) if x else "failed" for x in logs]
-            rows.append([block.title + suffix, *gains])
-    return Table(f"Gain in MSE: {suite.name}", ["Data", *(each.title for each in shown)], rows)
+    shown, rows = [method for method in suite.standings.index if method != L2], []
+    for block in suite.ranked:
+        name = block.rows[0].dataset.name
+        lines = {block.title: suite.logs.loc[name]}
+        # A series' gain is shown at each origin, since it may belong to the months, not the loss.
+        if suite.forecasts:
+            origins = suite.by_repeat.loc[name].iterrows()
+            lines = {f"{block.title}, origin {int(repeat) + 1}": logs for repeat, logs in origins}
+        for title, logs in lines.items():
+            gains = ["failed" if math.isnan(x) else percent(as_gain(x)) for x in logs[shown]]
+            rows.append([title, *gains])
+    return Table(f"Gain in MSE: {suite.name}", ["Data", *map(suite.title, shown)], rows)
 
 
 def _other_budgets(suite: Suite) -> list[str]:
-    evidence, counts = suite.evidence, {}
-    for row in suite.blocks[0].rows:
-        stages = evidence.options.catalog.method(row.method).stages(evidence.protocol(row))[1:]
-        counts[evidence.title(row)] = sum(n for x in stages if (n := len(candidates(x.grid))) > 1)
-    usual = len(evidence.protocol(suite.blocks[0].rows[0]).streams)
+    study, rows, counts = suite.study, suite.ranked[0].rows, {}
+    for row in rows:
+        stages = study.options.catalog.method(row.method).stages(study.protocol(row))[1:]
+        counts[study.title(row)] = sum(n for x in stages if (n := len(candidates(x.grid))) > 1)
+    usual = len(study.protocol(rows[0]).streams)
     return [f"{name} had {n} trials, not {usual}." for name, n in counts.items() if n != usual]
 
 
-def _line(suite: Suite, standing: Standing) -> dict[str, Any]:
-    mean, low, high, count = standing.gain
-    return {
-        "suite": suite.name,
-        "method": standing.method,
-        "datasets": count,
-        "gain": 100 * mean,
-        "low": 100 * low if math.isfinite(low) else None,
-        "high": 100 * high if math.isfinite(high) else None,
-        "median_gain": 100 * standing.median_gain,
-        "wins": standing.wins,
-        "mean_rank": standing.mean_rank,
-        "relative_time": standing.relative_time,
-    }
+def critical_difference(methods: int, data_sets: int) -> float:
+    """Return how far apart two mean ranks must be to differ, by Nemenyi's test."""
+    spread = studentized_range.ppf(CONFIDENCE, methods, np.inf) / math.sqrt(2)
+    return float(spread * math.sqrt(methods * (methods + 1) / (6 * data_sets)))
 
 
-def _gaps(evidence: Evidence, suites: list[Suite]) -> list[str]:
-    planned = [block for suite in suites for block in suite.planned]
-    lines = block_notes.failures(evidence, [row for block in planned for row in block.rows])
-    if any(evidence.is_generated(block.rows[0].dataset) for block in planned):
-        lines.append(block_notes.GENERATED)
-    if waiting := [block.title for block in planned if not evidence.is_finished(*block.rows)]:
-        text = f"Left out until all their runs are stored: {', '.join(waiting)}. To run them:"
-        lines.append(with_code(text, evidence.command()))
-    return lines
+def _figure(suites: list[Suite]) -> Figure:
+    heights = [len(suite.losses) + 2 for suite in suites]
+    figure = plotting.new_figure(9, 0.27 * sum(heights) + 0.6 * len(suites))
+    shape: dict[str, Any] = {"squeeze": False, "height_ratios": heights, "width_ratios": (3, 2)}
+    for (left, right), suite in zip(figure.subplots(len(suites), 2, **shape), suites, strict=True):
+        title = f"{suite.name.capitalize()}: {len(suite.ranked)} of {len(suite.planned)}"
+        left.set_title(title, loc="left")
+        _draw_gains(left, suite)
+        _draw_ranks(right, suite)
+        for axis in (left, right):
+            plotting.tidy(axis)
+            axis.set_yticks(range(len(suite.losses)), [*map(suite.title, suite.losses)], fontsize=9)
+            axis.set_ylim(len(suite.losses) - 0.4, -1.4)
+        right.tick_params(labelleft=False)
+    return figure
+
+
+def _draw_gains(axis: Axes, suite: Suite) -> None:
+    axis.axvline(0, color=plotting.INK, linewidth=0.8)
+    for position, method in enumerate(suite.losses):
+        plotting.draw_gain(axis, position, suite.gain(method), method, suite.title(method))
+    # One bad data set must not squeeze the intervals into a line.
+    axis.set_xlim(axis.get_xlim())
+    for position, method in enumerate(suite.losses):
+        gains = 100 * suite.logs[method].dropna().map(as_gain)
+        axis.scatter(gains, [position] * len(gains), s=6, color=plotting.GREY, zorder=1)
+    axis.set_xlabel("Gain over L2 in MSE (%); right is better")
+
+
+def _draw_ranks(axis: Axes, suite: Suite) -> None:
+    ranks = suite.standings["mean_rank"].dropna()
+    axis.scatter(ranks, range(len(ranks)), color=list(map(plotting.colour, suite.losses)))
+    reach = ranks.min() + critical_difference(len(ranks), len(suite.ranked))
+    axis.plot([ranks.min(), reach], [-0.9] * 2, color=plotting.INK, marker="|")
+    axis.set_xlabel("Mean rank, and the critical difference")

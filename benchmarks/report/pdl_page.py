@@ -5,20 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from adaprl.gains import t_interval
-from benchmarks.harness.overrides import name_run
+from benchmarks.analysis.verdicts import is_it_positive, weakest
 from benchmarks.harness.records import failed
 from benchmarks.pdl.runner import WEIGHTINGS
-from benchmarks.report import block_notes
-from benchmarks.report.claims import Finding
+from benchmarks.report import blocks
 from benchmarks.report.document import Page, Table, bullets, heading, with_code
-from benchmarks.report.evidence import REDUCED, SMOKE, STAND_IN, Evidence
-from benchmarks.report.judging import Judged
-from benchmarks.stats.verdicts import NOT_RUN, is_it_positive, weakest
-from benchmarks.studies.index import STUDIES
+from benchmarks.report.study import REDUCED, SMOKE, STAND_IN, Finding, StudyResults
 
 # Macro F1 alone and with PDL, read from the authors' charts.
 _TALK_F1 = {
@@ -40,69 +35,62 @@ _AVERAGING_NOTE = (
     "default of `adaprl.pdl` and of `pdll` mostly compares each class's mean similarity instead. "
     "That comparison is exploratory: it was planned after the posterior's scores were known."
 )
-# learner → table → variant → the mean over folds
-Scores = dict[str, dict[str, dict[str, float]]]
+Tables = dict[str, dict[str, float]]  # table → variant → the mean over folds
+Scores = dict[str, Tables]  # by learner
 
 
-def _scores(evidence: Evidence) -> dict[str, Scores]:
-    """By the keys of `_METRICS`."""
+def _scores(study: StudyResults) -> dict[str, Scores]:
+    """Return the scores by the keys of `_METRICS`."""
     scores: dict[str, Scores] = defaultdict(lambda: defaultdict(dict))
-    for spec in STUDIES[evidence.study].tasks(evidence.options):
-        if (record := evidence.records.find(spec)) and not failed(record):
+    for spec in study.tasks:
+        if record := study.stored(spec):
             means = {name: fmean(folds) for name, folds in record["folds"].items()}
             task = _DEFAULT_AVERAGING if "use_prior" in spec.settings else spec.settings["task"]
             scores[task][spec.settings["learner"]][spec.settings["table"]] = means
     return scores
 
 
-def findings(evidence: Evidence) -> list[Finding]:
-    specs, scores = STUDIES[evidence.study].tasks(evidence.options), _scores(evidence)
-    dataset = evidence.options.catalog.dataset(specs[0].dataset)
-    scope = SMOKE if evidence.options.is_check else STAND_IN if dataset.stands_in_for else REDUCED
-    early = not all(map(evidence.records.find, specs))
+def findings(study: StudyResults) -> list[Finding]:
+    scores, dataset = _scores(study), study.options.catalog.dataset(study.tasks[0].dataset)
+    scope = SMOKE if study.options.is_check else STAND_IN if dataset.stands_in_for else REDUCED
     return [
-        Finding(
-            f"pdl-{task}",
-            f"{dataset.name} {learner}",
-            learner,
-            scope,
-            metric,
-            replace(_judged(task, learner, tables, not dataset.stands_in_for), provisional=early),
+        replace(
+            _finding(task, learner, tables, not dataset.stands_in_for),
+            data=f"{dataset.name} {learner}",
+            scope=scope,
+            provisional=not all(map(study.records.find, study.tasks)),
         )
-        for task, metric in _METRICS.items()
+        for task in _METRICS
         for learner, tables in scores[task].items()
     ]
 
 
-def _gains(task: str, tables: dict[str, dict[str, float]]) -> list[float]:
+def _gains(task: str, tables: Tables) -> list[float]:
+    pairs = [(table["pdl"], table["alone"]) for table in tables.values()]
     if task == "regression":
-        return [_reduction(table["pdl"], table["alone"]) for table in tables.values()]
-    return [table["pdl"] - table["alone"] for table in tables.values()]
+        # A share of the larger error, so that one table with a tiny error cannot decide the mean.
+        return [(alone - pdl) / (max(pdl, alone) or 1.0) for pdl, alone in pairs]
+    return [pdl - alone for pdl, alone in pairs]
 
 
-def _judged(
-    task: str, learner: str, tables: dict[str, dict[str, float]], comparable: bool
-) -> Judged:
+def _finding(task: str, learner: str, tables: Tables, comparable: bool) -> Finding:
     alone, paired = _TALK_F1[learner]
     claimed = paired - alone if comparable and task == "classification" else None
-    return Judged(t_interval(_gains(task, tables)), unit_name="tables", paper_gain=claimed)
+    found = Finding(t_interval(_gains(task, tables)), unit_name="tables", paper_gain=claimed)
+    return replace(found, claim=f"pdl-{task}", metric=_METRICS[task])
 
 
-def pdl(page: Page, evidence: Evidence) -> None:
-    specs, scores = STUDIES[evidence.study].tasks(evidence.options), _scores(evidence)
-    dataset, plan = evidence.options.catalog.dataset(specs[0].dataset), specs[0].settings
+def pdl(page: Page, study: StudyResults) -> None:
+    specs, scores = study.tasks, _scores(study)
+    dataset, plan = study.options.catalog.dataset(specs[0].dataset), specs[0].settings
     stored = sum(len(tables) for task in scores.values() for tables in task.values())
-    notes = [
-        f"Failed: {name_run(spec)}: {record['error']}"
-        for spec in specs
-        if (record := evidence.records.find(spec)) and failed(record)
-    ]
+    notes = blocks.failure_notes(x for x in map(study.records.find, specs) if x and failed(x))
     if scores[_DEFAULT_AVERAGING]:
         notes.append(_AVERAGING_NOTE)
     if stored < len(specs):
-        notes.append(with_code("Runs are missing. To run them:", evidence.command([dataset])))
-    if evidence.is_generated(dataset):
-        notes.append(block_notes.GENERATED)
+        notes.append(with_code("Runs are missing. To run them:", study.command([dataset])))
+    if study.is_generated(dataset):
+        notes.append(blocks.GENERATED)
     pairs = f"at most {plan['max_pairs']:,} pairs" if plan["max_pairs"] else "all pairs"
     page.parts.append(
         f"The claims of Belaid's talk (PIRSA 24110070), on {dataset.label}: {plan['repeats']} × "
@@ -129,59 +117,43 @@ def _wins(gains: Sequence[float]) -> str:
     return f"{sum(gain > 0 for gain in gains)} / {sum(gain < 0 for gain in gains)}"
 
 
-def _reduction(error: float, reference: float) -> float:
-    """As a share of the larger, so that one table with a tiny error cannot decide the mean."""
-    return (reference - error) / (max(error, reference) or 1.0)
-
-
 def _classification(task: str, scores: Scores, comparable: bool) -> Table:
     rows = []
     for learner, tables in scores.items():
         means = [f"{fmean(x[key] for x in tables.values()):.3f}" for key in ("alone", "pdl")]
-        judged = _judged(task, learner, tables, comparable).in_full()
-        rows.append([learner, str(len(tables)), *means, _wins(_gains(task, tables)), judged])
+        gain = _finding(task, learner, tables, comparable).in_full()
+        rows.append([learner, str(len(tables)), *means, _wins(_gains(task, tables)), gain])
     headers = ["Learner", "Tables", "Macro F1 alone", "With PDL", "Wins / losses", "Gain in points"]
     averaging = "the default averaging" if task == _DEFAULT_AVERAGING else "the talk's posterior"
     return Table(f"PDL improves a classifier, with {averaging}", headers, rows)
 
 
 def _regression(scores: Scores) -> Table:
-    rows = [
-        [
-            learner,
-            str(len(tables)),
-            _wins(_gains("regression", tables)),
-            _judged("regression", learner, tables, False).in_full(),
-        ]
-        for learner, tables in scores.items()
-    ]
+    rows = []
+    for learner, tables in scores.items():
+        gain = _finding("regression", learner, tables, comparable=False).in_full()
+        rows.append([learner, str(len(tables)), _wins(_gains("regression", tables)), gain])
     headers = ["Learner", "Tables", "Wins / losses", "Fall in MAE, as a share of the larger"]
     return Table("PDL improves a regressor", headers, rows)
 
 
-def _rank_matrix(scores: Scores) -> np.ndarray:
-    """(tables, weightings): the rank by test MAE, averaged over the learners."""
-    by_table = defaultdict(list)
-    for tables in scores.values():
-        for name, table in tables.items():
-            by_table[name].append(rankdata([table[method] for method in _RANKED]))
-    return np.array([np.mean(ranks, axis=0) for ranks in by_table.values()])
+def _ranks_by_table(scores: Scores) -> pd.DataFrame:
+    """Return each weighting's rank by test MAE on each table, averaged over the learners."""
+    errors = pd.concat(pd.DataFrame(tables).T[list(_RANKED)] for tables in scores.values())
+    return errors.rank(axis=1).groupby(level=0).mean()
 
 
 def _ranks(scores: Scores) -> Table:
     rows = []
     if scores:
-        ranks = _rank_matrix(scores)
-        best = ranks == ranks.min(axis=1, keepdims=True)
-        rows = [
-            [_RANKED[k], f"{ranks[:, k].mean():.2f}", f"{best[:, k].mean():.0%}"]
-            for k in ranks.mean(axis=0).argsort(kind="stable")
-        ]
+        ranks = _ranks_by_table(scores)
+        best, means = ranks.eq(ranks.min(axis=1), axis=0), ranks.mean().sort_values(kind="stable")
+        rows = [[name, f"{mean:.2f}", f"{best[name].mean():.0%}"] for name, mean in means.items()]
     return Table("Anchor weights", ["Weighting", "Average rank (1 is best)", "Best on"], rows)
 
 
 def _other_claims(classification: Scores, regression: Scores) -> Table:
-    best_learner = over_uniform = over_all = NOT_RUN
+    best_learner = over_uniform = over_all = "not run"
     leader = classification.get("extra_trees", {})
     leads = [
         [leader[name]["pdl"] - table["pdl"] for name, table in tables.items() if name in leader]
@@ -189,20 +161,15 @@ def _other_claims(classification: Scores, regression: Scores) -> Table:
         if learner != "extra_trees"
     ]
     if leads and all(leads):
-        best_learner = weakest([is_it_positive(t_interval(lead)) for lead in leads])
+        best_learner = weakest(is_it_positive(t_interval(lead)) for lead in leads)
     if regression:
-        ranks = dict(zip(_RANKED, _rank_matrix(regression).T, strict=True))
-        ours = ranks.pop("L2")
-        judged = {
-            name: is_it_positive(t_interval((rank - ours).tolist()), _RANK_MARGIN)
-            for name, rank in ranks.items()
-        }
-        over_uniform, over_all = judged["uniform"], weakest(list(judged.values()))
+        ranks = _ranks_by_table(regression)
+        behind = ranks.drop(columns="L2").sub(ranks["L2"], axis=0)
+        words = {name: is_it_positive(t_interval(x), _RANK_MARGIN) for name, x in behind.items()}
+        over_uniform, over_all = words["uniform"], weakest(words.values())
+    first = "extra_trees is the best of the classifiers above, with the talk's posterior"
     rows = [
-        [
-            "extra_trees is the best of the classifiers above, with the talk's posterior",
-            best_learner,
-        ],
+        [first, best_learner],
         ["L2 weights rank ahead of uniform ones", over_uniform],
         ["L2 weights rank ahead of every other weighting (the talk: best on 58%)", over_all],
     ]

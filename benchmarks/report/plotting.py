@@ -1,13 +1,18 @@
-"""The look that all figures share."""
+"""The look that all figures share. matplotlib is imported only once a figure is drawn."""
+
+from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from adaprl.gains import MARGIN, Interval
 
-from adaprl.gains import Interval
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 _COLOURS = {
@@ -18,8 +23,23 @@ _COLOURS = {
     "l2+ordinal-entropy": "#E69F00",
 }
 _OTHER_METHOD = "#56B4E9"
-INK, MARGIN_SHADE = "#222222", "#F0F0F0"
-SMOKE_MARK = "Smoke run: these numbers mean nothing"
+INK, GREY = "#222222", "#BBBBBB"
+
+
+def new_figure(width: float, height: float) -> Figure:
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def save(draw: Callable[[], Figure], path: Path, warning: str = "") -> None:
+    import matplotlib.style
+
+    with matplotlib.style.context("default"):  # not the user's own settings
+        figure = draw()
+        if warning:
+            figure.suptitle(warning, fontweight="bold")
+        figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
 def colour(method: str) -> str:
@@ -27,7 +47,7 @@ def colour(method: str) -> str:
 
 
 def line_width(method: str) -> float:
-    """The baseline is drawn first and broad, so that it shows where a method lies on top of it."""
+    # L2 is drawn first and broad, so that it shows where another method lies on top of it.
     return 3.5 if method == "l2" else 1.5
 
 
@@ -36,7 +56,7 @@ def panels(
 ) -> tuple[Figure, list[Axes]]:
     columns = min(columns, len(titles))
     rows = math.ceil(len(titles) / columns)
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    figure = new_figure(size[0] * columns, size[1] * rows)
     axes = [figure.add_subplot(rows, columns, number + 1) for number in range(len(titles))]
     for axis, title in zip(axes, titles, strict=True):
         axis.set_title(textwrap.fill(title, round(11 * size[0])), fontsize=10)
@@ -51,7 +71,7 @@ def tidy(axis: Axes) -> None:
 
 
 def legend(figure: Figure, columns: int = 5) -> None:
-    """One entry per label, below the panels."""
+    """Add one legend below the panels, with each label once."""
     entries = {
         label: handle
         for axis in figure.axes
@@ -64,11 +84,17 @@ def legend(figure: Figure, columns: int = 5) -> None:
 
 
 def draw_gain(axis: Axes, position: float, gain: Interval, method: str, label: str) -> None:
-    """A point with its interval along the x axis; hollow where there are too few seeds for one."""
+    """Draw a gain with its interval along the x axis, or a hollow point if it has none."""
     shade = colour(method)
-    if math.isinf(gain.low):
+    if not gain.is_bounded:
         few = f"{label}, under three seeds"
         axis.plot(100 * gain.mean, position, "o", color=shade, markerfacecolor="white", label=few)
     else:
         axis.plot([100 * gain.low, 100 * gain.high], [position] * 2, color=shade, linewidth=1.6)
         axis.plot(100 * gain.mean, position, "o", color=shade, markersize=5, label=label)
+
+
+def draw_margin(line: Callable, span: Callable) -> None:
+    """Mark a gain of zero and the margin around it, with an axis's `axvline` and `axvspan`, say."""
+    line(0, color=INK, linewidth=0.8)
+    span(-100 * MARGIN, 100 * MARGIN, color="#F0F0F0", linewidth=0, zorder=0)

@@ -1,149 +1,108 @@
 """Writes an output folder's `reports/` from its records, and from nothing else."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
 from pathlib import Path
 
-import matplotlib.style
-
 from adaprl.files import atomic_write
-from benchmarks.catalog.index import DATASETS
 from benchmarks.core.profiles import PROFILES
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Records
-from benchmarks.report import (
-    controls_page,
-    earlier_page,
-    errors_page,
-    leaderboard_page,
-    mechanism_page,
-    pdl_page,
-    sparsity_page,
-    summary_page,
-    table_pages,
-)
-from benchmarks.report.block_notes import GENERATED
+from benchmarks.report import plotting, summary_page, table_pages
+from benchmarks.report.blocks import HOW_TO_READ
+from benchmarks.report.controls_page import controls
 from benchmarks.report.document import Image, Markdown, Page, Table, with_code
-from benchmarks.report.evidence import Evidence
+from benchmarks.report.errors_page import errors
 from benchmarks.report.figure_pages import FIGURES
-from benchmarks.report.findings import Findings
-from benchmarks.report.plotting import SMOKE_MARK
+from benchmarks.report.leaderboard_page import leaderboard
+from benchmarks.report.mechanism_page import mechanism
+from benchmarks.report.pdl_page import pdl
+from benchmarks.report.study import StudyResults, open_studies
 from benchmarks.studies.index import STUDIES
 
-# A study that is not listed is a plain run of blocks.
-PAGES: dict[str, Callable[[Page, Evidence], None]] = {
+_SMOKE_WARNING = "Smoke run: these numbers mean nothing"
+_WITH_FIGURES = {"leaderboard": leaderboard, "mechanism": mechanism, **FIGURES}
+# A study that is not listed gets `table_pages.scores`.
+_PAGES: dict[str, Callable[..., None]] = {
     "table1": table_pages.overall,
     "table2": table_pages.dataset_statistics,
     "table3": table_pages.online_test,
     "table13": table_pages.industrial,
-    "table14": sparsity_page.sparsity,
-    "controls": controls_page.controls,
-    "leaderboard": leaderboard_page.leaderboard,
-    "mechanism": mechanism_page.mechanism,
-    "pdl": pdl_page.pdl,
-    **FIGURES,
+    "table14": table_pages.sparsity,
+    "controls": controls,
+    "pdl": pdl,
+    **_WITH_FIGURES,
 }
-_PICTURED = (*FIGURES, "leaderboard", "mechanism")
 
 
 def write_reports(
     folder: Path, records: Records, profile: str, only: Sequence[str] | None = None
 ) -> None:
-    """Every page that has results, since studies share runs.
+    """Write the summary and every page that has results, since studies share runs.
 
-    ``only`` leaves the other studies' pages be.
+    With `only`, the pages that other studies already have stay as they are.
     """
-    findings, reports = Findings(cache(partial(Evidence.of, records, profile))), folder / "reports"
-    written = [name for name in STUDIES if findings.studies(name).has_results()]
+    studies, reports = open_studies(records, profile), folder / "reports"
+    written = [name for name in STUDIES if studies(name).has_page()]
     for name in written:
         if only is None or name in only or not (reports / f"{name}.md").exists():
-            _write(folder, name, _study_page(findings.studies(name)), profile)
-    if lines := findings.lines():
-        errors = Page("Errors in the paper")
-        errors_page.errors(errors)
-        _write(folder, "errors", errors, profile)
+            _write(folder, name, _study_page(studies(name)), profile)
+    if lines := summary_page.verdict_lines(studies):
+        errors(page := Page("Errors in the paper"))
+        _write(folder, "errors", page, profile)
         atomic_write(reports / "verdicts.csv", Page("Verdicts", data=lines).csv().encode())
         written += ["errors", "verdicts"]
-    if earlier_page.has_earlier_runs(records):
-        earlier = _new_page("Runs of an earlier protocol", profile)
-        earlier_page.earlier(earlier, records)
-        _write(folder, "earlier", earlier, profile)
-        written.append("earlier")
     # A page of runs that no longer count must not outlive them.
-    for name in {*STUDIES, "errors", "verdicts", "earlier"} - set(written):
+    for name in {*STUDIES, "errors", "verdicts"} - set(written):
         for suffix in ("md", "csv", "tex", "png"):
             (reports / f"{name}.{suffix}").unlink(missing_ok=True)
-    _write(folder, "README", _summary(findings, profile, written), profile)
+    page = _new_page("Which of AdaPRL's claims hold?", profile)
+    summary_page.summary(page, studies, written)
+    _write(folder, "README", page, profile)
 
 
 def write_tables(folder: Path, records: Records, profile: str, studies: Sequence[str]) -> None:
-    """The pages without pictures, which are quick enough to rewrite as results arrive."""
-    for evidence in (Evidence.of(records, profile, x) for x in studies if x not in _PICTURED):
-        if evidence.has_results():
-            _write(folder, evidence.study, _study_page(evidence), profile)
+    """Write the pages without figures, which are quick enough to rewrite as results arrive."""
+    for study in map(open_studies(records, profile), studies):
+        if study.name not in _WITH_FIGURES and study.has_page():
+            _write(folder, study.name, _study_page(study), profile)
 
 
 def plain_tables(records: Records, profile: str, study: str) -> str:
-    """For the terminal, which is too narrow for the opening grid."""
+    """Return a page's tables for the terminal, which is too narrow for the opening one."""
     parts = study_page(records, profile, study).parts
-    start = parts.index(table_pages.HOW_TO_READ) if table_pages.HOW_TO_READ in parts else 0
-    tables = [part for part in parts[start:] if isinstance(part, Table)]
-    return "".join(f"{table.plain()}\n\n" for table in tables).removesuffix("\n")
+    start = parts.index(HOW_TO_READ) if HOW_TO_READ in parts else 0
+    return "\n".join(f"{part.plain()}\n" for part in parts[start:] if isinstance(part, Table))
 
 
 def empty_cells(
     records: Records, profile: str, studies: Sequence[str], with_data: Sequence[str]
 ) -> list[str]:
+    """Return a message for each cell that lacks runs although its data sets are `with_data`."""
     return [
-        f"{study} has an empty cell although its data is here: {cell}."
-        for study in studies
-        for (cell, datasets), filled in Evidence.of(records, profile, study).filled().items()
-        if not filled and set(datasets) <= set(with_data)
+        f"{study.name} has an empty cell although its data is here: {cell}."
+        for study in map(open_studies(records, profile), studies)
+        for cell, datasets, _, done in study.progress()
+        if not done and datasets <= set(with_data)
     ]
 
 
 def study_page(records: Records, profile: str, study: str) -> Page:
-    return _study_page(Evidence.of(records, profile, study))
+    return _study_page(open_studies(records, profile)(study))
 
 
-def _study_page(evidence: Evidence) -> Page:
-    study, profile = evidence.study, evidence.options.profile
-    page = _new_page(f"{summary_page.label(study)}: {STUDIES[study].title}", profile)
-    if evidence.options != StudyOptions(profile):
-        page.parts.append(
-            with_code("Run with options of the user's:", evidence.options.command_line())
-        )
-    PAGES.get(study, table_pages.scores)(page, evidence)
-    if _has_exports(study):
-        page.parts.append(Markdown(f"Also as [CSV]({study}.csv) and [LaTeX]({study}.tex)."))
-    return page
-
-
-def _summary(findings: Findings, profile: str, written: Sequence[str]) -> Page:
-    studies = findings.studies
-    page = _new_page("Which of AdaPRL's claims hold?", profile)
-    page.parts.append(
-        Markdown(f"An independent reproduction of arXiv 2501.05809, under the `{profile}` profile.")
-    )
-    changed = [name for name in STUDIES if studies(name).options != StudyOptions(profile)]
-    if changed:
-        page.parts.append(
-            f"Run with options of the user's, as each page says: {', '.join(changed)}."
-        )
-    if any(map(studies("table2").is_generated, DATASETS)):
-        page.parts.append(GENERATED)
-    if "earlier" in written:
-        page.parts.append(Markdown(f"{earlier_page.NOTICE} [They are listed here](earlier.md)."))
-    summary_page.summary(page, findings, written)
+def _study_page(study: StudyResults) -> Page:
+    name, options = study.name, study.options
+    page = _new_page(f"{summary_page.label(name)}: {STUDIES[name].title}", options.profile)
+    if options != StudyOptions(options.profile):
+        page.parts.append(with_code("Run with options of the user's:", options.command_line()))
+    _PAGES.get(name, table_pages.scores)(page, study)
+    if name not in FIGURES:
+        page.parts.append(Markdown(f"Also as [CSV]({name}.csv) and [LaTeX]({name}.tex)."))
     return page
 
 
 def _new_page(title: str, profile: str) -> Page:
-    return Page(title, [Markdown(f"**{SMOKE_MARK}.**")] if PROFILES[profile].is_check else [])
-
-
-def _has_exports(name: str) -> bool:
-    return name in STUDIES and name not in FIGURES
+    return Page(title, [Markdown(f"**{_SMOKE_WARNING}.**")] if PROFILES[profile].is_check else [])
 
 
 def _write(folder: Path, name: str, page: Page, profile: str) -> None:
@@ -152,13 +111,10 @@ def _write(folder: Path, name: str, page: Page, profile: str) -> None:
     # A picture of runs that no longer count must not outlive them.
     (reports / f"{'forest' if name == 'README' else name}.png").unlink(missing_ok=True)
     for image in (part for part in page.parts if isinstance(part, Image)):
-        with matplotlib.style.context("default"):  # not the user's own settings
-            figure = image.draw()
-            if PROFILES[profile].is_check:
-                figure.suptitle(SMOKE_MARK, fontweight="bold")
-            figure.savefig(reports / f"{image.name}.png", dpi=110, metadata={"Software": None})
+        warning = _SMOKE_WARNING if PROFILES[profile].is_check else ""
+        plotting.save(image.draw, reports / f"{image.name}.png", warning)
     texts = {"md": page.markdown()}
-    if _has_exports(name):
+    if name in STUDIES and name not in FIGURES:
         texts |= {"csv": page.csv(), "tex": page.latex()}
     for suffix, text in texts.items():
         atomic_write(reports / f"{name}.{suffix}", text.encode())

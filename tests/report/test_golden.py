@@ -6,7 +6,6 @@ The records also stand for what users have stored in format 1, so they are never
 import csv
 import json
 import shutil
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,11 +14,11 @@ from typer.testing import CliRunner
 from benchmarks.cli import app
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Records
-from benchmarks.report.claims import comparisons
+from benchmarks.report import summary_page
+from benchmarks.report.claims import CLAIMS
 from benchmarks.report.document import Page, Table
-from benchmarks.report.evidence import Evidence
-from benchmarks.report.findings import Findings
-from benchmarks.report.training_cost import training_cost
+from benchmarks.report.headline import headline
+from benchmarks.report.study import open_studies
 from benchmarks.report.writer import study_page
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -63,6 +62,16 @@ def test_hand_worked_cells(reports, page, text):
     assert text in (reports / f"{page}.md").read_text()
 
 
+def test_the_headline_is_the_summarys_first_list(reports):
+    assert headline(GOLDEN).startswith("- **Against L2:** helps in 1 of")
+    assert headline(GOLDEN) in (reports / "README.md").read_text()
+
+
+def summary(records):
+    summary_page.summary(page := Page(""), open_studies(Records(records), "cpu"), [])
+    return page.markdown()
+
+
 def movielens_records():
     return list(map(json.loads, (GOLDEN / "runs" / "ml-1m.jsonl").read_text().splitlines()))
 
@@ -75,10 +84,11 @@ def test_a_verdict_is_provisional_until_all_its_runs_have_ended(last_seed, early
             record["status"] = last_seed
     stored = Records(record for record in records if record["status"])
     asked = StudyOptions("cpu", seeds=5, overrides={"alpha": [0.02, 0.1, 0.5]})
-    findings = Findings(partial(Evidence, stored, asked))
+    for study in ("table1", "figure10"):
+        stored.add(stored.revise_options(study, asked))
     for claim, verdict in {"beats-l2": "helps", "sigma": "holds"}.items():
-        judged = findings.main(claim)[0].judged
-        assert (judged.verdict, judged.provisional) == (verdict, early)
+        found = CLAIMS[claim].by_data_set(open_studies(stored, "cpu"))[0]
+        assert (found.verdict, found.provisional) == (verdict, early)
 
 
 def test_the_verdicts_file_has_the_documented_columns_in_percent(reports):
@@ -112,9 +122,8 @@ def test_times_from_another_processor_or_software_are_not_compared(change):
     for record in records:
         if (record["spec"]["method"], record["spec"]["seed"]) == ("l2", 1):
             record |= change | {"training_seconds": 1e6}
-    compared = comparisons(partial(Evidence.of, Records(records), "cpu"))
-    sentence, _, note = training_cost(compared)
-    assert "takes 2.0 times as long" in sentence and "1 of the pairs" in note
+    text = summary(records)
+    assert "takes 2.0 times as long" in text and "1 of the pairs" in text
 
 
 def test_a_users_text_stays_text_in_every_format():

@@ -10,11 +10,12 @@ from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import plan
 from benchmarks.harness.records import Records, new_record
 from benchmarks.report import headline, mechanism_page
-from benchmarks.report.advice import advice
-from benchmarks.report.evidence import Evidence
-from benchmarks.report.ranking import Suite, critical_difference
+from benchmarks.report.headline import advice
+from benchmarks.report.leaderboard_page import Suite, critical_difference
+from benchmarks.report.study import open_studies
 from benchmarks.report.writer import study_page
-from benchmarks.studies import beyond
+from benchmarks.studies import leaderboard
+from benchmarks.studies.study import Block
 
 CPU = StudyOptions("cpu")
 
@@ -34,9 +35,9 @@ def store(records, block, errors, skewness=0.0):
 
 
 def test_every_loss_gets_five_trials_after_the_schedule():
-    blocks = beyond.leaderboard(CPU)
+    blocks = leaderboard.blocks(CPU)
     assert sorted(len(block.rows) for block in blocks) == [9] * 8 + [15] * 30
-    for block in (blocks[0], blocks[-1], blocks[10], beyond.mechanism(CPU)[0]):
+    for block in (blocks[0], blocks[-1], blocks[10], leaderboard.mechanism(CPU)[0]):
         plans = [plan(row.cells[2], CPU, lambda _: 1.0) for row in block.rows]
         shared = set.intersection(*({spec.key for spec in each.trials} for each in plans))
         own = [[spec.key for spec in each.trials if spec.key not in shared] for each in plans]
@@ -48,7 +49,7 @@ def test_every_loss_gets_five_trials_after_the_schedule():
 def records():
     """PRL's errors are 1/2, 1/4 … 1/32 of L2's, as the skew grows. A sixth table is unfinished."""
     stored = Records()
-    *tables, begun = [x for x in beyond.leaderboard(CPU) if not x.rows[0].dataset.forecasts][:6]
+    *tables, begun = [x for x in leaderboard.blocks(CPU) if not x.rows[0].dataset.forecasts][:6]
     for number, block in enumerate(tables, start=1):
         store(
             stored,
@@ -56,7 +57,7 @@ def records():
             {"l2+prl": 0.5**number, "l1": 1 + number, "l2+adaprl": 1 - number / 99},
             number,
         )
-    store(stored, beyond.Block("", begun.rows[:2]), {"l1": 0.001})
+    store(stored, Block("", begun.rows[:2]), {"l1": 0.001})
     return stored
 
 
@@ -82,7 +83,7 @@ def test_the_critical_difference_is_demsars():
 
 def test_the_mechanisms_answers_and_its_check_on_real_tables(records):
     stored = Records(records)
-    store(stored, beyond.mechanism(CPU)[0], {"l2+prl": 0.8, "l2+adaprl": 0.9, "l1": 0.5})
+    store(stored, leaderboard.mechanism(CPU)[0], {"l2+prl": 0.8, "l2+adaprl": 0.9, "l1": 0.5})
     page = study_page(stored, "cpu", "mechanism").markdown()
     assert "+20.00% (+20.00 to +20.00): helps | -12.50% (-12.50 to -12.50): hurts | L1 |" in page
     (prl,) = (line for line in page.splitlines() if line.startswith("| L2 + PRL | 5 |"))
@@ -90,10 +91,10 @@ def test_the_mechanisms_answers_and_its_check_on_real_tables(records):
 
 
 def test_a_kind_of_noise_is_judged_over_its_conditions_and_the_rule_waits_for_all():
-    stored, blocks = Records(), beyond.mechanism(CPU)
+    stored, blocks = Records(), leaderboard.mechanism(CPU)
     for number, block in enumerate(blocks):
         if block is blocks[-1]:
-            assert not mechanism_page.finding(Evidence.of(stored, "cpu", "mechanism"))
+            assert not mechanism_page.conclusion(open_studies(stored, "cpu")("mechanism"))
         noise = block.rows[0].cells[0].variant["noise"]
         # Under skewed noise PRL's errors are 1/4 and 1 in turn, whose geometric mean is 1/2.
         prl = {"skewed": (0.25, 1.0)[number % 2], "varying": 0.9}.get(noise, 1.0)
@@ -104,9 +105,9 @@ def test_a_kind_of_noise_is_judged_over_its_conditions_and_the_rule_waits_for_al
 
 
 def test_the_finding_says_that_a_suite_is_unfinished(records):
-    suite = Suite(Evidence.of(records, "cpu", "leaderboard"), forecasts=False)
+    suite = Suite(open_studies(records, "cpu")("leaderboard"), forecasts=False)
     # AdaPRL's errors are 98/99 … 94/99 of L2's.
-    assert headline._standings(suite) == (
+    assert headline.standings(suite) == (
         "Over 5 tables so far",
         "AdaPRL +3.0% (helps); best, L2 + PRL +87.5% (helps).",
     )
@@ -122,14 +123,15 @@ def test_the_finding_says_that_a_suite_is_unfinished(records):
         ((0.8, 0.85, 0.88), 1.0, "for tables, L2."),
     ],
 )
-def test_a_finished_suite_gives_the_advice(prl, trees, said, monkeypatch):
+def test_a_finished_suite_gives_the_advice(prl, trees, said):
     stored = Records()
-    tables = [x for x in beyond.leaderboard(CPU) if not x.rows[0].dataset.forecasts][:3]
+    tables = [x for x in leaderboard.blocks(CPU) if not x.rows[0].dataset.forecasts][:3]
     for number, (block, error) in enumerate(zip(tables, prl, strict=True)):
         store(stored, block, {"l2+prl": error, "l1": 1 + number})
-        for spec in map(partial(beyond.yardstick, options=CPU), block.rows[0].cells):
+        for spec in map(partial(leaderboard.baselines_run, options=CPU), block.rows[0].cells):
             stored.add(new_record(spec, "cpu", "x", yardsticks={"boosting": {"mse": trees}}))
-    monkeypatch.setattr(Suite, "planned", tables)
-    suite = Suite(Evidence.of(stored, "cpu", "leaderboard"), forecasts=False)
-    assert suite.standing("l2+prl").gain.low > 0
+    study = open_studies(stored, "cpu")("leaderboard")
+    study.blocks = tables
+    suite = Suite(study, forecasts=False)
+    assert suite.gain("l2+prl").low > 0
     assert advice([], [], [suite]).startswith(said)

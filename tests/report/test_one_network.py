@@ -4,9 +4,9 @@ from benchmarks.core.dataset import Description
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import plan
 from benchmarks.harness.records import Records, new_record
-from benchmarks.report.evidence import Evidence
-from benchmarks.report.one_network import one_network
-from benchmarks.studies import controls
+from benchmarks.report.controls_page import one_network
+from benchmarks.report.study import open_studies
+from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import ADAPRL, ONE_NETWORK
 
 CPU = StudyOptions("cpu")
@@ -15,7 +15,7 @@ TWO = (1.0, 0.7, 0.95, [0.3, 0.4, 0.5])
 
 def section(scores):
     """For each method: its MSE, its two coverages, and a correlation for each seed."""
-    records, block = Records(), controls.blocks(CPU)[0]
+    records, block = Records(), STUDIES["controls"].blocks(CPU)[0]
     records.add(records.revise_data(block.datasets[0], "cpu", Description("x", 9, 1, 1), False))
     usual = {"validation": {"mse": 1.0}, "device": "cpu", "precision": "float32"}
     for method, (mse, near, far, correlations) in scores.items():
@@ -23,7 +23,7 @@ def section(scores):
             sigma = {"within_1_sigma": near, "within_2_sigma": far}
             sigma["rank_correlation"] = correlations[spec.seed]
             records.add(new_record(spec, "cpu", "x", test={"mse": mse}, uncertainty=sigma, **usual))
-    return one_network(Evidence(records, CPU, "controls"))
+    return one_network(open_studies(records, "cpu")("controls"))
 
 
 def test_the_changes_by_hand():

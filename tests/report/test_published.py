@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,9 +10,8 @@ import pytest
 
 from adaprl.gains import t_interval
 from benchmarks.harness.store import read_records
-from benchmarks.report.advice import advice
-from benchmarks.report.headline import headline
-from benchmarks.report.judging import Judged
+from benchmarks.report.headline import advice
+from benchmarks.report.study import Finding
 from benchmarks.report.writer import write_reports
 from benchmarks.speed.kernel import describe
 from tools.quality import forecasts, tables
@@ -38,16 +38,16 @@ def test_the_reports_follow_from_the_records_in_any_order(tmp_path):
 
 
 def test_the_readme_repeats_the_findings():
-    findings = f"<!-- findings -->\n{headline(RESULTS)}\n<!-- /findings -->"
-    readme = (ROOT / "README.md").read_text()
-    assert findings in readme and len(headline(RESULTS).replace("- ", "").split()) < 150
+    findings = re.search(r"(^- .*\n)+", (RESULTS / "reports" / "README.md").read_text(), re.M)[0]
+    assert f"<!-- findings -->\n{findings}<!-- /findings -->" in (ROOT / "README.md").read_text()
+    assert len(findings.replace("- ", "").split()) < 150
 
 
 def found(verdict, units, forecasts=True):
     gains = {"helps": [0.019, 0.02, 0.021], "undecided": [0.02, -0.02, 0.0]}[verdict]
-    judged = Judged(t_interval(gains[:units]))
-    assert judged.verdict == verdict
-    return SimpleNamespace(dataset=SimpleNamespace(forecasts=forecasts), judged=judged)
+    finding = Finding(t_interval(gains[:units]), dataset=SimpleNamespace(forecasts=forecasts))
+    assert finding.verdict == verdict
+    return finding
 
 
 @pytest.mark.parametrize(
@@ -59,13 +59,13 @@ def found(verdict, units, forecasts=True):
 )
 def test_the_advice_names_each_loss_once(verdict, said):
     findings = [found(verdict, 3), found("undecided", 3, forecasts=False)]
-    assert advice(findings, []).startswith(said)
+    assert advice(findings, [], []).startswith(said)
 
 
 def test_a_comparison_with_one_seed_does_not_sway_the_advice():
     win = found("helps", 3)
-    assert advice([win, *[found("undecided", 1)] * 2], []).startswith("for forecasting, AdaPRL")
-    assert advice([win, *[found("undecided", 3)] * 2], []).startswith("for forecasting, L2")
+    assert advice([win, *[found("undecided", 1)] * 2], [], []).startswith("for forecasting, AdaPRL")
+    assert advice([win, *[found("undecided", 3)] * 2], [], []).startswith("for forecasting, L2")
 
 
 def test_the_speed_figures_are_the_measured_ones():

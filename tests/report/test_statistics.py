@@ -5,17 +5,20 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from adaprl.gains import Interval, relative_gain, t_interval
+from adaprl.gains import Interval, t_interval
+from benchmarks.analysis import verdicts
+from benchmarks.analysis.runs import relative_gain
+from benchmarks.analysis.verdicts import survive_correction
 from benchmarks.core.method import Stage
 from benchmarks.core.protocol import ONE_SPLIT, SPLIT_PER_SEED, Splitting
 from benchmarks.harness.tuning import tune
-from benchmarks.stats import verdicts
-from benchmarks.stats.verdicts import survive_correction
 
 
 def interval(low, high):
     """From percent."""
-    return Interval((low + high) / 200, low / 100, high / 100, 5)
+    return Interval(
+        (low + high) / 200, (high - low) / 200 * math.sqrt(5) / stats.t.ppf(0.975, 4), 5
+    )
 
 
 @pytest.mark.parametrize("seeds", [3, 5, 100])
@@ -27,7 +30,7 @@ def test_the_interval_and_its_p_value_are_scipys(seeds):
 
 
 def test_a_rise_from_a_negative_score_is_a_gain():
-    assert relative_gain(-1.0, -2.0, higher_is_better=True) == 0.5
+    assert relative_gain(-1.0, -2.0, "weighted_r2") == 0.5
 
 
 @pytest.mark.parametrize(
@@ -71,8 +74,7 @@ def test_the_seeds_that_would_decide_are_the_fewest(mean, reach):
 
 def test_the_correction_by_hand():
     def with_p(p):
-        mean = stats.t.ppf(1 - p / 2, 4) / stats.t.ppf(0.975, 4)
-        return Interval(mean, mean - 1, mean + 1, 5)
+        return Interval(stats.t.ppf(1 - p / 2, 4), math.sqrt(5), 5)
 
     # The thresholds of four p-values in order are 0.0125, 0.025, 0.0375 and 0.05.
     survive = survive_correction([with_p(p) for p in (0.04, 0.02, 0.9, 0.015)])
@@ -103,7 +105,7 @@ def verdict_without_an_effect(random, splitting, seeds, outlier):
     for seed in splitting.seeds(seeds):
         ours, baseline = random.normal(size=(2, 200)) * random.uniform(0.5, 1.5, (2, 1))
         ours = draws[int(choice.values["stream"])] if seed == 0 else ours
-        gain = relative_gain(errors(seed, ours)[1], errors(seed, baseline)[1], False)
+        gain = relative_gain(errors(seed, ours)[1], errors(seed, baseline)[1], "mse")
         gains.setdefault(splitting.unit(seed), []).append(gain)
     return verdicts.does_it_help(t_interval(list(map(fmean, gains.values()))))
 

@@ -1,7 +1,5 @@
 """Verdicts from made-up runs whose answer is known."""
 
-from functools import partial
-
 import pytest
 
 from benchmarks.catalog.index import BUILT_IN
@@ -10,9 +8,9 @@ from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, plan
 from benchmarks.harness.records import Records, new_record
-from benchmarks.report.evidence import Evidence
-from benchmarks.report.findings import Findings
 from benchmarks.report.headline import sentences
+from benchmarks.report.study import open_studies
+from benchmarks.report.summary_page import verdict_lines
 from benchmarks.report.writer import study_page, write_reports
 from benchmarks.studies import forecasting, tasks
 from benchmarks.studies.index import STUDIES
@@ -38,7 +36,7 @@ def stored(errors, name="kuairec-sample", records=None):
 
 
 def lines(records):
-    found = Findings(partial(Evidence.of, records, "cpu")).lines()
+    found = verdict_lines(open_studies(records, "cpu"))
     return {(line["claim"], line["data"]): line for line in found}
 
 
@@ -91,16 +89,15 @@ def test_a_cell_says_that_it_is_slight_and_has_the_smallest_alpha():
     assert "+0.10% (+0.10 to +0.10): helps (slight; smallest α)" in page
 
 
-def test_runs_of_an_earlier_protocol_are_listed_and_judged_nowhere(tmp_path, broken_links):
+def test_runs_of_an_earlier_protocol_are_mentioned_and_judged_nowhere(tmp_path, broken_links):
     records = Records()
     for seed, error in enumerate([1.0, 2.0, 3.0]):
         spec = RunSpec("utkface", 1, method="l2", seed=seed)
         records.add(new_record(spec, "cpu", "old", test={"mse": error}))
     write_reports(tmp_path, records, "cpu")
     pages = {page.name: page for page in (tmp_path / "reports").iterdir()}
-    assert set(pages) == {"README.md", "earlier.md"} and not broken_links(pages.values())
+    assert set(pages) == {"README.md"} and not broken_links(pages.values())
     assert "from an earlier protocol" in pages["README.md"].read_text()
-    assert "| utkface l2 | 1 | 2.0000 ± 1.0000 |" in pages["earlier.md"].read_text()
 
 
 @pytest.mark.parametrize(("mask", "alike"), [(0.09, True), (0.11, False)])
@@ -134,7 +131,7 @@ def ettm1_up_to(horizon, study="table6"):
 def test_a_verdict_on_some_horizons_says_so_wherever_it_shows(horizon, partial_run):
     records = ettm1_up_to(horizon)
     scope = lines(records)["beats-l2", "ettm1 itransformer"]["scope"]
-    headline = sentences(Findings(partial(Evidence.of, records, "cpu")))[0]
+    headline = sentences(open_studies(records, "cpu"))[0]
     assert ("provisional" in scope) == partial_run
     assert ("on ETTm1 (2 of 4 horizons;" in headline) == partial_run
 

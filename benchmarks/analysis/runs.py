@@ -1,0 +1,191 @@
+"""The table of runs: every record, with the part that it plays in each study."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from adaprl.metrics import HIGHER_IS_BETTER
+from benchmarks.core.protocol import ONE_SPLIT, Values
+from benchmarks.core.spec import RunSpec
+from benchmarks.errors import UserError
+from benchmarks.harness.planning import Cell, plan, protocol_of
+from benchmarks.harness.records import Record, Records, failed
+from benchmarks.harness.store import read_records
+from benchmarks.harness.tuning import FIRST_SEED, Choice
+from benchmarks.studies import tasks
+from benchmarks.studies.index import STUDIES
+from benchmarks.studies.study import L2
+
+TRIAL, RESULT, UNUSED = "trial", "result", "unused"
+SUITES = {False: "tables", True: "series"}  # by whether the data set is a forecasting one
+_OWN_COLUMN = ("backbone", "horizon", "repeat")
+_SPEC_FIELDS = ("dataset", "method", "seed", "task", "protocol")
+_TEXT_FIELDS = ("id", "status", "error", "processor")
+_NUMBER_FIELDS = ("best_epoch", "epochs", "seconds", "training_seconds", "relative_time")
+_SCORED_PARTS = ("validation", "test", "auxiliary", "ensemble", "uncertainty", "residuals")
+_SCORED_PARTS += ("constant", "ridge")
+_METRICS = ("mse", "mae", "kendall_tau", "weighted_r2")
+# The columns that every table has, in order, each with its value where a record gives none.
+_COLUMNS: dict[str, Any] = (
+    {"study": "", "dataset": "", "backbone": "", "horizon": math.nan, "repeat": math.nan}
+    | {"condition": "", "method": "", "fixed": "", "seed": 0, "role": UNUSED}
+    | {f"{part}_{metric}": math.nan for part in ("validation", "test") for metric in _METRICS}
+    | {"unit": math.nan, "suite": "", "complete": False, "void": False, "protocol": 0}
+    | dict.fromkeys(["task", *_TEXT_FIELDS, "hardware", "versions"], "")
+    | dict.fromkeys(_NUMBER_FIELDS, math.nan)
+)
+
+
+def load_runs(folder: str | Path) -> pd.DataFrame:
+    """Return a folder's records as a table, with one row per study and run.
+
+    `role` is "result" for the runs that the reports score, "trial" for those that only served
+    tuning, and "unused" for all other records. `docs/analysis.md` lists the columns.
+    """
+    records = read_records(Path(folder))
+    if records.profile is None:
+        raise UserError(f"{folder} holds no records.")
+    return runs_table(records, records.profile)
+
+
+def runs_table(records: Records, profile: str) -> pd.DataFrame:
+    rows = [row for name in STUDIES for row in StudyRuns(name, records, profile).rows()]
+    used = {row["id"] for row in rows}
+    unused = sorted((x for x in records if x["id"] not in used), key=lambda record: record["id"])
+    return pd.DataFrame(rows + [row for record in unused for row in _rows(record)])
+
+
+class CellRuns(NamedTuple):
+    """The planner's answer for one cell, and the stored records that it names."""
+
+    choice: Choice
+    planned: list[RunSpec]  # one run per seed, with the chosen settings
+    results: list[Record]
+    trials: list[Record]
+    finished: bool  # every run that the cell needs has ended, well or not
+
+
+class StudyRuns:
+    """The stored runs of one study, found by the same planner that asked for them."""
+
+    def __init__(self, name: str, records: Records, profile: str) -> None:
+        self.name, self.records = name, records
+        self.options = options = records.options(name, profile)
+        self.blocks, self.tasks = STUDIES[name].blocks(options), STUDIES[name].tasks(options)
+        self.counted = STUDIES[name].counted(options)
+        self.runs_of = cache(self._plan)
+        self.reference = cache(lambda dataset: self.stored(tasks.reference(dataset, options)))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The study's part of the table that `load_runs` returns."""
+        rows = list(self.rows())
+        return pd.DataFrame(rows) if rows else pd.DataFrame([_COLUMNS])[:0]
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        cells = [cell for block in self.blocks for row in block.rows for cell in row.cells]
+        lacking = {(x.dataset.name, condition(x)) for x in cells if not self.runs_of(x).finished}
+        found: dict[str, tuple[Record, dict[str, Any]]] = {}
+        # Results come first, since the trial that wins is often a result as well.
+        for role in (RESULT, TRIAL):
+            for cell in cells:
+                runs = self.runs_of(cell).results if role == RESULT else self.runs_of(cell).trials
+                labels = {"role": role, "condition": condition(cell), "fixed": _text(cell.fixed)}
+                labels |= {"void": bool(runs) and self.is_void(cell)}
+                for record in runs:
+                    found.setdefault(record["id"], (record, labels))
+        others = [*map(self.records.find, self.tasks), *map(self.records.data, self.counted)]
+        found |= {x["id"]: (x, {"role": RESULT, "condition": ""}) for x in others if x}
+        trained = {each.name: each for each in self.options.catalog.appearing_in()}
+        for record, labels in found.values():
+            spec = record["spec"]
+            more = {"complete": (spec["dataset"], labels["condition"]) not in lacking}
+            if dataset := trained.get(spec["dataset"]):
+                unit = spec["settings"].get("repeat", dataset.splitting.unit(spec["seed"]))
+                more |= {"unit": unit, "suite": SUITES[dataset.forecasts]}
+            yield from _rows(record, study=self.name, **labels, **more)
+
+    def stored(self, spec: RunSpec | None) -> Record | None:
+        """Return a run's record, unless it is missing or failed."""
+        record = self.records.find(spec) if spec else None
+        return record if record and not failed(record) else None
+
+    def is_void(self, cell: Cell) -> bool:
+        """Return whether this method, or L2 on the same data, is no better than a constant."""
+        if self.reference(cell.dataset) is None:
+            return False
+        leads = map(self.lead_over_constant, (cell, replace(cell, method=L2, change={})))
+        return any(lead is not None and lead <= 0 for lead in leads)
+
+    def lead_over_constant(self, cell: Cell) -> float | None:
+        """Return the gain in the main metric over predicting the training mean."""
+        reference, metric = self.reference(cell.dataset), protocol_of(cell, self.options).metrics[0]
+        if reference is None or (score := self.score_on_first_split(cell, metric)) is None:
+            return None
+        return relative_gain(score, reference["constant"][metric], metric)
+
+    def score_on_first_split(self, cell: Cell, metric: str) -> float | None:
+        """Return the mean test score on the split that the constant was scored on."""
+        specs = self.runs_of(cell).planned
+        if cell.dataset.splitting != ONE_SPLIT:
+            specs = [replace(spec, seed=FIRST_SEED) for spec in specs[:1]]
+        scores = [record["test"][metric] for record in map(self.stored, specs) if record]
+        return fmean(scores) if scores else None
+
+    def _plan(self, cell: Cell) -> CellRuns:
+        if self.records.data(cell.dataset) is None:
+            return CellRuns(Choice(failed=True), [], [], [], finished=False)
+        trials = []
+
+        def error(spec: RunSpec) -> float:
+            # A missing trial loses like a failed one, so that a wider grid hides no stored run.
+            trials.append(record := self.records.find(spec))
+            return record["validation"]["mse"] if record and not failed(record) else math.inf
+
+        planned = plan(cell, self.options, error)
+        results = list(map(self.records.find, planned.runs))
+        stored = [list(filter(None, records)) for records in (results, trials)]
+        return CellRuns(planned.choice, planned.runs, *stored, all(results) and all(trials))
+
+
+def relative_gain(ours: Any, baseline: Any, metric: str) -> Any:
+    """Return the improvement as a share of the baseline's score, for numbers or for Series."""
+    improvement = ours - baseline if metric in HIGHER_IS_BETTER else baseline - ours
+    return improvement / (abs(baseline) + (baseline == 0))
+
+
+def condition(cell: Cell) -> str:
+    """Name what a study varies apart from the method, such as `label_noise=0.4`."""
+    varied = {**cell.variant, **cell.change}
+    return _text({key: x for key, x in varied.items() if key not in (*_OWN_COLUMN, "protocol")})
+
+
+def _text(values: Values) -> str:
+    return " ".join(f"{key}={value}" for key, value in values.items())
+
+
+def _rows(record: Record, **labels: Any) -> list[dict[str, Any]]:
+    """Flatten a record. One that scores several reference models gives a row for each."""
+    spec = record["spec"]
+    row = _COLUMNS | labels | {"versions": _text(record.get("versions", {}))}
+    row["hardware"] = "/".join(record[name] for name in ("device", "precision") if name in record)
+    row |= {name: spec[name] for name in _SPEC_FIELDS}
+    row |= {name: record[name] for name in _TEXT_FIELDS + _NUMBER_FIELDS if name in record}
+    parts = {part: record[part] for part in _SCORED_PARTS if part in record}
+    parts |= {f"corrupted_{level}": x for level, x in record.get("corrupted", {}).items()}
+    for part, scores in parts.items():
+        row |= _prefixed(part, scores)
+    for name, value in spec["settings"].items():
+        row[f"{name}_setting" if name in row and name not in _OWN_COLUMN else name] = value
+    models = record.get("yardsticks", {})
+    return [row | {"method": name} | _prefixed("test", x) for name, x in models.items()] or [row]
+
+
+def _prefixed(part: str, scores: Values) -> dict[str, float]:
+    return {f"{part}_{name}": x for name, x in scores.items() if isinstance(x, float | int)}

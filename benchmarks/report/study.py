@@ -1,0 +1,268 @@
+"""A study's results, looked up by the rows of its tables."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import pandas as pd
+
+from adaprl.gains import HELPS, HURTS, MARGIN, MIN_UNITS, UNDECIDED, Interval
+from benchmarks import paper
+from benchmarks.analysis import verdicts
+from benchmarks.analysis.comparisons import by_seed, gain_interval
+from benchmarks.analysis.runs import StudyRuns, relative_gain
+from benchmarks.core.dataset import Dataset
+from benchmarks.core.protocol import TrainingProtocol
+from benchmarks.harness.planning import protocol_of, seed_count
+from benchmarks.harness.records import Record, Records, failed
+from benchmarks.report.document import gain_text, percent
+from benchmarks.studies.study import L2, Block, Row
+
+BASELINE_TOLERANCE = 0.03
+PAPER_PROTOCOL, REDUCED, STAND_IN, SMOKE = "paper's protocol", "reduced", "stand-in", "smoke run"
+PROVISIONAL = "provisional"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An interval with its verdict: a cell of a table, or a line of `verdicts.csv`."""
+
+    gain: Interval
+    rule: verdicts.Rule = verdicts.does_it_help
+    margin: float = MARGIN
+    unit_name: str = "seeds"
+    void: bool = False  # the baseline is no better than a constant
+    provisional: bool = False  # some of the planned runs are missing
+    smallest_alpha: bool = False
+    paper_gain: float | None = None
+    on_validation: Interval | None = None  # the same gain on a series' validation months
+    claim: str = ""
+    method: str = ""
+    title: str = ""  # the method's
+    dataset: Any = None
+    data: str = ""  # the names of the data set and its backbone
+    place: str = ""  # the same, for a reader
+    scope: str = ""
+    metric: str = "mse"
+    is_main: bool = True  # the metric is the data set's main one
+    horizons: str = ""  # such as "1 of 4 horizons", while the others have no runs
+
+    @property
+    def verdict(self) -> str:
+        return verdicts.VOID if self.void else self.rule(self.gain, self.margin)
+
+    @property
+    def could_decide(self) -> bool:
+        return not self.void and self.gain.is_bounded
+
+    @property
+    def against_paper(self) -> str:
+        return "" if self.void else verdicts.against_paper(self.gain, self.paper_gain)
+
+    @property
+    def is_slight(self) -> bool:
+        decided = self.verdict in (HELPS, HURTS, verdicts.BETTER, verdicts.WORSE)
+        return decided and verdicts.is_it_small(self.gain, self.margin) == verdicts.HOLDS
+
+    def words(self) -> str:
+        """Return the verdict with its qualifiers."""
+        remarks = ["slight"] if self.is_slight else []
+        if self.verdict == UNDECIDED and not self.gain.is_bounded:
+            remarks.append(f"needs {MIN_UNITS} {self.unit_name} or more")
+        elif self.verdict == UNDECIDED:
+            needed = verdicts.units_to_decide(self.gain, self.rule, self.margin)
+            about = "over" if needed == verdicts.MAX_UNITS else "about"
+            remarks.append(f"{about} {needed:,} {self.unit_name} would decide")
+        remarks += ["smallest α"] * self.smallest_alpha + [PROVISIONAL] * self.provisional
+        return self.verdict + (f" ({'; '.join(remarks)})" if remarks else "")
+
+    def paper_words(self) -> str:
+        if self.paper_gain is None:
+            return ""
+        return ": ".join(filter(None, [percent(self.paper_gain), self.against_paper]))
+
+    def in_full(self) -> str:
+        theirs = f"; paper {self.paper_words()}" if self.paper_words() else ""
+        return f"{gain_text(self.gain)}: {self.words()}{theirs}"
+
+
+class StudyResults(StudyRuns):
+    def __init__(self, name: str, records: Records, profile: str, others: "Studies") -> None:
+        super().__init__(name, records, profile)
+        self.others = others
+        # Several pages ask for each of these.
+        self.runs, self.scores, self.gain = (
+            cache(self._runs),
+            cache(self._scores),
+            cache(self._gain),
+        )
+        self._by_seed = cache(lambda cells: by_seed(self._numbers.take(self._find(Row(cells)))))
+
+    def title(self, row: Row) -> str:
+        return row.title or self.options.catalog.method(row.method).title
+
+    def protocol(self, row: Row) -> TrainingProtocol:
+        return protocol_of(row.cells[0], self.options)
+
+    def metrics(self, block: Block) -> tuple[str, ...]:
+        """Return the metrics that a block shows, the main one first."""
+        measured = self.protocol(block.rows[0]).metrics
+        return measured[:2] if any(row.source[0] == "corrupted" for row in block.rows) else measured
+
+    def _runs(self, row: Row) -> dict[int, list[Record]]:
+        """Return a record per cell for each seed that every cell of the row has."""
+        found: dict[int, list[Record]] = {}
+        for record in (x for cell in row.cells for x in self.runs_of(cell).results):
+            if not failed(record):
+                found.setdefault(record["spec"]["seed"], []).append(record)
+        return {seed: runs for seed, runs in found.items() if len(runs) == len(row.cells)}
+
+    def results(self, row: Row) -> pd.DataFrame:
+        """Return the same runs as rows of the table."""
+        return self.table.take(self._find(row))
+
+    def _find(self, row: Row) -> list[int]:
+        return [self._positions[x["id"]] for runs in self.runs(row).values() for x in runs]
+
+    @cached_property
+    def _numbers(self) -> pd.DataFrame:
+        # Without the other text columns, averaging a row's runs is several times faster.
+        return self.table.select_dtypes("number").join(self.table["hardware"].astype(object))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.table["id"].tolist())}
+
+    def _scores(self, row: Row, metric: str, part: str = "") -> pd.Series:
+        """Return the row's score by seed, where it is defined. `part` replaces the row's source."""
+        column = f"{part or '_'.join(row.source)}_{metric}"
+        if not self.runs(row) or column not in self.table:
+            return pd.Series(dtype=float)
+        return self._by_seed(row.cells)[column].dropna()
+
+    def has_runs(self, *rows: Row) -> bool:
+        return any(map(self.runs, rows))
+
+    def is_finished(self, *rows: Row) -> bool:
+        return all(self.runs_of(cell).finished for row in rows for cell in row.cells)
+
+    def wanted_seeds(self, row: Row) -> int:
+        return min(seed_count(cell, self.options) for cell in row.cells)
+
+    def failures(self, *rows: Row) -> list[Record]:
+        cells = [self.runs_of(cell) for row in rows for cell in row.cells]
+        found = {x["id"]: x for cell in cells for x in (*cell.trials, *cell.results) if failed(x)}
+        return list(found.values())
+
+    def _gain(self, ours: Row, baseline: Row, metric: str, part: str = "") -> Interval | None:
+        a, b = (self.scores(row, metric, part) for row in (ours, baseline))
+        return gain_interval(a, b, metric) if len(a) and len(b) else None
+
+    def compare(self, block: Block, ours: Row, baseline: Row, metric: str = "") -> Finding | None:
+        """Return the gain of one row over another, by default in the block's main metric."""
+        metric = metric or self.metrics(block)[0]
+        if (gain := self.gain(ours, baseline, metric)) is None:
+            return None
+        found = self.finding(block, gain, metric, ours, baseline)
+        if ours.dataset.forecasts and ours.source == baseline.source == ("test",):
+            found = replace(found, on_validation=self.gain(ours, baseline, metric, "validation"))
+        a, b = (self.paper_value(block, row, metric) for row in (ours, baseline))
+        if a and b:
+            found = replace(found, paper_gain=relative_gain(a.value, b.value, metric))
+        smallest = self.options.overrides.get("alpha", self.protocol(ours).alphas)[0]
+        choices = [self.runs_of(cell).choice for cell in ours.cells]
+        chose_it = all("alpha" in x.tuned and x.values["alpha"] <= smallest for x in choices)
+        return replace(found, smallest_alpha=chose_it, is_main=metric == self.metrics(block)[0])
+
+    def finding(
+        self, block: Block, value: Interval, metric: str, ours: Row, *baselines: Row
+    ) -> Finding:
+        """Label any statistic of these rows, and mark it void or provisional."""
+        return Finding(
+            value,
+            unit_name=ours.dataset.splitting.unit_name,
+            void=any(self.is_void(row.cells[0]) for row in baselines or [ours]),
+            provisional=not self.is_finished(ours, *baselines),
+            method=ours.method,
+            title=self.title(ours),
+            dataset=ours.dataset,
+            data=f"{ours.dataset.name} {ours.cells[0].variant.get('backbone', '')}".strip(),
+            place=block.title,
+            scope=self.scope(block),
+            metric=metric,
+        )
+
+    def paper_value(self, block: Block, row: Row, metric: str) -> paper.PaperValue | None:
+        if self.is_generated(*block.datasets):
+            return None
+        return paper.lookup(block.paper_table, row.cells, metric)
+
+    def baseline_offsets(self, block: Block) -> dict[float | None, float]:
+        """Return, per level, by what share our L2's main metric differs from the paper's."""
+        metric = self.metrics(block)[0]
+        return {
+            row.level: self.scores(row, metric).mean() / theirs.value - 1
+            for row in block.rows
+            if row.method == L2 and self.runs(row)
+            if (theirs := self.paper_value(block, row, metric))
+        }
+
+    def is_generated(self, *datasets: Dataset) -> bool:
+        return any(data and data["generated"] for data in map(self.records.data, datasets))
+
+    def scope(self, block: Block) -> str:
+        """Say how close a block's data and protocol are to the paper's."""
+        if self.options.is_check:
+            return SMOKE
+        if any(each.plugin for each in block.datasets):
+            return "the user's data"
+        if any(each.stands_in_for or self.is_generated(each) for each in block.datasets):
+            return STAND_IN
+        seeds = block.datasets[0].protocol("paper").seeds
+        reduced = (
+            self.options.overrides
+            or any(self.protocol(row).cuts or len(self.runs(row)) < seeds for row in block.rows)
+            or not self.is_finished(*block.rows)
+            or any(abs(x) > BASELINE_TOLERANCE for x in self.baseline_offsets(block).values())
+        )
+        return REDUCED if reduced else PAPER_PROTOCOL
+
+    def command(self, datasets: Sequence[Dataset] = ()) -> str:
+        only = "".join(f" --only {dataset.name}" for dataset in datasets)
+        return f"adaprl reproduce {self.name}{only} {self.options.command_line()}"
+
+    def has_page(self) -> bool:
+        """Return whether the study has anything to show, if only a failure."""
+        rows = [row for block in self.blocks for row in block.rows]
+        return bool(
+            self.has_runs(*rows)
+            or self.failures(*rows)
+            or any(self.records.find(spec) for spec in self.tasks if spec.task != "reference")
+            or any(map(self.records.data, self.counted))
+        )
+
+    def progress(self) -> list[tuple[str, set[str], bool, bool]]:
+        """List each row, task and count: its name, its data sets, and if it is begun and done."""
+        items = []
+        for block in self.blocks:
+            names = {dataset.name for dataset in block.datasets}
+            for number, row in enumerate(block.rows, start=1):
+                done = self.is_finished(row) and len(self.runs(row)) >= self.wanted_seeds(row)
+                items.append((f"{block.title}, row {number}", names, self.has_runs(row), done))
+        for number, spec in enumerate(self.tasks, start=1):
+            done = self.stored(spec) is not None
+            items.append((f"{spec.task} {number}", {spec.dataset}, done, done))
+        for dataset in self.counted:
+            done = self.records.data(dataset) is not None
+            items.append((dataset.name, {dataset.name}, done, done))
+        return items
+
+
+Studies = Callable[[str], StudyResults]  # by name
+
+
+def open_studies(records: Records, profile: str) -> Studies:
+    """Return a function that gives each study's results, and plans it on first use."""
+    studies: Studies = cache(lambda name: StudyResults(name, records, profile, studies))
+    return studies

@@ -1,0 +1,57 @@
+import pandas as pd
+import pytest
+
+from adaprl.gains import t_interval
+from benchmarks.analysis.comparisons import shared_means
+from benchmarks.catalog.index import BUILT_IN
+from benchmarks.core.dataset import Description
+from benchmarks.harness.records import Records, new_record
+from benchmarks.report.figure_pages import forest, sweep
+from benchmarks.report.study import Finding, open_studies
+
+
+def means(*levels):
+    return shared_means([pd.Series(level).rename_axis("seed") for level in levels])
+
+
+@pytest.mark.parametrize(
+    ("gains", "provisional", "expected"),
+    [
+        ([0.019, 0.02, 0.021], False, "helps"),
+        ([0.0019, 0.002, 0.0021], False, "helps, slight"),
+        ([-0.0019, -0.002, -0.0021], True, "hurts, slight, provisional"),
+        ([0.0, 0.001, 0.002], True, "no effect, provisional"),
+    ],
+)
+def test_a_verdict_in_the_forest_plot_keeps_its_qualifiers(gains, provisional, expected):
+    figure = forest([Finding(t_interval(gains), provisional=provisional)], words=True)
+    assert [text.get_text() for text in figure.axes[0].texts] == [expected]
+
+
+def test_a_seed_that_one_level_lacks_does_not_bend_the_line():
+    assert means({0: 1.0, 1: 3.0, 2: 50.0}, {0: 2.0, 1: 4.0}) == [2.0, 3.0]
+
+
+def test_levels_without_a_shared_seed_keep_their_own_means():
+    assert means({0: 1.0, 1: 3.0}, {2: 5.0}) == [2.0, 5.0]
+
+
+def test_a_seed_that_only_l2_has_does_not_open_a_gap_between_the_lines():
+    records, name = Records(), "ml-1m"
+    records.add(
+        records.revise_data(BUILT_IN.dataset(name), "cpu", Description("data", 9, 1, 1), False)
+    )
+    planned = open_studies(records, "cpu")("figure2")
+    block = next(block for block in planned.blocks if block.rows[0].dataset.name == name)
+    for row in block.rows:
+        errors = [3.0, 1.0, 1.0] if row.method == "l2" else [2.5]
+        for spec, error in zip(planned.runs_of(row.cells[0]).planned, errors, strict=False):
+            records.add(
+                new_record(spec, "cpu", "data", test={"mse": error}, device="", precision="")
+            )
+
+    lines = sweep(open_studies(records, "cpu")("figure2"), [block]).axes[0].lines
+
+    heights = {line.get_label(): set(line.get_ydata()) for line in lines}
+    assert heights == {"L2": {3.0}, "L2 + AdaPRL, under three seeds": {2.5}}
+    assert [line.get_linestyle() for line in lines] == ["-", ":"]
