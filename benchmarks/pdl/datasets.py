@@ -14,12 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.datasets import fetch_openml
 
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import Context, Dataset, Description, Files
 from benchmarks.core.spec import RunSpec
-from benchmarks.pdl import runner
+from benchmarks.pdl import GRIDS, INNER_FOLDS
 from data_prep import small_tabular
 from data_prep.errors import DataError
 
@@ -60,6 +59,8 @@ class Collection(Dataset):
 
 
 def run_cross_validation(dataset: Collection, spec: RunSpec, context: Context) -> dict[str, Any]:
+    from benchmarks.pdl import runner  # scikit-learn is slow to import
+
     settings = dict(spec.settings)
     table, task, most_pairs = (settings.pop(key) for key in ("table", "task", "max_pairs"))
     features, target = dataset.load(context.files, table)
@@ -70,15 +71,18 @@ def run_cross_validation(dataset: Collection, spec: RunSpec, context: Context) -
 
 
 def seconds(spec: RunSpec) -> float:
+    """Estimate the processor time of one run."""
     settings = spec.settings
     fits = settings["repeats"] * settings["folds"]
     if settings["tuned"] and settings["task"] == "classification":
-        fits *= runner.INNER_FOLDS * math.prod(map(len, runner.GRIDS[settings["learner"]].values()))
+        fits *= INNER_FOLDS * math.prod(map(len, GRIDS[settings["learner"]].values()))
     return max(1.0, fits * _SECONDS_PER_PAIR * (settings["max_pairs"] or _USUAL_PAIRS))
 
 
 def load_openml(openml_id: int, cache_dir: Path | str) -> tuple[pd.DataFrame, pd.Series]:
     """Return the features and default target of a data set, downloaded once into `cache_dir`."""
+    from sklearn.datasets import fetch_openml
+
     try:
         X, y = fetch_openml(
             data_id=openml_id, data_home=str(cache_dir), as_frame=True, return_X_y=True

@@ -24,11 +24,12 @@ from adaprl.pdl import (
 )
 from adaprl.pdl.weights import AbsoluteError, learn_weights
 from benchmarks.errors import UserError
+from benchmarks.pdl import GRIDS, INNER_FOLDS, LEARNERS, TALK_SEEDS, VALIDATION_SHARE
 
 Task = Literal["classification", "regression"]
 
 # name: (classifier, regressor)
-LEARNERS: dict[str, tuple[type, type]] = {
+CLASSES: dict[str, tuple[type, type]] = {
     "extra_trees": (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
     "random_forest": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
     "bagging": (ensemble.BaggingClassifier, ensemble.BaggingRegressor),
@@ -40,56 +41,7 @@ LEARNERS: dict[str, tuple[type, type]] = {
     "decision_tree": (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor),
     "boosting": (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor),
 }
-CPU_LEARNERS = ("decision_tree", "extra_tree", "bagging")
-CPU_MAX_PAIRS = 10_000
 WEIGHTINGS = WEIGHTING_METHODS
-TALK_SEEDS = {"classification": 9, "regression": 11}
-VALIDATION_SHARE = 0.3
-INNER_FOLDS = 3
-
-_CRITERION = {"criterion": ["gini", "entropy"]}
-_NODE_SIZES = {"min_samples_split": [2, 4, 8, 16, 21], "min_samples_leaf": [1, 2, 4, 10, 21]}
-_RATE = {"learning_rate": [0.01, 0.1, 1.0]}
-_FOREST: dict[str, list] = {
-    **_CRITERION,
-    **_NODE_SIZES,
-    "max_features": ["sqrt", 0.05, 0.17, 0.29, 0.41, 0.52, 0.64, 0.76, 0.88, 1.0],
-    "bootstrap": [True, False],
-}
-GRIDS: dict[str, dict[str, list]] = {
-    "extra_trees": _FOREST,
-    "random_forest": _FOREST,
-    "bagging": {
-        "n_estimators": [5, 10, 100, 256],
-        "max_samples": [0.5, 1.0],
-        "max_features": [0.5, 0.9, 1.0],
-        "bootstrap": [True, False],
-        "bootstrap_features": [True, False],
-    },
-    "hist_boosting": {
-        **_RATE,
-        "max_iter": [10, 100],
-        "max_leaf_nodes": [3, 31, 256],
-        "min_samples_leaf": [4, 20, 64],
-        "l2_regularization": [0.0, 0.01, 0.1],
-        "max_bins": [2, 64, 255],
-    },
-    "extra_tree": {
-        **_CRITERION,
-        "min_samples_split": [2, 5, 10],
-        "min_samples_leaf": [1, 2, 4],
-        "max_features": ["sqrt", "log2", None],
-        "max_leaf_nodes": [None, 2, 12, 56],
-        "min_impurity_decrease": [0.0, 0.1, 0.5],
-    },
-    "decision_tree": {**_CRITERION, **_NODE_SIZES, "max_depth": [None, 1, 2, 4, 6, 8, 11]},
-    "boosting": {
-        **_RATE,
-        **_NODE_SIZES,
-        "subsample": [0.05, 0.37, 0.68, 1.0],
-        "max_features": [0.15, 0.68, None],
-    },
-}
 
 
 def cross_validate(
@@ -124,7 +76,7 @@ def cross_validate(
     splitter = (RepeatedStratifiedKFold if classifies else RepeatedKFold)(
         n_splits=folds, n_repeats=repeats, random_state=seed
     )
-    base = LEARNERS[learner][0 if classifies else 1](random_state=seed)
+    base = CLASSES[learner][0 if classifies else 1](random_state=seed)
     max_anchors = None if max_pairs is None else isqrt(max_pairs)
     settings: dict[str, Any] = {
         "max_anchors": max_anchors,

@@ -8,7 +8,7 @@ from benchmarks.core.dataset import TrainedDataset
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, protocol_of
-from benchmarks.pdl import datasets, runner
+from benchmarks.pdl import CPU_LEARNERS, CPU_MAX_PAIRS, LEARNERS, datasets
 
 L2, PRL, ADAPRL, PLACEBO = "l2", "l2+prl", "l2+adaprl", "placebo"
 ONE_NETWORK = "l2+adaprl-head"
@@ -139,7 +139,7 @@ class StudySize:
     draws: int = 5
     pdl_collection: datasets.Collection = datasets.SMALL_TABLES
     pdl_tables: tuple[str, ...] = ()  # if not all of them
-    pdl_learners: tuple[str, ...] = runner.CPU_LEARNERS
+    pdl_learners: tuple[str, ...] = CPU_LEARNERS
     pdl_classifiers: tuple[str, ...] = ()  # more learners, on the classification tables alone
     pdl_plan: dict[str, Any] = field(default_factory=dict)
 
@@ -164,7 +164,7 @@ _SIZES = {
         samples=(200,),
         draws=1,
         pdl_tables=("iris", "baskball"),
-        pdl_learners=runner.CPU_LEARNERS[:1],
+        pdl_learners=CPU_LEARNERS[:1],
         pdl_plan={"repeats": 1, "folds": 2, "tuned": False, "max_pairs": 400},
     ),
     "cpu": StudySize(
@@ -172,7 +172,7 @@ _SIZES = {
         fractions=(1.0, 0.5, 0.2),
         costly_sparsities=(0.0, 0.5, 0.9),
         pdl_classifiers=("extra_trees",),  # the talk's best, so that this claim has a verdict
-        pdl_plan={"repeats": 1, "folds": 5, "tuned": False, "max_pairs": runner.CPU_MAX_PAIRS},
+        pdl_plan={"repeats": 1, "folds": 5, "tuned": False, "max_pairs": CPU_MAX_PAIRS},
     ),
     "paper": StudySize(
         every_series=True,
@@ -180,7 +180,7 @@ _SIZES = {
         fractions=(1.0, 0.8, 0.6, 0.4, 0.2, 0.1),
         tunes_each_sparsity=True,
         pdl_collection=datasets.OPENML,
-        pdl_learners=tuple(runner.LEARNERS),
+        pdl_learners=LEARNERS,
         pdl_plan={"repeats": 5, "folds": 5, "tuned": True, "max_pairs": 0},
     ),
 }

@@ -7,7 +7,7 @@ from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import build_spec
 from benchmarks.industrial import HILLSTROM, QUESTION
-from benchmarks.pdl.runner import TALK_SEEDS
+from benchmarks.pdl import TALK_SEEDS
 from benchmarks.studies.study import size_of
 
 

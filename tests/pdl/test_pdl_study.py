@@ -18,7 +18,7 @@ from sklearn.model_selection import (
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from adaprl.pdl import PairwiseDifferenceClassifier, PairwiseDifferenceRegressor
+from adaprl.pdl import WEIGHTING_METHODS, PairwiseDifferenceClassifier, PairwiseDifferenceRegressor
 from benchmarks.errors import UserError
 from benchmarks.harness.options import StudyOptions
 from benchmarks.pdl import datasets, runner
@@ -52,7 +52,7 @@ def test_regression_scores_match_the_estimator(regression):
     scores = runner.cross_validate(
         pd.DataFrame(X), pd.Series(y), "regression", tuned=False, **SETTINGS
     )
-    assert list(scores) == ["alone", "pdl", "uniform", *runner.WEIGHTINGS]
+    assert list(scores) == ["alone", "pdl", "uniform", *WEIGHTING_METHODS]
     # The runner's own rounding, which decides ties between anchors equally near a centroid.
     table = runner._numeric_table(pd.DataFrame(X))
     assert_allclose(table, scale(X))
@@ -68,7 +68,7 @@ def test_regression_scores_match_the_estimator(regression):
     assert scores["alone"][0] == error(tree.fit(X[train], y[train]))
     assert scores["pdl"][0] == error(model.fit(X[train], y[train]))
     assert scores["uniform"][0] == error(model.fit(X[fit], y[fit]))
-    for method in runner.WEIGHTINGS:
+    for method in WEIGHTING_METHODS:
         assert scores[method][0] == error(model.learn_anchor_weights(X[val], y[val], method=method))
 
 
@@ -80,9 +80,9 @@ def test_nominal_columns_and_a_pair_budget():
 
 
 def test_grids_have_the_published_sizes_and_valid_names():
-    sizes = [len(ParameterGrid(runner.GRIDS[name])) for name in runner.LEARNERS]
+    sizes = [len(ParameterGrid(runner.GRIDS[name])) for name in runner.CLASSES]
     assert sizes == [1000, 1000, 96, 486, 648, 350, 900]
-    for name, (classifier, _) in runner.LEARNERS.items():
+    for name, (classifier, _) in runner.CLASSES.items():
         assert set(runner.GRIDS[name]) <= set(classifier().get_params())
 
 
@@ -101,7 +101,7 @@ def test_id_lists():
 def test_load_asks_by_id_and_caches(monkeypatch, tmp_path):
     X, y = pd.DataFrame({"a": [1]}), pd.Series([2])
     fetch = Mock(return_value=(X, y))
-    monkeypatch.setattr(datasets, "fetch_openml", fetch)
+    monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch)
     loaded = datasets.load_openml(61, tmp_path)
     assert loaded[0] is X and loaded[1] is y
     fetch.assert_called_once_with(
@@ -113,7 +113,7 @@ def test_load_asks_by_id_and_caches(monkeypatch, tmp_path):
     "outcome", [URLError("no route"), ValueError("checksum"), [(pd.DataFrame(), None)]]
 )
 def test_load_failures_are_data_errors(monkeypatch, tmp_path, outcome):
-    monkeypatch.setattr(datasets, "fetch_openml", Mock(side_effect=outcome))
+    monkeypatch.setattr("sklearn.datasets.fetch_openml", Mock(side_effect=outcome))
     with pytest.raises(DataError, match="data set 61"):
         datasets.load_openml(61, tmp_path)
 
