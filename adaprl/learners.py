@@ -55,8 +55,8 @@ class Single:
         with self.schedule.autocast(self.device):
             return self.model(*inputs)
 
-    def update(self, losses: list[Tensor], gradients: list[Any], progress: Progress) -> None:
-        torch.autograd.backward(self.scaler.scale(losses), gradients)
+    def update(self, losses: list[Tensor], progress: Progress) -> None:
+        torch.autograd.backward(self.scaler.scale(losses))
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = self.schedule.rate(*progress)
@@ -103,11 +103,13 @@ class Stack:
 
     def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Any, Tensor | None]:
         """The outputs of all copies, end to end along the first dimension."""
-        return self.model(*(torch.cat([tensor] * len(self.schedules)) for tensor in inputs))
+        count = len(self.schedules)
+        return self.model(*(torch.cat([x] * count) if count > 1 else x for x in inputs))
 
-    def update(self, losses: list[Tensor], gradients: list[Any], progress: Progress) -> None:
-        found = torch.autograd.grad(losses, self._leaves, gradients, materialize_grads=True)
-        torch.cat([*(each.flatten(1) for each in found), self._padding], 1, out=self._gradient)
+    def update(self, losses: list[Tensor], progress: Progress) -> None:
+        found = torch.autograd.grad(losses, self._leaves, materialize_grads=True)
+        parts = [each.reshape(len(self.schedules), -1) for each in found]
+        torch.cat([*parts, self._padding], 1, out=self._gradient)
         self.steps += 1
         # torch.optim spends longer on each parameter group than this kernel does on its rows.
         for schedule, rows in self._rows_by_schedule:
@@ -148,8 +150,9 @@ class Stack:
         """Point each layer and the optimiser at their parts of the memory."""
         count, matrices = len(self.schedules), _matrices(self.model)
         weights, self._gradient = self.memory[:2]
-        self._leaves = [each.detach().requires_grad_() for each in _split(weights, matrices)]
         self._padding = weights.new_zeros(count, -sum(x.numel() for x in matrices) % _ROW_ALIGNMENT)
+        # A stack of one loses its leading axis, and with it the reshaping of batched products.
+        self._leaves = [x.detach().requires_grad_() for x in _split(weights.squeeze(0), matrices)]
         leaves = iter(self._leaves)
         layer: Any
         for layer in self.model.modules():
@@ -217,18 +220,21 @@ def _split(flat: Tensor, like: list[Tensor]) -> list[Tensor]:
 
 
 def _linear(layer: nn.Linear, weight: Tensor, bias: Tensor, values: Tensor) -> Tensor:
+    if weight.dim() == 2:
+        return torch.addmm(bias, values, weight) if values.dim() == 2 else values @ weight + bias
     by_copy = values.reshape(len(weight), -1, layer.in_features)
     return torch.baddbmm(bias, by_copy, weight).view(*values.shape[:-1], layer.out_features)
 
 
 def _layer_norm(layer: nn.LayerNorm, weight: Tensor, bias: Tensor, values: Tensor) -> Tensor:
     normal = nn.functional.layer_norm(values, layer.normalized_shape, eps=layer.eps)
-    return torch.addcmul(bias, normal.view(len(weight), -1, values.shape[-1]), weight).view_as(
-        normal
-    )
+    by_copy = normal.view(*weight.shape[:-2], -1, values.shape[-1])
+    return torch.addcmul(bias, by_copy, weight).view_as(normal)
 
 
 def _embedding(layer: Embedding, weight: Tensor, rows: Tensor) -> Tensor:
+    if weight.dim() == 2:
+        return look_up(weight, rows)
     count, size = weight.shape[:2]
     starts = torch.arange(0, count * size, size, device=rows.device)
     return look_up(weight.flatten(0, 1), (rows.reshape(count, -1) + starts[:, None]).view_as(rows))

@@ -68,10 +68,12 @@ class Regressor(nn.Module):
         features = self.trunk(*inputs)
         if isinstance(self.head, GaussianHead):
             mean, variance = self.head(features)
-            variance = variance * self.scale**2
+            variance = self._in_label_units(variance)
         else:
             mean, variance = self.head(features), None
             mean = mean if self.targets else mean.squeeze(-1)
+        if (self.offset, self.scale) == (0, 1):  # each operation counts in a small network's step
+            return Output(mean.float(), variance, features)
         return Output(mean.float() * self.scale + self.offset, variance, features)
 
     def units(self, *inputs: Tensor) -> tuple[float, float]:
@@ -81,7 +83,7 @@ class Regressor(nn.Module):
         return ScaledVariance(VarianceHead(self.width, self.targets), self._in_label_units)
 
     def _in_label_units(self, variance: Tensor, *inputs: Tensor) -> Tensor:
-        return variance * self.scale**2
+        return variance if self.scale == 1 else variance * self.scale**2
 
     def last_weight(self) -> Tensor:
         return (self.head.mean if isinstance(self.head, GaussianHead) else self.head).weight

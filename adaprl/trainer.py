@@ -164,21 +164,20 @@ class Trainer:
             for run, variance in zip(self.runs, variances, strict=True):
                 run.variance = variance
 
-        # What the backward pass starts from: losses, or outputs with their gradients.
-        roots: list[tuple[Tensor, Tensor | None]] = []
+        losses = []
         for group, step in zip(self._groups, self._split(whole), strict=True):
             try:
                 if group.objective.stacked or not self.shares_batches:
-                    roots.append((group.loss(step), None))
+                    losses.append(group.loss(step))
                 elif len(self._groups) == 1:
-                    roots.append((group.loss(_copied(step)), None))
+                    losses.append(group.loss(_copied(step)))
                 else:
-                    roots += _output_gradients(group, step)
+                    losses += _linearised(group, step)
             except Exception as error:
                 for run in group.runs:
                     run.error = error
-        if roots:
-            self.learner.update([x for x, _ in roots], [x for _, x in roots], progress)
+        if losses:
+            self.learner.update(losses, progress)
 
     def _forward(self, batch: Batch) -> Step:
         output, variance = self.learner.forward(batch.inputs)
@@ -229,11 +228,12 @@ def _copied(step: Step) -> Step:
     return step._replace(**own._asdict())
 
 
-def _output_gradients(group: _LossGroup, step: Step) -> list[tuple[Tensor, Tensor]]:
-    """Differentiate an unknown loss apart, so that its backward pass can fail on its own."""
+def _linearised(group: _LossGroup, step: Step) -> list[Tensor]:
+    """Return terms with an unknown loss's gradient, whose backward pass can then fail alone."""
     outputs = {name: x for name, x in _outputs(step).items() if x.requires_grad}
     leaves = [x.detach().requires_grad_() for x in outputs.values()]
     copies: Any = {name: x.clone() for name, x in zip(outputs, leaves, strict=True)}
     loss = group.loss(_copied(step)._replace(**copies))
     gradients = torch.autograd.grad(loss, leaves, allow_unused=True)
-    return [pair for pair in zip(outputs.values(), gradients, strict=True) if pair[1] is not None]
+    pairs = zip(outputs.values(), gradients, strict=True)
+    return [(values * gradient).sum() for values, gradient in pairs if gradient is not None]

@@ -56,7 +56,10 @@ def try_plugins(invocation: Invocation, backlogs: Sequence[Backlog]) -> None:
     for backlog in backlogs if options.plugins else ():
         dataset = backlog.dataset
         for spec, files in _using_plugins(backlog):
-            key = (type(dataset), dataset.plugin and dataset.name, spec.method, files)
+            # A plugin's data needs trying once, and its code with every method.
+            method = options.catalog.method(spec.method)
+            has_code = method.from_plugin or "backbone_sha256" in spec.settings
+            key = (type(dataset), dataset.plugin and dataset.name, has_code and method.name, files)
             if key in done:
                 continue
             try:
