@@ -57,9 +57,11 @@ BACKBONES = (
 
 
 class Task(NamedTuple):
+    """A kind of run other than training, which is in `harness/training.py`."""
+
     # A pure function from a data set, a spec and a context to the contents of a record.
     run: Callable[[Any, RunSpec, Context], dict[str, Any]]
-    seconds: Callable[[RunSpec], float] = lambda _: 5.0  # training's cost is in its protocol
+    seconds: Callable[[RunSpec], float] = lambda _: 5.0  # a rough cost on one core
     trains: bool = False  # its spec names a method
 
 

@@ -90,9 +90,6 @@ class Context:
     device: str = "cpu"
     backbone: Backbone | None = None
     method: Method | None = None
-    checkpoint: Path | None = None
-    on_epoch: Callable[[int, dict[str, float]], None] | None = None
-    rehearsal: bool = False  # take one step, to see that the code works
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

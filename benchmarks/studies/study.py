@@ -61,6 +61,7 @@ class Study:
     blocks: Callable[[StudyOptions], list[Block]] = lambda _: []
     tasks: Callable[[StudyOptions], list[RunSpec]] = lambda _: []  # runs that train no network
     counts_data: bool = False  # it needs a description of every trained data set
+    on_request: bool = False  # it has a page only where it was asked for, not from shared runs
 
     def cells(self, options: StudyOptions) -> list[Cell]:
         return [cell for block in self.blocks(options) for row in block.rows for cell in row.cells]

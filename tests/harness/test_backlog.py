@@ -12,7 +12,7 @@ from benchmarks.harness.backlog import Backlog
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Records, new_record
 from benchmarks.studies import tasks
-from benchmarks.studies.needs import gather_needs
+from benchmarks.studies.index import gather_needs
 
 CPU = StudyOptions("cpu", seeds=3)
 

@@ -1,3 +1,0 @@
-from benchmarks.timeseries.networks import ITRANSFORMER
-
-__all__ = ["ITRANSFORMER"]
