@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 import torch
+from sklearn.linear_model import Ridge
 
 from benchmarks.catalog.index import BUILT_IN, TASKS
 from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
@@ -21,11 +22,13 @@ from benchmarks.harness.options import (
 )
 from benchmarks.recsys import Interactions
 from benchmarks.studies.index import STUDIES
+from data_prep import real_series, real_tables
 from data_prep.catalog import SOURCES
-from data_prep.installed import ACCESS
 
-# The leaderboard's packages are no part of the test environment.
-TRAINED = [x.name for x in BUILT_IN.appearing_in() if not x.source or x.source.access != ACCESS]
+# The rows of one index share their code, so one of each kind trains, and all of them are read.
+LISTED = [*real_tables.TABLES, *real_series.SETS]
+ONE_OF_EACH_KIND = ["king-county", "airfares", "illness", "tree-rings", "m3-monthly"]
+TRAINED = [x.name for x in BUILT_IN.appearing_in() if x.name not in LISTED] + ONE_OF_EACH_KIND
 METHODS = [*LEADING_TERMS, *(f"l2+{name}" for name in ADDED_TERMS), "l2+ranksim+adaprl"]
 VARIANTS = ("backbone", "horizon", "repeat", "noise", "strength", "samples")
 LONGER = ["epochs=12", "patience=12", "learning_rate=0.01", "decay=cosine", "warmup=0"]
@@ -43,12 +46,29 @@ def test_every_data_set_repeats_exactly_and_alpha_zero_is_l2(smoke, name):
     assert set(plain["test"]) == {"mse", "mae", "kendall_tau", "weighted_r2"}
     uncoupled = run(smoke, name, "--seed", 1, "--method", "l2+adaprl", "--alpha", 0)
     assert (uncoupled["test"], uncoupled["validation"]) == (plain["test"], plain["validation"])
-    assert (
-        0
-        <= uncoupled["uncertainty"]["within_1_sigma"]
-        <= uncoupled["uncertainty"]["within_2_sigma"]
-    )
     assert run(smoke, name, "--seed", 2)["test"] != plain["test"]
+
+
+def test_sigma_covers_gaussian_noise_as_often_as_it_should(smoke):
+    settings = [word for each in (*LONGER, "rows=2000") for word in ("--set", each)]
+    covered = run(smoke, "king-county", "--method", "l2+adaprl", *settings)["uncertainty"]
+    assert covered["within_1_sigma"] == pytest.approx(0.683, abs=0.07)
+    assert covered["within_2_sigma"] == pytest.approx(0.954, abs=0.04)
+
+
+@pytest.mark.parametrize("name", LISTED)
+def test_every_listed_data_set_gives_samples_that_hold_its_planted_signal(generated_dir, name):
+    dataset = BUILT_IN.trained(name)
+    settings = dataset.protocol("smoke").settings
+    problem = dataset.problem(settings, 0, Context(Files(generated_dir, cache_dir())))
+    pairs = []
+    for part in (problem.training, problem.test):
+        inputs, target, _ = part.batch(torch.arange(len(part)))
+        if dataset.forecasts:  # each series' window, and its next step
+            pairs.append((inputs[0].flatten(0, 1), target[:, 0].flatten()))
+        else:
+            pairs.append((inputs[-1], target))
+    assert Ridge(10).fit(*pairs[0]).score(*pairs[1]) > 0.3
 
 
 @cache
@@ -84,7 +104,7 @@ def test_every_data_set_learns_the_signal_planted_in_its_files(smoke, generated_
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_loss_learns_a_planted_signal(smoke, generated_dir, method):
-    name = "etth1" if method == "fredf" else "ml-1m"
+    name = "ml-1m" if Interactions.takes_method(BUILT_IN.method(method)) else "etth1"
     # RankSim's term is a sum, and drowns L2 at the paper's weights.
     weight = ["--set", "ranksim_weight=0.005"] if "ranksim" in method else []
     assert unexplained(smoke, name, generated_dir, "--method", method, *weight) < 0.75
@@ -100,7 +120,7 @@ def test_the_catalog_has_every_source_and_names_only_studies_and_tasks_that_exis
 
 @pytest.mark.parametrize("method", METHODS[1:])
 def test_every_method_trains_to_something_other_than_l2(smoke, method):
-    dataset = "etth1" if method == "fredf" else "kuairec"
+    dataset = "kuairec" if Interactions.takes_method(BUILT_IN.method(method)) else "etth1"
     assert run(smoke, dataset, "--method", method)["test"] != run(smoke, dataset)["test"]
 
 
