@@ -16,7 +16,7 @@ from benchmarks.core import extras
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol
-from data_prep import agedb, clap2016, clap2016_copy, utkface
+from data_prep import agedb, clap2016, utkface
 from data_prep.faces import FaceSet
 
 HELD_OUT = 0.2
@@ -168,8 +168,8 @@ CLAP2016_COPY = Faces(
     name="clap2016-copy",
     title="CLAP2016 copy",
     paper_name="clap2016",
-    source=clap2016_copy.SOURCE,
-    load=lambda files, limit, _: clap2016_copy.load(files.data_dir, limit),
+    source=clap2016.COPY,
+    load=lambda files, limit, _: clap2016.load_copy(files.data_dir, limit),
     split_at_random=False,
     full=replace(
         _protocol(7_525, "the target is the apparent age"),

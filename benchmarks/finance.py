@@ -18,7 +18,7 @@ from benchmarks.core.dataset import Context, Description, Files, Problem, Traine
 from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import Settings, TrainingProtocol
 from data_prep import janestreet, stocknet
-from data_prep.panel import Panel
+from data_prep.janestreet import Panel
 
 HEADS = 4
 SKIPPED_DAYS, HELD_OUT_DAYS = 500, 100  # Jane Street

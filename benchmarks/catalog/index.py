@@ -14,8 +14,7 @@ from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError, unknown
 from benchmarks.pdl import datasets as pdl
-from benchmarks.tabular.datasets import REAL_TABLES
-from benchmarks.tabular.synthetic import SYNTHETIC
+from benchmarks.tabular.datasets import REAL_TABLES, SYNTHETIC
 from benchmarks.timeseries import datasets as series
 from benchmarks.timeseries import networks, sparsity
 

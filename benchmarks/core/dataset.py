@@ -133,7 +133,6 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
 
     full: TrainingProtocol[S]  # as under the paper profile
     profiles: Mapping[str, ProfileOverrides] = field(default_factory=dict)
-    cuts: Mapping[str, ProfileOverrides] = field(default_factory=dict)
     split_at_random: bool = True
     splitting: Splitting = ONE_SPLIT
 
@@ -150,7 +149,7 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
         a CPU, so only the smoke profile reduces it.
         """
         variant, chosen = variant or {}, PROFILES[profile]
-        overrides = (self.profiles or self.cuts).get(profile)
+        overrides = self.profiles.get(profile)
         if variant.get("protocol") == LEADERBOARD:
             return chosen.apply(self.leaderboard(variant), overrides if chosen.is_check else None)
         full = self.vary(variant, backbone)

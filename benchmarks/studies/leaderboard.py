@@ -19,7 +19,7 @@ from benchmarks.studies.study import (
     method_block,
     size_of,
 )
-from benchmarks.tabular.synthetic import NOISES, SYNTHETIC
+from benchmarks.tabular.datasets import NOISES, SYNTHETIC
 
 ROBUST = ("l1", "huber-tuned", "l2+l1")
 _EVERYWHERE = (L2, *ROBUST, PRL, ADAPRL, ONE_NETWORK, PLACEBO)

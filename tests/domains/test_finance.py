@@ -11,7 +11,7 @@ from benchmarks.common.fingerprint import fingerprint
 from benchmarks.core.dataset import Files
 from benchmarks.harness.records import Records
 from data_prep import stocknet
-from data_prep.panel import Panel
+from data_prep.janestreet import Panel
 
 
 def market(change_from=None):

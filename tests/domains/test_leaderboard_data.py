@@ -11,7 +11,7 @@ from scipy import stats
 from adaprl.rows import Rows
 from adaprl.samples import TensorSamples
 from benchmarks.core.dataset import Context, Files
-from benchmarks.tabular import runner, synthetic
+from benchmarks.tabular import datasets, runner
 from benchmarks.tabular.datasets import REAL_TABLES
 from benchmarks.timeseries.runner import leaderboard_borders, seasonal_naive
 
@@ -44,12 +44,12 @@ def test_boosting_beats_the_constant_on_a_planted_signal(generated_dir, tmp_path
     assert errors["boosting"] < 0.25 * errors["constant"]
 
 
-@pytest.mark.parametrize("kind", synthetic.NOISES)
+@pytest.mark.parametrize("kind", datasets.NOISES)
 def test_each_noise_has_mean_zero_and_the_stated_strength_and_the_test_has_none(kind):
     asked = {"noise": kind, "strength": 2.0, "samples": 200_000, "rows": 0}
-    training, _, test = synthetic.draw(replace(synthetic.SYNTHETIC.full.settings, **asked))
-    truth = synthetic.true_mean(training.X.to_numpy())
+    training, _, test = datasets.draw(replace(datasets.SYNTHETIC.full.settings, **asked))
+    truth = datasets.true_mean(training.X.to_numpy())
     noise = training.y - truth
     assert abs(noise.mean()) < 0.02 and noise.std() / truth.std() == pytest.approx(2, rel=0.06)
     assert (stats.skew(noise) > 3) == (kind == "skewed")
-    np.testing.assert_array_equal(test.y, synthetic.true_mean(test.X.to_numpy()))
+    np.testing.assert_array_equal(test.y, datasets.true_mean(test.X.to_numpy()))

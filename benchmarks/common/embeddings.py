@@ -1,3 +1,0 @@
-from benchmarks.common.categorical import EmbeddingSettings, smoke_overrides
-
-__all__ = ["EmbeddingSettings", "smoke_overrides"]
