@@ -19,7 +19,6 @@ from benchmarks.core.dataset import Context, Dataset, Description, Files, Proble
 from benchmarks.core.profiles import thorough
 from benchmarks.core.protocol import Splitting, TrainingProtocol
 from benchmarks.core.spec import RunSpec
-from benchmarks.stats.abtest import analyse
 from data_prep import complete_journey, hillstrom
 
 HISTORY_DAYS = 28
@@ -159,6 +158,8 @@ QUESTION = {"group": "segment", "value": "spend", "control": "No E-Mail"}
 
 
 def run_abtest(_: Dataset, spec: RunSpec, context: Context) -> dict[str, Any]:
+    from benchmarks.stats.abtest import analyse  # it loads statsmodels, which is slow
+
     table, asked = hillstrom.load(context.files.data_dir), spec.settings
     return {"analysis": analyse(table[asked["group"]], table[asked["value"]], asked["control"])}
 

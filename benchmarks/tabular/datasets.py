@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,6 @@ from benchmarks.tabular.runner import (
     usual_settings,
 )
 from data_prep import real_tables
-from data_prep.source import Source
 
 FEATURES = 8
 # For validation and for test. With few, the luck of tuning hides what the losses do.
@@ -92,15 +92,20 @@ SYNTHETIC = Synthetic(
 )
 
 
-def _table(source: Source) -> Table:
-    rows = min(MOST_ROWS, source.official_counts["rows"])
-    table = own_table(
-        source.name,
-        lambda files: Rows.checked(*real_tables.load(files.data_dir, source.name), None),
-        rows,
+def _real_table(entry: real_tables.RealTable) -> Table:
+    name, rows = entry.name, min(MOST_ROWS, entry.rows)
+
+    def load_groups(files: Files) -> Any:
+        return real_tables.load_groups(files.data_dir, name)
+
+    table = own_table(name, lambda x: Rows.checked(*real_tables.load(x.data_dir, name), None), rows)
+    return replace(
+        table,
+        source=entry.source,
+        load_groups=load_groups if entry.group else None,
+        full=leaderboard_protocol(table.full.settings, seconds=1 + rows / 3000),
+        appears_in=("leaderboard",) if entry.since == 1 else (),
     )
-    full = leaderboard_protocol(table.full.settings, seconds=1 + rows / 3000)
-    return replace(table, source=source, full=full, appears_in=("leaderboard",))
 
 
-REAL_TABLES = tuple(map(_table, real_tables.SOURCES.values()))
+REAL_TABLES = tuple(map(_real_table, real_tables.TABLES.values()))

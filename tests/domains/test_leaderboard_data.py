@@ -14,6 +14,7 @@ from benchmarks.core.dataset import Context, Files
 from benchmarks.tabular import datasets, runner
 from benchmarks.tabular.datasets import REAL_TABLES
 from benchmarks.timeseries.runner import leaderboard_borders, seasonal_naive
+from data_prep import real_tables
 
 
 def test_copies_of_a_row_stay_in_one_part_and_each_repeat_splits_anew():
@@ -25,6 +26,16 @@ def test_copies_of_a_row_stay_in_one_part_and_each_repeat_splits_anew():
         assert [len(part) for part in parts] == [600, 200, 200]
         assert sum(len(set(values[part])) for part in parts) == 500
     assert set(splits[0][2]) != set(splits[1][2])
+
+
+def test_no_route_of_the_airfares_is_in_two_parts(generated_dir, tmp_path, monkeypatch):
+    table = next(each for each in REAL_TABLES if each.name == "airfares")
+    X, _ = real_tables.load(generated_dir, "airfares")
+    monkeypatch.setattr(real_tables, "load", lambda *_: (X, np.arange(len(X)) // 4))
+    problem = table.problem(table.full.settings, 0, Context(Files(generated_dir, tmp_path, "new")))
+    # A generated route has four rows, and is now the target.
+    for part in (problem.training, problem.validation, problem.test):
+        assert set(part.target.unique(return_counts=True)[1].tolist()) == {4}
 
 
 def test_the_origins_test_periods_follow_each_other():
