@@ -13,33 +13,46 @@ _EPSILON = 1e-7
 
 
 def gar_loss(
-    prediction: Tensor, target: Tensor, *, alpha: float = 1.0, weight: Tensor | None = None
+    prediction: Tensor,
+    target: Tensor,
+    *,
+    alpha: float | Tensor = 1.0,
+    weight: Tensor | None = None,
+    stacked: bool = False,
 ) -> Tensor:
     """Gradient aligned regression (Zhu et al., arXiv 2402.06104).
 
-    It is a soft maximum of the logs of MAE, the error's variance and 1 − correlation.
-    With two or more dimensions the last is the target. Sample
-    weights apply to the MAE term. The value is rescaled per batch, so it cannot drive early
-    stopping. For a batch of one, only the MAE term has a gradient.
+    It is a soft maximum of the logs of MAE, the error's variance and 1 − correlation. With two or
+    more dimensions the last is the target. Sample weights apply to the MAE term. The value is
+    rescaled per batch, so it cannot drive early stopping. For a batch of one, only the MAE term
+    has a gradient.
+
+    With ``stacked``, ``prediction`` has a first axis of K networks which the other tensors lack,
+    ``alpha`` may be a (K,) tensor, and the result is (K,).
     """
-    check_like_prediction(prediction, target=target)
-    check_positive("alpha", alpha)
-    absolute = weighted_mean(residual(prediction, target).abs(), None, weight)
-    targets = 1 if prediction.dim() == 1 else prediction.shape[-1]
-    predicted, actual = widen(prediction).reshape(-1, targets), widen(target).reshape(-1, targets)
-    spread = (predicted - actual).var(dim=0, correction=0).mean() / 2
-    shape = (_standardise(predicted) - _standardise(actual)).square().mean() / 2
+    check_like_prediction(prediction, stacked=stacked, target=target)
+    if not (stacked and isinstance(alpha, Tensor)):
+        check_positive("alpha", alpha)
+    absolute = weighted_mean(residual(prediction, target).abs(), None, weight, stacked)
+    table = (-1, 1 if target.dim() == 1 else target.shape[-1])
+    predicted = _centre(widen(prediction).reshape(*absolute.shape, *table))
+    actual = _centre(widen(target).reshape(table))
+    spread = (predicted - actual).square().mean(dim=(-2, -1)) / 2
+    shape = (_standardise(predicted) - _standardise(actual)).square().mean(dim=(-2, -1)) / 2
 
     logs = (torch.stack([absolute, spread, shape]) + _EPSILON).log()
-    if alpha != 1:
-        logs = logs - (logs.max() if alpha < 1 else logs.min()).detach()
+    low, high = logs.detach().aminmax(dim=0)
+    logs = logs - (high * (alpha < 1) + low * (alpha > 1))
     return alpha * (torch.logsumexp(logs / alpha, dim=0) - math.log(3))
 
 
-def _standardise(columns: Tensor) -> Tensor:
-    centred = columns - columns.mean(dim=0)
-    variance = centred.square().sum(dim=0) / max(1, len(columns) - 1)
-    return centred / variance.clamp(min=_EPSILON**2).sqrt()
+def _centre(columns: Tensor) -> Tensor:
+    return columns - columns.mean(dim=-2, keepdim=True)
+
+
+def _standardise(centred: Tensor) -> Tensor:
+    variance = centred.square().sum(dim=-2, keepdim=True) / max(1, centred.shape[-2] - 1)
+    return centred * variance.clamp(min=_EPSILON**2).rsqrt()
 
 
 class HLGauss(nn.Module):

@@ -113,6 +113,11 @@ def _beta_nll(step: Step, settings: Values) -> Tensor:
     )
 
 
+def _gar(step: Step, settings: Values) -> Tensor:
+    given, alpha = (step.prediction, step.target), settings["gar_alpha"]
+    return rivals.gar_loss(*given, alpha=alpha, weight=step.weight, stacked=_is_stacked(step))
+
+
 def _ps(step: Step, settings: Values) -> Tensor:
     assert step.last_weight is not None
     strength = settings["ps_weight"]
@@ -177,11 +182,10 @@ LEADING_TERMS = {
     ),
     "gar": Term(
         "GAR",
-        lambda step, settings: rivals.gar_loss(
-            step.prediction, step.target, alpha=settings["gar_alpha"], weight=step.weight
-        ),
+        _gar,
         lambda protocol: {"gar_alpha": _same_budget(protocol, 0.1, 10)},
         widens=True,
+        stacking=Stacking("gar_alpha"),
     ),
     "beta-nll": Term(
         "β-NLL",

@@ -21,6 +21,8 @@ def step_of(prediction, target, variance):
         ("placebo", "unused", (1, 2)),
         ("huber-tuned", "huber_delta", (0.2, 3)),
         ("beta-nll", "beta", (0.5, 1)),
+        ("gar", "gar_alpha", (0.5, 2)),
+        ("gar", "gar_alpha", (1, 0.1)),
         ("l2+l1", "l1_weight", (0.5, 2)),
         ("l1+prl", "alpha", (0.5, 2)),
         ("l2+adaprl", "alpha", (0.5, 2)),
