@@ -13,7 +13,6 @@ import torch
 from torch import nn
 
 from adaprl.attachments import owns_head
-from adaprl.columns import ColumnEncoder
 from adaprl.rows import Rows
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.catalog.plugin_code import blame, digest, imported_files, run_source
@@ -66,6 +65,8 @@ def read_plugins(paths: Sequence[Path]) -> list[PluginPart]:
 
 
 def table_rows(loaded: Any) -> Rows:
+    from adaprl.columns import ColumnEncoder  # it loads scikit-learn, which is slow
+
     if not isinstance(loaded, tuple | list) or len(loaded) != 2:
         raise TypeError(f"it must return (X, y), and gave a {type(loaded).__name__}")
     rows = Rows.checked(pd.DataFrame(loaded[0]), loaded[1], None)
