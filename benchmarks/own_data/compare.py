@@ -75,16 +75,28 @@ def compare_table(
 def final_model(
     tuned: list[TunedCandidate], models: TableModels, problem: TableProblem
 ) -> tuple[Result, SavedModel]:
-    """Choose a blend on validation, test it, and refit it on every row. Return its report too."""
-    seeds = 1 if problem.is_sampled else _MOST_SEEDS_SAVED
+    """Blend the winner, the best network and boosting; test the blend, and refit it on every row.
+
+    Return what the report says of it, and the model.
+    """
+    seeds = 1 if problem.is_sampled else min(_MOST_SEEDS_SAVED, len(tuned[0].fits))
     # PDL scores each row against a hundred anchors, which is too slow to be saved unasked.
-    quick = [each for each in tuned if each.name != PDL or PDL in models.methods.named]
-    chosen = choose_shares(quick, seeds, problem.validation, models.metric)
+    order = [each for each in ranked(tuned) if each.name != PDL or PDL in models.methods.named]
+    names = {order[0].name, next(each.name for each in order if each.is_network), BOOSTING}
+    mixed, held_out = [x for x in order if x.name in names], [problem.validation, problem.test]
+    if problem.split.in_time:
+        # One drift in the validation period can stop training before a model has learnt the
+        # latest level. So these are tuned again on a random split of all rows before the test.
+        earlier = problem.everything.take(np.concatenate(problem.split.parts[:2]))
+        models = TableModels(*earlier.split(0.25, 0), models.metric, models.steps, models.methods)
+        again = [each for each in models.candidates() if each.name in names]
+        mixed, held_out = ranked(tune_and_repeat(again, seeds, lambda _: None)), [problem.test]
+    chosen = choose_shares(mixed, seeds, models.validation, models.metric)
     members = [(each, fit.model) for each, _ in chosen for fit in each.fits[:seeds]]
     shares = [share / len(each.fits[:seeds]) for each, share in chosen for _ in each.fits[:seeds]]
     non_negative = bool(problem.everything.y.min() >= 0)
     tested = Blend.of_fitted([model for _, model in members], shares, non_negative)
-    errors = [_error_sizes(tested, rows) for rows in (problem.validation, problem.test)]
+    errors = [_error_sizes(tested, rows) for rows in held_out]
 
     refitted = [models.refit(*member, problem.everything) for member in members]
     # σ stays that of the tested models: the held-out errors would not calibrate a refitted one.
@@ -101,16 +113,14 @@ def final_model(
 
 
 def choose_shares(
-    tuned: list[TunedCandidate], seeds: int, validation: Rows, metric: str
+    mixed: list[TunedCandidate], seeds: int, validation: Rows, metric: str
 ) -> list[tuple[TunedCandidate, float]]:
-    """Mix the winner, the best network and boosting, as evenly as validation allows.
+    """Give the candidates, of which the first is the best, shares as even as validation allows.
 
     An even mix is hard to beat, and a small validation part often picks the wrong winner. So a mix
     gives way only if it trails the best one by over a standard error.
     """
-    order, (X, y, weight) = ranked(tuned), validation
-    names = {order[0].name, next(each.name for each in order if each.is_network), BOOSTING}
-    mixed = [each for each in order if each.name in names]
+    X, y, weight = validation
     means = [np.mean([fit.model.predict(X) for fit in x.fits[:seeds]], axis=0) for x in mixed]
     mixes = np.array([(1 - tilt) / len(mixed) + tilt * np.eye(len(mixed))[0] for tilt in _TILTS])
     losses = row_losses(mixes @ means, y, metric) * (1 if weight is None else weight)

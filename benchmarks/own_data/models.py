@@ -62,7 +62,7 @@ class TableModels:
         self, training: Rows, validation: Rows, metric: str, steps: int, methods: Methods
     ) -> None:
         self.training, self.validation = training, validation
-        self.metric, self.methods = metric, methods
+        self.metric, self.steps, self.methods = metric, steps, methods
         # The budget counts steps, not seconds, so that a second run gives the same numbers.
         batch_size = auto_batch_size(len(training.y))
         epochs = min(MOST_EPOCHS, max(1, steps // math.ceil(len(training.y) / batch_size)))

@@ -256,7 +256,7 @@ def _saved(result: Result) -> list[str]:
         + f" (the mean of {each['seeds']} seeds)" * (each["seeds"] > 1)
         for each in saved["parts"]
     )
-    left_out = result["best"] not in [each["name"] for each in saved["parts"]]
+    left_out = result["best"] == "pdl" and all(each["name"] != "pdl" for each in saved["parts"])
     return [
         f"Saved: {parts}, refitted on all {result['rows']:,} rows."
         + " PDL is slow to predict, so only --method pdl saves it." * left_out,

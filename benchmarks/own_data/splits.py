@@ -26,6 +26,7 @@ class Split:
     units: np.ndarray  # for each test row, the number of the unit that it is resampled with
     how: str
     unit: str
+    in_time: bool = False
 
 
 def find_time_or_group(frame: pd.DataFrame) -> dict[str, str]:
@@ -97,7 +98,7 @@ def by_time(times: pd.Series, most: int) -> Split:
     how = f"in the order of {times.name!r}, testing from {tested.min()} on"
     if is_datetime64_any_dtype(times) and tested.dt.normalize().nunique() >= _FEWEST_DAYS:
         tested, unit = tested.dt.normalize(), "runs of whole days"
-    return Split(parts, blocks(_ranks(tested.to_numpy())), how, unit)
+    return Split(parts, blocks(_ranks(tested.to_numpy())), how, unit, in_time=True)
 
 
 def copies(frame: pd.DataFrame) -> pd.Series | None:

@@ -18,7 +18,7 @@ from adaprl.saved import SavedModel, save_model, summarise_errors
 from benchmarks.common.references import fit_boosting
 from benchmarks.errors import UserError
 from benchmarks.harness.tuning import Choice
-from benchmarks.own_data.compare import choose_shares, final_model
+from benchmarks.own_data.compare import choose_shares, compare_table, final_model
 from benchmarks.own_data.models import TableModels
 from benchmarks.own_data.problem import Roles, read_problem
 from benchmarks.own_data.selection import (
@@ -175,3 +175,12 @@ sys.exit(bool({"torch", "skops"} & set(sys.modules)))
     subprocess.run(
         [sys.executable, "-c", code, "predict", tmp_path / "m", write(frame)], check=True
     )
+
+
+def test_a_drift_in_the_validation_period_does_not_stop_the_saved_model_early(sales, write):
+    # The level returns to its mean for validation, where a constant is best, and then moves on.
+    level = np.repeat([0, 60, 30, 90, 90], [60, 60, 40, 20, 20])
+    frame = sales(200)[["day", "revenue"]].assign(revenue=lambda x: level + x.revenue / 50)
+    problem = read_problem(write(frame), Roles("revenue"))
+    _, model = compare_table(problem, "mse", 2, 20, Methods(named=["boosting"]), print, save=True)
+    assert model.predict(pd.DataFrame({"day": ["2024-04-15"]})) > 60

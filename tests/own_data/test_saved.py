@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from adaprl.labels import unify
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
@@ -20,6 +19,7 @@ from adaprl import AdaPRLRegressor
 from adaprl.blend import fit_weighted
 from adaprl.columns import ColumnEncoder
 from adaprl.pdl import PairwiseDifferenceRegressor
+from adaprl.reading import unify
 from adaprl.saved import ModelFileError, SavedModel, constructor, load, save_model
 from benchmarks.common.threads import one_thread
 from benchmarks.errors import UserError
