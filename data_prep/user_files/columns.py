@@ -145,15 +145,16 @@ class ColumnReader:
                 "looks like an identifier."
             )
             return "text", no_values
-        if asked != "date" and not (expects_dates and self.options.date_format):
+        # Numbers and dates are slow to rule out, so a sample goes first.
+        sample = spellings.select(np.arange(len(spellings)) < _SAMPLE_SIZE)
+        may_be_numbers = asked == "number" or (not asked and Numbers(sample).valid.any())
+        if may_be_numbers and not (expects_dates and self.options.date_format):
             numbers = Numbers(spellings)
             if asked or _is_meant_as("number", spellings, numbers.valid, notes):
                 _require(spellings, numbers.valid, "number", asked)
                 column.unit = numbers.unit
                 return "number", self._number_values(numbers, column)
 
-        # Dates are slow to rule out, so a sample goes first.
-        sample = spellings.select(np.arange(len(spellings)) < _SAMPLE_SIZE)
         earlier_order = self.earlier.get("date_order")
         if dates.Dates(sample, self.options, earlier_order).valid.any():
             parsed = dates.Dates(spellings, self.options, earlier_order)
@@ -255,5 +256,7 @@ def _is_missing_na(texts: pa.Array, missing: np.ndarray) -> np.ndarray:
 
 
 def _clean_text(texts: pa.Array) -> np.ndarray:
-    cleaned = [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts.to_pylist()]
-    return np.array(cleaned, dtype=object)
+    cleaned = texts.to_numpy(zero_copy_only=False)
+    untidy = ~matches(texts, "[!-~]+( [!-~]+)*")
+    cleaned[untidy] = [" ".join(unicodedata.normalize("NFC", x).split()) for x in cleaned[untidy]]
+    return cleaned

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_prep.errors import DataError
-from data_prep.user_files.options import MAX_COLUMNS, MAX_LINE, ReadOptions, check_shape
+from data_prep.user_files.options import MAX_CELL, MAX_COLUMNS, MAX_LINE, ReadOptions, check_shape
 
 # On a tie the earlier wins: commas also occur inside numbers and names.
 _SEPARATORS = "\t;|,"
@@ -58,6 +58,9 @@ def from_text(data: bytes, options: ReadOptions) -> Grid:
     declared = re.match(r'"?sep=([^"\r\n])"?[\r\n]', text, re.IGNORECASE)
     separator = options.separator or (declared[1] if declared else _find_separator(text[:500_000]))
     quoting = csv.QUOTE_NONE if options.quotes == "ignore" else csv.QUOTE_MINIMAL
+    ends_in_mid_line = not text.endswith(("\r", "\n"))
+    if '"' not in text and separator != " " and (grid := _split_plainly(text, separator)):
+        return replace(grid, ends_in_mid_line=ends_in_mid_line)
     grid = build(_records(text, separator, quoting=quoting), separator)
     # An unclosed quote swallows the lines after it, and only strict parsing tells that from a
     # cell with a line break. It is not the default, since it also rejects `"a" , "b"`.
@@ -66,14 +69,27 @@ def from_text(data: bytes, options: ReadOptions) -> Grid:
             pass
         if options.quotes is None:
             _refuse_swallowed_rows(text, grid, separator)
-    return replace(grid, ends_in_mid_line=not text.endswith(("\r", "\n")))
+    return replace(grid, ends_in_mid_line=ends_in_mid_line)
+
+
+def _split_plainly(text: str, separator: str) -> Grid | None:
+    """Split a text without quotes in compiled code, unless a line may be past a limit."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+    lines = pc.split_pattern(pa.array([text]), "\n").flatten()
+    sizes = pc.binary_length(lines).to_numpy()
+    if sizes.max() > MAX_CELL:
+        return None
+    lengths = pc.count_substring(lines, separator).to_numpy() + 1
+    check_shape(len(lines) - 1, int(lengths.max()))
+    cells = trim(pc.split_pattern(lines, separator).flatten())
+    grid = _from_cells(cells, lengths, np.arange(1, len(lines) + 1), separator)
+    return replace(grid, lengths=np.where(sizes, lengths, 0))
 
 
 def from_columns(columns: list[pa.Array], lines: np.ndarray, separator: str | None) -> Grid:
     rows, width = len(lines), len(columns)
     cells = pa.concat_arrays(columns).take(np.arange(rows * width).reshape(width, rows).T.ravel())
-    filled = pc.not_equal(cells, "").to_numpy(zero_copy_only=False).reshape(rows, width).sum(axis=1)
-    return Grid(cells, np.arange(rows) * width, np.full(rows, width), filled, lines, separator)
+    return _from_cells(cells, np.full(rows, width), lines, separator)
 
 
 def _refuse_swallowed_rows(text: str, grid: Grid, separator: str) -> None:
@@ -170,9 +186,16 @@ def build(records: Iterable[tuple[int, list[str]]], separator: str | None) -> Gr
         check_shape(row_count - 1, int(lengths[-1].max()))
     if not row_count:
         raise DataError("The file is empty.")
-    all_cells, all_lengths = pa.concat_arrays(cells), np.concatenate(lengths)
-    ends = np.cumsum(all_lengths)
-    starts = ends - all_lengths
-    blanks = np.flatnonzero(pc.equal(all_cells, "").to_numpy(zero_copy_only=False))
-    filled = all_lengths - (np.searchsorted(blanks, ends) - np.searchsorted(blanks, starts))
-    return Grid(all_cells, starts, all_lengths, filled, np.concatenate(lines), separator)
+    return _from_cells(
+        pa.concat_arrays(cells), np.concatenate(lengths), np.concatenate(lines), separator
+    )
+
+
+def _from_cells(
+    cells: pa.Array, lengths: np.ndarray, lines: np.ndarray, separator: str | None
+) -> Grid:
+    ends = np.cumsum(lengths)
+    starts = ends - lengths
+    blanks = np.flatnonzero(pc.equal(cells, "").to_numpy(zero_copy_only=False))
+    filled = lengths - (np.searchsorted(blanks, ends) - np.searchsorted(blanks, starts))
+    return Grid(cells, starts, lengths, filled, lines, separator)
