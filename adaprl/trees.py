@@ -119,7 +119,7 @@ def _add_leaves(
 
 
 def take_apart(model: Any) -> tuple[dict[str, Any], bytes]:
-    """Of fitted boosting or of `StoredTrees`: plain values, and all nodes as one NumPy file."""
+    """Return fitted boosting or `StoredTrees` as values for JSON and a NumPy file of nodes."""
     if isinstance(model, StoredTrees):
         trees, baseline, parameters = model.trees_, model.baseline_, model.parameters
     else:
@@ -134,18 +134,24 @@ def take_apart(model: Any) -> tuple[dict[str, Any], bytes]:
 
 
 def restore(state: dict[str, Any], content: bytes) -> StoredTrees:
-    _check_loss((state["parameters"] or {}).get("loss", "squared_error"))
-    trees = StoredTrees(state["parameters"])
-    trees.baseline_, trees.n_features_in_ = float(state["baseline"]), state["features"]
     nodes = np.load(io.BytesIO(content), allow_pickle=False)
-    trees.trees_ = np.split(nodes, np.cumsum(state["sizes"])[:-1])
-    for tree in trees.trees_:
-        check_nodes(tree, trees.n_features_in_)
-    return trees
+    trees = np.split(nodes, np.cumsum(state["sizes"])[:-1])
+    return _checked(trees, float(state["baseline"]), state["features"], state["parameters"])
+
+
+def _checked(
+    trees: list[np.ndarray], baseline: float, features: int, parameters: dict[str, Any] | None
+) -> StoredTrees:
+    _check_loss((parameters or {}).get("loss", "squared_error"))
+    for nodes in trees:
+        check_nodes(nodes, features)
+    model = StoredTrees(parameters)
+    model.trees_, model.baseline_, model.n_features_in_ = trees, baseline, features
+    return model
 
 
 def read_trees(content: bytes, most_bytes: int) -> Any:
-    """`StoredTrees`, or the PDL regressor that wraps them."""
+    """Read a skops archive as `StoredTrees`, or as the PDL regressor that wraps them."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > most_bytes:
             raise ValueError("its trees unpack to too much")
@@ -158,14 +164,10 @@ def read_trees(content: bytes, most_bytes: int) -> Any:
 
         state = _attributes(json.loads(archive.read("schema.json")))
         boosting = _attributes(state["estimator_"]) if "estimator_" in state else state
-        _check_loss(plain(boosting["loss"]))
-        trees = StoredTrees()
-        trees.baseline_ = plain(boosting["_baseline_prediction"]).item()
-        trees.n_features_in_ = plain(boosting["n_features_in_"])
         rounds = (each["content"] for each in boosting["_predictors"]["content"])
-        trees.trees_ = [plain(_attributes(tree)["nodes"]) for (tree,) in rounds]
-        for nodes in trees.trees_:
-            check_nodes(nodes, trees.n_features_in_)
+        nodes = [plain(_attributes(tree)["nodes"]) for (tree,) in rounds]
+        baseline, loss = plain(boosting["_baseline_prediction"]).item(), plain(boosting["loss"])
+        trees = _checked(nodes, baseline, plain(boosting["n_features_in_"]), {"loss": loss})
         if boosting is state:
             return trees
         from adaprl.pdl import PairwiseDifferenceRegressor
@@ -190,7 +192,7 @@ def _check_loss(loss: Any) -> None:
 
 
 def check_nodes(nodes: np.ndarray, features: int) -> None:
-    """scikit-learn follows these indices without checking them."""
+    """Refuse indices that are out of range, since prediction follows them unchecked."""
     inner = np.flatnonzero(nodes["is_leaf"] == 0)
     children = np.stack([nodes["left"][inner], nodes["right"][inner]])
     read = nodes["feature_idx"][inner]

@@ -1,4 +1,4 @@
-"""Where results may be written, and their CSV form."""
+"""Check where results are to be written, and format them as CSV."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from benchmarks.errors import UserError
 
 
 def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """Refuse now what would otherwise fail, or destroy something, after minutes of training."""
+    """Refuse, before any training, a path that cannot be written or would overwrite an input."""
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise UserError("Two outputs would be written to the same file. Give each its own name.")
     for path in outputs:

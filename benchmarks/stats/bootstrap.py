@@ -24,11 +24,11 @@ class PairedBootstrap:
         self.losses, self.weights, self.seed = losses, weights, seed
 
     def errors(self, method: str) -> np.ndarray:
-        """The test error of each seed."""
+        """Return the test error of each seed."""
         return self.losses[method].sum(axis=1) / self.weights.sum()
 
     def change(self, method: str, other: str) -> tuple[float, list[float] | None]:
-        """`method`'s mean error over `other`'s, less 1, with an interval if there are two units."""
+        """Return `method`'s relative change in error from `other`, and its interval if any."""
         first, second = (self.errors(name) + self._floor for name in (method, other))
         estimate, units = np.log(first.mean() / second.mean()), len(self.weights)
         if units < 2:

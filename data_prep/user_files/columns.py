@@ -1,8 +1,9 @@
-"""Decide what a column of text cells holds, and convert it."""
+"""Decide what a column holds, and convert it."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,9 +15,9 @@ import pyarrow.compute as pc
 from data_prep.errors import DataError
 from data_prep.user_files import dates
 from data_prep.user_files.names import listing, words
-from data_prep.user_files.numbers import Numbers
 from data_prep.user_files.options import Kind, ReadOptions
-from data_prep.user_files.spellings import Spellings, matches
+from data_prep.user_files.sources import Source
+from data_prep.user_files.spellings import Numbers, Spellings, matches
 
 _MISSING = r"(?i)|n/a|#n/a|#nv|-?nan|nat|<na>|null|\\N|#(div/0|value|ref|num|null)!|#name\?"
 # Among words these can be real values: a plan called None, the region NA.
@@ -33,6 +34,11 @@ _POSSIBLE_DATE_NAME = re.compile(
     r"|日期|日付|дата|^(time|when|week|month|period|dt|ds|ts|tag|jour|dia)$"
     r"|^(creat|updat|modifi|shipp|order|book|list|post|open|clos|join|register|deliver|publish)ed$"
 )
+# 9, 99, 999.9 and so on, in float32 so that they also match what was stored in it.
+_NINES = np.array(
+    [f"{'9' * whole}.{'9' * decimals}" for whole in range(1, 16) for decimals in range(5)],
+    np.float32,
+)
 _SAMPLE_SIZE = 1000
 _DTYPES = {"number": "float64", "date": "datetime64[us]", "boolean": "boolean", "text": "object"}
 
@@ -48,186 +54,226 @@ class Column:
     format: dict[str, Any] = field(default_factory=dict)  # see `read_table`'s `formats`
 
 
-@dataclass
 class ColumnReader:
-    """Reads the columns of one file.
+    """Reads one column. `earlier` is the format that it had in an earlier file."""
 
-    Where a column's own values leave 1.234 open, `file_decimal` gives the mark that the other
-    columns prove. `earlier` is the column's format in an earlier file.
-    """
-
-    lines: np.ndarray
-    place: str
-    options: ReadOptions
-    file_decimal: Callable[[], str | None]
-    separator: str | None
-    earlier: Mapping[str, Any] = field(default_factory=dict)
-
-    def for_format(self, earlier: Mapping[str, Any]) -> "ColumnReader":
-        """Return a reader for a column that an earlier file had in this format."""
-        options = replace(
-            self.options,
-            missing=(*self.options.missing, *earlier.get("missing", ())),
-            not_missing=(*self.options.not_missing, *earlier.get("not_missing", ())),
-            date_format=self.options.date_format or earlier.get("date_format"),
+    def __init__(
+        self, source: Source, name: str, options: ReadOptions, earlier: Mapping[str, Any]
+    ) -> None:
+        self.source, self.name, self.earlier = source, name, earlier
+        self.options = replace(
+            options,
+            missing=(*options.missing, *earlier.get("missing", ())),
+            not_missing=(*options.not_missing, *earlier.get("not_missing", ())),
+            date_format=options.date_format or earlier.get("date_format"),
         )
-        return replace(self, options=options, earlier=earlier)
+        self.column = Column("number", pd.Series())
 
-    def read(self, name: str, cells: pa.Array, kind: Kind | None) -> Column:
-        may_be_numbers = kind == "number" if kind else not _may_name_dates(name)
-        if may_be_numbers and self._is_plain_decimals(cells):
+    def note(self, text: str) -> None:
+        self.column.notes.append(f"Column {self.name!r}: {text}.")
+
+    def read(self, position: int, kind: Kind | None) -> Column:
+        """Convert a column to `kind`, or to the kind that it seems to have."""
+        column, lines = self.column, self.source.lines
+        stored = self.source.stored(position) if self.source.stored else pa.array([])
+        if pa.types.is_floating(stored.type) and kind in (None, "number"):
+            column.values = pd.Series(stored.cast(pa.float64()).to_numpy(), lines)
+        elif pa.types.is_timestamp(stored.type) and kind in (None, "date"):
+            times = stored.cast(pa.timestamp("us"), safe=False).to_numpy()
+            column.kind, column.values = "date", pd.Series(times, lines)
+            if stored.type.tz:
+                column.notes.append(dates.utc_note(self.name))
+                local = stored.to_pandas().dt.tz_localize(None).set_axis(lines)
+                column.offsets = (local - column.values).dt.round("s")
+        else:
+            if pa.types.is_floating(stored.type) or pa.types.is_decimal(stored.type):
+                self.options = replace(self.options, decimal=".")
+            self.read_texts(self.source.cells(position), kind)
+        column.format["missing"] = list(dict.fromkeys(self.options.missing))
+        if column.kind == "number":
+            self._check_numbers()
+        return column
+
+    def read_texts(self, cells: pa.Array, kind: Kind | None) -> Column:
+        column, lines = self.column, self.source.lines
+        # The usual large column has all-different decimals that need no tidying.
+        if (
+            (kind == "number" if kind else not _may_name_dates(self.name))
+            and self.options.decimal != ","
+            and matches(cells[:_SAMPLE_SIZE], _PROVES_DECIMAL_POINT).any()
+            and matches(cells, _PLAIN_FINITE_OR_EMPTY).all()
+        ):
             numbers = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())
-            values = pd.Series(numbers.to_numpy(zero_copy_only=False), self.lines)
-            return Column("number", values, format={"decimal": ".", "separator": self.separator})
+            column.values = pd.Series(np.asarray(numbers), lines)
+            column.format |= {"decimal": ".", "separator": self.source.separator}
+            return column
 
         encoded = cells.dictionary_encode()
-        codes = encoded.indices.to_numpy()
+        texts, codes = encoded.dictionary, encoded.indices.to_numpy()
         _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
-        spellings = Spellings(name, encoded.dictionary, counts, self.lines[first_rows], self.place)
-        missing = matches(spellings.texts, _MISSING)
-        missing |= pc.is_in(spellings.texts, pa.array(self.options.missing, pa.string())).to_numpy(
-            zero_copy_only=False
-        )
-        doubtful = matches(spellings.texts, _MISSING_UNLESS_TEXT)
-
-        column = Column("text", pd.Series())
-        kind, converted = self._convert(spellings.select(~(missing | doubtful)), kind, column)
-        notes = column.notes
-        if kind == "text":
-            missing |= _is_missing_na(spellings.texts, missing)
-            converted = _clean_text(spellings.select(~missing).texts)
+        spellings = Spellings(self.name, texts, counts, lines[first_rows], self.source.place)
+        missing = matches(texts, _MISSING)
+        missing |= np.asarray(pc.is_in(texts, pa.array(self.options.missing, pa.string())))
+        doubtful = matches(texts, _MISSING_UNLESS_TEXT)
+        column.kind, values = self._convert(spellings.select(~(missing | doubtful)), kind)
+        if column.kind == "text":
+            missing |= _is_missing_na(texts, missing)
+            values = _clean_text(spellings.select(~missing).texts)
         else:
             missing |= doubtful
         if spelled := [text for text in spellings.select(missing).texts.to_pylist() if text]:
-            notes.append(f"Column {name!r}: read {listing(spelled)} as missing.")
+            self.note(f"read {listing(spelled)} as missing")
         positions = np.where(missing, -1, np.cumsum(~missing) - 1)[codes]
-        distinct = pd.Series(converted, dtype=_DTYPES[kind])
+        distinct = pd.Series(values, dtype=_DTYPES[column.kind])
+        column.values = distinct.reindex(positions).set_axis(lines)
         if column.offsets is not None:
-            column.offsets = column.offsets.reindex(positions).set_axis(self.lines)
-        return replace(column, kind=kind, values=distinct.reindex(positions).set_axis(self.lines))
+            column.offsets = column.offsets.reindex(positions).set_axis(lines)
+        return column
 
-    def _is_plain_decimals(self, cells: pa.Array) -> bool:
-        """Spot the usual large column, whose values are all different and need no tidying."""
-        if self.options.decimal == ",":
-            return False
-        return bool(
-            matches(cells[:_SAMPLE_SIZE], _PROVES_DECIMAL_POINT).any()
-            and matches(cells, _PLAIN_FINITE_OR_EMPTY).all()
-        )
-
-    def _convert(
-        self, spellings: Spellings, asked: Kind | None, column: Column
-    ) -> tuple[Kind, np.ndarray]:
-        """Return the kind and each spelling's value; text is left for the caller to convert.
-
-        What else is learnt on the way goes into `column`.
-        """
-        texts, no_values, notes = spellings.texts, np.empty(0), column.notes
+    def _convert(self, spellings: Spellings, asked: Kind | None) -> tuple[Kind, np.ndarray]:
+        """Return the kind and each spelling's value. Text is left for the caller to convert."""
+        texts, no_values, column = spellings.texts, np.empty(0), self.column
         if asked == "text" or not len(spellings):
             return asked or "number", no_values
         is_word = matches(texts, f"{_TRUE}|{_FALSE}")
         if asked == "boolean" or (asked != "date" and is_word.all()):
             _require(spellings, is_word | matches(texts, r"[01](\.0)?"), "boolean", asked)
             return asked or "boolean", matches(texts, rf"{_TRUE}|1(\.0)?")
-        expects_dates = asked == "date" if asked else _DATE_NAME.search(words(spellings.column))
+        expects_dates = asked == "date" if asked else bool(_DATE_NAME.search(words(self.name)))
         if (
-            (expects_dates or (not asked and _may_name_dates(spellings.column)))
+            (expects_dates or (not asked and _may_name_dates(self.name)))
             and not self.options.date_format
-            and (from_digits := dates.from_digits(spellings, years=bool(expects_dates)))
+            and (from_digits := dates.from_digits(texts, years=expects_dates))
         ):
-            notes.append(f"Column {spellings.column!r}: read the numbers as {from_digits[1]}.")
-            column.format["date_numbers"] = from_digits[1]
-            return "date", from_digits[0]
+            values, column.format["date_numbers"] = from_digits
+            self.note(f"read the numbers as {column.format['date_numbers']}")
+            return "date", values
         is_id = matches(texts, _IDENTIFIER)
         if not asked and is_id.any() and not matches(texts, r"-?\d*[.,]\d+").any():
-            notes.append(
-                f"Column {spellings.column!r}: read as text, since {spellings.first(is_id)} "
-                "looks like an identifier."
-            )
+            self.note(f"read as text, since {spellings.first(is_id)} looks like an identifier")
             return "text", no_values
+
         # Numbers and dates are slow to rule out, so a sample goes first.
         sample = spellings.select(np.arange(len(spellings)) < _SAMPLE_SIZE)
         may_be_numbers = asked == "number" or (not asked and Numbers(sample).valid.any())
         if may_be_numbers and not (expects_dates and self.options.date_format):
             numbers = Numbers(spellings)
-            if asked or _is_meant_as("number", spellings, numbers.valid, notes):
-                _require(spellings, numbers.valid, "number", asked)
-                column.unit = numbers.unit
-                return "number", self._number_values(numbers, column)
-
+            if self._is_kind("number", spellings, numbers.valid, asked):
+                return "number", self._number_values(numbers)
         earlier_order = self.earlier.get("date_order")
         if dates.Dates(sample, self.options, earlier_order).valid.any():
             parsed = dates.Dates(spellings, self.options, earlier_order)
-            if asked or _is_meant_as("date", spellings, parsed.valid, notes):
-                _require(spellings, parsed.valid, "date", asked)
-                values, order, date_notes = parsed.values()
+            if self._is_kind("date", spellings, parsed.valid, asked):
+                values, order, notes = parsed.values()
+                column.notes += notes
                 column.format |= {"date_order": order, "date_format": self.options.date_format}
-                notes += date_notes
                 column.offsets = pd.Series(parsed.offsets) if parsed.zoned.any() else None
                 column.has_century = parsed.has_century
                 return "date", values
         elif asked:
-            raise NoDatesError(
-                f"Column {spellings.column!r} holds no dates: it starts with "
+            raise DataError(
+                f"Column {self.name!r} holds no dates: it starts with "
                 f"{spellings.first(np.ones(1))}. Dates look like 2024-01-31 or 31 Jan 2024 14:00; "
-                "give any other spelling with --date-format."
+                "give any other spelling with --date-format. The columns found: "
+                f"{listing(self.source.titles)}."
             )
         return "text", no_values
 
-    def _number_values(self, numbers: Numbers, column: Column) -> np.ndarray:
-        spellings, notes = numbers.spellings, column.notes
-        decimal = self.options.decimal or numbers.proven_decimal()
+    def _is_kind(
+        self, kind: Kind, spellings: Spellings, valid: np.ndarray, asked: Kind | None
+    ) -> bool:
+        """Whether the column is of `kind` or of mixed codes. A few stray texts are an error."""
+        share = np.average(valid, weights=spellings.counts)
+        if asked or share >= 0.9 or (share > 0.5 and (~valid).sum() <= 2):
+            _require(spellings, valid, kind, asked)
+            return True
+        if share >= 0.25:
+            stray = spellings.first(~valid)
+            self.note(f"read as text, though {share:.0%} of its values are {kind}s; {stray} is not")
+        return False
+
+    def _number_values(self, numbers: Numbers) -> np.ndarray:
+        source, decimal = self.source, self.options.decimal or numbers.proven_decimal()
         fits_both = numbers.fits["."].all() and numbers.fits[","].all()
         if decimal is None and fits_both and (ambiguous := numbers.ambiguous()).any():
-            decimal = self.file_decimal()
-            has_comma = matches(numbers.texts, ".*,.*").any()
+            decimal, has_comma = source.decimal, matches(numbers.texts, ".*,.*").any()
             if decimal is not None and (decimal == "," or has_comma):
-                notes.append(
-                    f"Column {spellings.column!r}: read {spellings.first(ambiguous)} with the "
-                    f"decimal mark {decimal!r} of the other columns (--decimal changes that)."
+                self.note(
+                    f"read {numbers.spellings.first(ambiguous)} with the decimal mark {decimal!r} "
+                    "of the other columns (--decimal changes that)"
                 )
             # Another separator suggests another program, whose mark may differ too.
-            if self.earlier.get("separator") == self.separator:
+            if self.earlier.get("separator") == source.separator:
                 decimal = decimal or self.earlier.get("decimal")
-            if not has_comma and (self.separator == "," or self.place == "row"):
+            if not has_comma and (source.separator == "," or source.place == "row"):
                 decimal = decimal or "."
-        values = numbers.values(decimal)
         if decimal:
-            column.format |= {"decimal": decimal, "separator": self.separator}
-        if (infinite := np.isinf(values)).any():
-            raise infinite_value(spellings.column, spellings.first(infinite))
+            self.column.format |= {"decimal": decimal, "separator": source.separator}
+        self.column.unit = numbers.unit
         if numbers.unit == "%":
-            notes.append(f"Column {spellings.column!r}: read percentages as fractions, 5% as 0.05.")
+            self.note("read percentages as fractions, 5% as 0.05")
         elif numbers.unit:
-            notes.append(f"Column {spellings.column!r}: the numbers are in {numbers.unit!r}.")
-        return values
+            self.note(f"the numbers are in {numbers.unit!r}")
+        return numbers.values(decimal)
+
+    def _check_numbers(self) -> None:
+        """Blank the numbers that `--missing` names, and refuse one that it probably should name."""
+        values, real = self.column.values, self.options.not_missing
+        self.column.format["not_missing"] = list(dict.fromkeys(real))
+        if (found := values.isin(_as_numbers(self.options.missing))).any():
+            self.note(f"read {values[found].iloc[0]:g} as missing")
+            values = self.column.values = values.mask(found)
+        if (infinite := np.isinf(values)).any():
+            raise DataError(
+                f"Column {self.name!r}: the value on {self.source.place} {infinite.idxmax()} is "
+                "infinite. Correct it, or leave the cell empty."
+            )
+        if (code := _find_missing_code(values.to_numpy(), _as_numbers(real))) is not None:
+            text, rest = f"{code:.15g}" if code % 1 == 0 else f"{code:.7g}", values[values != code]
+            raise DataError(
+                f"Column {self.name!r}: {text} occurs {(values == code).sum():,} times, far from "
+                f"the other values ({rest.min():g} to {rest.max():g}). If it stands for a missing "
+                f"value, use --missing {text}. If it is a real value, use --not-missing {text}."
+            )
 
 
-class NoDatesError(DataError):
-    """A column asked for as dates has none, so the user probably meant another."""
+def _as_numbers(texts: Collection[str]) -> list[float]:
+    """Return the texts' values, so that `-999` also matches -999.0 and its float32."""
+    numbers = []
+    for text in texts:
+        with suppress(ValueError):
+            number = float(re.sub(r",(?!\d{3}$)", ".", text))  # 1,000 is matched as text alone
+            numbers += [number, float(np.float32(number))]
+    return numbers
 
 
-def infinite_value(column: str, value_and_line: str) -> DataError:
-    return DataError(
-        f"Column {column!r}: {value_and_line} is infinite. Correct it, or leave the cell empty."
-    )
+def _find_missing_code(values: np.ndarray, real: Collection[float]) -> float | None:
+    """Return a value that probably stands for "missing", such as -999, and is not in `real`.
+
+    It recurs, lies far from the other values, and is all nines or the only negative value.
+    """
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    suspect = np.isin(np.abs(distinct).clip(max=1e30).astype(np.float32), _NINES)
+    suspect &= distinct != 9
+    if (distinct < 0).sum() == 1:
+        suspect[0] |= distinct[0] % 1 == 0
+    suspect &= counts > 1
+    others = distinct[~suspect]
+    if len(others) < 2 or not suspect.any():
+        return None
+    # Codes such as -1, 0, 1 are a step apart, which is not far however few they are.
+    margin = 5 * np.median(np.diff(others))
+    too_low = distinct < min(0, others[0] - (np.median(others) - others[0]) - margin)
+    too_high = distinct > others[-1] + (others[-1] - others[0]) + margin
+    prices = others[others != 0][:1000]
+    if np.mean([f"{price:g}".endswith("9") for price in prices]) > 0.5:
+        too_high[:] = False  # 999 is one more price in a list of 19, 49 and 99
+    codes = distinct[suspect & (too_low | too_high) & ~np.isin(distinct, list(real))]
+    return float(codes[0]) if len(codes) else None
 
 
 def _may_name_dates(name: str) -> bool:
     return bool(_DATE_NAME.search(words(name)) or _POSSIBLE_DATE_NAME.search(words(name)))
-
-
-def _is_meant_as(kind: Kind, spellings: Spellings, valid: np.ndarray, notes: list[str]) -> bool:
-    """Tell a column of `kind` with a few stray texts from a column of mixed codes."""
-    share = spellings.share(valid)
-    if share >= 0.9 or (share > 0.5 and (~valid).sum() <= 2):
-        return True
-    if share >= 0.25:
-        notes.append(
-            f"Column {spellings.column!r}: read as text, though {share:.0%} of its values are "
-            f"{kind}s; {spellings.first(~valid)} is not."
-        )
-    return False
 
 
 def _require(spellings: Spellings, valid: np.ndarray, kind: Kind, asked: Kind | None) -> None:

@@ -126,9 +126,8 @@ class Dates:
 
 def are_dates(texts: list[str], options: ReadOptions) -> np.ndarray:
     """Mark the texts that could be dates, such as a header's `2020-01` or `2019`."""
-    spellings = Spellings("", pa.array(texts), np.ones(len(texts)), np.zeros(len(texts)))
-    alone = (spellings.select(np.arange(len(texts)) == index) for index in range(len(texts)))
-    in_digits = [from_digits(each, years=True) is not None for each in alone]
+    spellings = Spellings.of(pa.array(texts))
+    in_digits = [from_digits(pa.array([text]), years=True) is not None for text in texts]
     return Dates(spellings, options).valid | in_digits
 
 
@@ -137,7 +136,7 @@ def utc_note(column: str) -> str:
 
 
 def _respelt(texts: pa.Array, date_format: str | None) -> pa.Array:
-    """Those in the user's format, as ISO dates."""
+    """Rewrite the texts that are in the user's format as ISO dates."""
 
     def respell(text: str) -> str:
         try:
@@ -149,7 +148,7 @@ def _respelt(texts: pa.Array, date_format: str | None) -> pa.Array:
 
 
 def _with_years(texts: list[str]) -> list[str]:
-    """Jan-14 is a month if the months move on from row to row, and could otherwise be a day."""
+    """Read Jan-14 as January 2014 if the month changes from row to row. Else it may be a day."""
     found = [match for text in texts if (match := _MONTH_AND_NUMBER.fullmatch(text))]
     moves = [a["month"] != b["month"] for a, b in pairwise(found)]
     years = {int(match["year"]) for match in found}
@@ -162,7 +161,7 @@ def _with_years(texts: list[str]) -> list[str]:
 
 
 def joined(parts: list[pa.Array]) -> pa.Array:
-    """One text from a date and a time, or from a year, a month, a day and an hour."""
+    """Join a date and a time, or a year, a month, a day and an hour."""
     texts = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, " "))
     for pattern, replacement in (
         (r"^(\d{4}) (\d\d?)$", r"\1-\2-1"),
@@ -174,9 +173,8 @@ def joined(parts: list[pa.Array]) -> pa.Array:
     return texts
 
 
-def from_digits(spellings: Spellings, years: bool) -> tuple[np.ndarray, str] | None:
+def from_digits(texts: pa.Array, years: bool) -> tuple[np.ndarray, str] | None:
     """Read bare numbers as dates, if all are in one usual form, and name that form."""
-    texts = spellings.texts
     if years and matches(texts, r"(1[7-9]|2[01])\d\d").all():
         return np.array(texts.to_pylist(), "datetime64[us]"), "years"
     if matches(texts, r"(1[7-9]|2[01])\d\d(0[1-9]|1[0-2])").all():

@@ -1,19 +1,19 @@
-"""Find the table in a grid: its header, and which rows below it are data."""
+"""Find the table in a grid of text cells: its header, and which rows below it are data."""
 
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_prep.errors import DataError
-from data_prep.user_files.grid import HEADER_SEARCH_ROWS, Grid
 from data_prep.user_files.names import name_key, quoted
-from data_prep.user_files.numbers import Numbers
-from data_prep.user_files.spellings import Spellings, matches
+from data_prep.user_files.spellings import Numbers, Spellings, matches
 
+HEADER_SEARCH_ROWS = 50
 _FOOTER_SEARCH_ROWS = 10
 _MOST_LEVELS = 3
 _TOTAL = r"(?i)^((grand |sub-? ?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|合计):?$"
@@ -24,6 +24,34 @@ _NO_VALUE = r"(?i)|n/?a|nan|null|none|\?|-"
 _SAMPLE_ROWS = 1000
 
 
+@dataclass(frozen=True)
+class Grid:
+    """Rows of any length, stored end to end in `cells`. The arrays have one entry per row."""
+
+    cells: pa.Array
+    starts: np.ndarray
+    lengths: np.ndarray
+    filled: np.ndarray
+    lines: np.ndarray
+    separator: str | None
+    ends_in_mid_line: bool = False
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def row(self, index: int) -> list[str]:
+        return self.cells.slice(self.starts[index], self.lengths[index]).to_pylist()
+
+    def column(self, position: int) -> pa.Array:
+        indices = pa.array(self.starts + position, mask=self.lengths <= position)
+        return self.cells.take(indices).fill_null("")
+
+    def select(self, rows: np.ndarray | slice) -> "Grid":
+        per_row = (self.starts, self.lengths, self.filled, self.lines)
+        starts, lengths, filled, lines = (array[rows] for array in per_row)
+        return replace(self, starts=starts, lengths=lengths, filled=filled, lines=lines)
+
+
 @dataclass
 class Layout:
     """`header` has "" for a column with no name."""
@@ -32,12 +60,10 @@ class Layout:
     body: Grid  # the rows of data
     rows: Grid  # those and the rows in `not_data`
     not_data: dict[int, str] = field(default_factory=dict)
-    left_out: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def leave_out(self, rows: np.ndarray, reason: str) -> None:
         if rows.any():
-            self.left_out[reason] = self.left_out.get(reason, 0) + int(rows.sum())
             self.not_data |= dict.fromkeys(self.body.lines[rows].tolist(), reason)
             self.notes.append(f"Left out as {reason}: {self.describe(rows)}.")
             self.body = self.body.select(~rows)
@@ -91,7 +117,7 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) ->
 def _start_layout(header: list[str], grid: Grid, header_line: int) -> Layout:
     """Take the rows below the header. One of separators alone counts if data follows it."""
     below, filled = grid.lines > header_line, grid.filled > 0
-    empty = below & ~filled & (grid.lengths >= min(2, len(header)))
+    empty = below & ~filled & ((grid.lengths > 1) | (len(header) == 1))
     empty &= grid.lines < grid.lines[filled][-1]
     not_data = dict.fromkeys(grid.lines[empty].tolist(), "empty")
     return Layout(
@@ -100,7 +126,7 @@ def _start_layout(header: list[str], grid: Grid, header_line: int) -> Layout:
 
 
 def _stacked_header(grid: Grid, wanted: set[str]) -> tuple[int, list[str]] | None:
-    """As pandas saves columns of several levels: a row for each, then the index's name alone."""
+    """Return the last row and the names of a header of several rows, as pandas saves one."""
     rows = [grid.row(index) for index in range(min(len(grid), _MOST_LEVELS + 1))]
     for last, row in enumerate(rows[1:], start=1):
         levels = [above[1:] for above in rows[:last]]
@@ -147,8 +173,7 @@ def _is_repeated_header(body: Grid, header: list[str]) -> np.ndarray:
     repeated = body.lengths == len(header)
     for position, name in enumerate(header):
         rows = np.flatnonzero(repeated)
-        cells = body.select(rows).column(position)
-        repeated[rows] = pc.equal(cells, name).to_numpy(zero_copy_only=False)
+        repeated[rows] = np.asarray(pc.equal(body.select(rows).column(position), name))
     return repeated
 
 
@@ -213,7 +238,7 @@ def _leave_out_totals(layout: Layout, wanted: set[str]) -> None:
 
 def _are_sums(body: Grid, position: int, labelled: np.ndarray) -> bool:
     """Whether the labelled rows sum this column: the rows before each, after it, or all."""
-    numbers = Numbers(Spellings("", body.column(position), np.ones(len(body)), body.lines))
+    numbers = Numbers(Spellings.of(body.column(position)))
     blocks = np.cumsum(labelled)[~labelled]
     if np.bincount(blocks).max(initial=0) < 2:
         return False
@@ -238,7 +263,7 @@ def _check_lengths(layout: Layout) -> None:
     ragged = (body.lengths > len(header)) & (body.lengths != usual)
     ragged |= _lack_inner_fields(body, short)
     for position in range(len(header), usual):
-        ragged |= pc.not_equal(body.column(position), "").to_numpy(zero_copy_only=False)
+        ragged |= ~matches(body.column(position), "")
     if ragged.any():
         first = int(ragged.argmax())
         raise DataError(

@@ -60,7 +60,7 @@ def find(name: str, names: Sequence[str], what: str = "column") -> int:
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """The second `rooms` becomes `rooms (2)`."""
+    """Make the names distinct: the second `rooms` becomes `rooms (2)`."""
     taken, result = set(names), []
     for position, name in enumerate(names):
         if names.index(name) < position:

@@ -23,7 +23,7 @@ MAX_CATEGORIES = 100_000
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settle what a file leaves ambiguous. Each field is the command-line option of its name."""
+    """The command-line options of the same names, which settle what a file leaves open."""
 
     sheet: str | None = None
     encoding: str | None = None

@@ -1,6 +1,6 @@
 """Read the columns that a command asks for into a typed table."""
 
-import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -14,10 +14,9 @@ import pyarrow as pa
 from data_prep.errors import DataError
 from data_prep.user_files import dates, names
 from data_prep.user_files import options as limits
-from data_prep.user_files.columns import Column, NoDatesError
-from data_prep.user_files.numbers import find_missing_code
+from data_prep.user_files.columns import Column, ColumnReader
 from data_prep.user_files.options import Kind, ReadOptions
-from data_prep.user_files.sources import Source, open_source, stack_dates
+from data_prep.user_files.sources import Source, open_source
 
 _MOST_FAULTS = 10
 # A row that sums so many values is no coincidence.
@@ -26,7 +25,7 @@ _TERMS_OF_A_SURE_TOTAL = 10
 
 @dataclass(frozen=True)
 class Table:
-    """A user's table, with an account of how it was read.
+    """A user's table, and how it was read.
 
     Attributes:
         frame: The columns read, in the file's order: float64 for numbers, object for text,
@@ -102,17 +101,13 @@ def read_table(
 
     Raises:
         DataError: With the file's name, the cause and the fix.
-
-    Example:
-        `read_table("sales.csv", {"revenue": "number"}, others=True, drop=["id"])`, and later,
-        to read a new file the same way, `read_table("new.csv", kinds_of_the_features)`.
     """
     path, options = Path(path), options or ReadOptions()
     with _naming(path):
         source = open_source(path, [*(columns or ()), *time_parts], options)
         others = others or columns is None
         if dates_across:
-            source, drop = stack_dates(source, columns or (), drop, dates_across), ()
+            source, drop = _stack_dates(source, columns or (), drop, dates_across, options), ()
             columns = {**(columns or {}), dates_across[0]: "date", dates_across[1]: "number"}
         return _read(source, columns or {}, others, drop, options, time_parts, formats or {})
 
@@ -121,18 +116,46 @@ def read_cells(path: Path, columns: Sequence[str], options: ReadOptions) -> pd.D
     """Return these columns' texts as they stand, indexed by the table's `all_lines`."""
     with _naming(path):
         source = open_source(path, columns, options)
-        named = _locate(dict.fromkeys(columns), names.distinct(source.header))
-        return pd.DataFrame({name: source.all_cells(position) for position, name in named.items()})
+        named = _locate(dict.fromkeys(columns), source.titles)
+        cells = {name: source.all_cells(position).to_pylist() for position, name in named.items()}
+        return pd.DataFrame(cells, source.all_lines, dtype=object)
 
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
+    """Start each error with the file's name."""
     try:
         yield
     except DataError as error:
         raise DataError(f"{path.name}: {error}") from error
     except (OSError, pa.ArrowException) as error:
         raise DataError(f"{path.name}: The file cannot be read ({error}).") from error
+
+
+def _stack_dates(
+    source: Source,
+    kept: Collection[str],
+    drop: Collection[str],
+    stacked: tuple[str, str],
+    options: ReadOptions,
+) -> Source:
+    """Return the `kept` columns, and those named by dates as a date and a value column."""
+    header, positions = source.titles, list(_locate(kept, source.titles))
+    unused = sorted(set(range(len(header))) - set(positions) - _positions(drop, source))
+    is_date = dates.are_dates(source.header, options)
+    if len(dated := [k for k in unused if is_date[k]]) < 2:
+        raise DataError(
+            f"Name the column of times with --date. The columns found: {names.listing(header)}."
+        )
+    if left := [header[k] for k in unused if not is_date[k] and source.header[k]]:
+        source.notes.append(f"Left out, since their names are no dates: {names.listing(left)}.")
+    rows, steps = np.divmod(np.arange(len(source.lines) * len(dated)), len(dated))
+    columns = [source.cells(position).take(rows) for position in positions]
+    columns.append(pa.array([source.header[k] for k in dated]).take(steps))
+    values = pa.concat_arrays([source.cells(k) for k in dated])
+    columns.append(values.take(steps * len(source.lines) + rows))
+    source = replace(source, all_lines=source.lines[rows], all_cells=columns.__getitem__)
+    return replace(source, header=[*kept, *stacked], stored=None, last_row_has_gap=False)
 
 
 def _read(
@@ -144,30 +167,23 @@ def _read(
     time_parts: Sequence[str],
     formats: Mapping[str, Mapping[str, Any]],
 ) -> Table:
-    header, notes = names.distinct(source.header), list(source.notes)
+    header, notes = source.titles, list(source.notes)
     notes += [
         f"The name {given!r} is repeated, so column {number} is called {name!r}."
         for number, (given, name) in enumerate(zip(source.header, header, strict=True), start=1)
-        if given != name
+        if given not in (name, "")
     ]
-
-    def positions(listed: Collection[str]) -> set[int]:
-        """A repeated name stands for all its columns."""
-        found = {position for name in listed for position in names.find_all(name, header)}
-        return found | {k for k, given in enumerate(source.header) if header.index(given) in found}
-
     named, parts = _locate(wanted, header), list(_locate(time_parts, header))
-    dropped, as_text = positions(drop) | set(parts[1:]), positions(options.text)
+    dropped, as_text = _positions(drop, source) | set(parts[1:]), _positions(options.text, source)
     if both := dropped & named.keys():
         raise DataError(f"Column {header[min(both)]!r} is needed, so it cannot be dropped.")
 
     def read(position: int, name: str) -> Column:
+        reader = ColumnReader(source, name, options, formats.get(name, {}))
         if len(parts) > 1 and position == parts[0]:
-            return source.reader.read(name, dates.joined(list(map(source.cells, parts))), "date")
+            return reader.read_texts(dates.joined(list(map(source.cells, parts))), "date")
         asked = wanted[name] if position in named else None
-        reader = source.reader.for_format(formats.get(name, {}))
-        kind = asked or ("text" if position in as_text else None)
-        return _without_codes(source.read(position, name, kind, reader), name, reader.options)
+        return reader.read(position, asked or ("text" if position in as_text else None))
 
     columns: dict[str, Column] = {}
     faults = []
@@ -177,7 +193,7 @@ def _read(
         name = named.get(position, header[position])
         if others == "loosely" and position not in named:
             with suppress(DataError):
-                columns.setdefault(name, _read_loosely(source, position, name))
+                columns.setdefault(name, _read_loosely(source, position, options))
             continue
         try:
             column = read(position, name)
@@ -185,8 +201,6 @@ def _read(
                 if columns.setdefault(name, column) is not column:
                     raise DataError(f"The column name {name!r} is repeated. Rename one of them.")
                 notes += column.notes
-        except NoDatesError as error:
-            faults.append(f"{error} The columns found: {names.listing(header)}.")
         except DataError as error:
             faults.append(str(error))
     if faults:
@@ -196,46 +210,23 @@ def _read(
     index = pd.Index(source.lines, name=source.place)
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, index=index)
     kinds = {name: column.kind for name, column in columns.items()}
-    table = Table(frame, kinds, source.left_out, notes, header, columns, source.not_data)
+    left_out = dict(Counter(reason for reason in source.not_data.values() if reason != "empty"))
+    table = Table(frame, kinds, left_out, notes, header, columns, source.not_data)
     return _without_unlabelled_totals(table, source.last_row_has_gap)
 
 
-def _read_loosely(source: Source, position: int, name: str) -> Column:
-    reader = source.reader.for_format({"date_order": "dmy"})  # for dates that fit either order
+def _read_loosely(source: Source, position: int, options: ReadOptions) -> Column:
+    name, either_order = source.titles[position], {"date_order": "dmy"}
     try:
-        return source.read(position, name, None, reader)
+        return ColumnReader(source, name, options, either_order).read(position, None)
     except DataError:
-        return source.read(position, name, "text", reader)
+        return ColumnReader(source, name, options, {}).read(position, "text")
 
 
-def _without_codes(column: Column, name: str, options: ReadOptions) -> Column:
-    """Blank the numbers that `--missing` names, and refuse one that it probably should name."""
-    column.format["missing"] = list(dict.fromkeys(options.missing))
-    if column.kind != "number":
-        return column
-    column.format["not_missing"] = list(dict.fromkeys(options.not_missing))
-    if options.missing and (found := column.values.isin(_as_numbers(options.missing))).any():
-        column.notes.append(f"Column {name!r}: read {column.values[found].iloc[0]:g} as missing.")
-        column.values = column.values.mask(found)
-    values = column.values
-    if (code := find_missing_code(values.to_numpy(), _as_numbers(options.not_missing))) is None:
-        return column
-    text, others = f"{code:.15g}" if code % 1 == 0 else f"{code:.7g}", values[values != code]
-    raise DataError(
-        f"Column {name!r}: {text} occurs {(values == code).sum():,} times, far from the other "
-        f"values ({others.min():g} to {others.max():g}). If it stands for a missing value, use "
-        f"--missing {text}. If it is a real value, use --not-missing {text}."
-    )
-
-
-def _as_numbers(texts: Collection[str]) -> list[float]:
-    """`-999` also means -999.0, however the file spells or stores it."""
-    numbers = []
-    for text in texts:
-        with suppress(ValueError):
-            number = float(re.sub(r",(?!\d{3}$)", ".", text))  # 1,000 is matched as text alone
-            numbers += [number, float(np.float32(number))]
-    return numbers
+def _positions(listed: Collection[str], source: Source) -> set[int]:
+    """Return the positions of these columns. A repeated name stands for all that have it."""
+    found = {position for name in listed for position in names.find_all(name, source.titles)}
+    return found | {k for k, x in enumerate(source.header) if x and source.header.index(x) in found}
 
 
 def _locate(wanted: Collection[str], header: list[str]) -> dict[int, str]:
@@ -249,8 +240,8 @@ def _locate(wanted: Collection[str], header: list[str]) -> dict[int, str]:
 
 
 def _is_usable(column: Column, name: str, position: int, source: Source, notes: list[str]) -> bool:
-    """Judge a column that nobody asked for by name."""
-    values, unnamed = column.values, position in source.unnamed
+    """Whether to keep a column that was not asked for by name."""
+    values, unnamed = column.values, not source.header[position]
     if values.isna().all():
         if not unnamed:
             notes.append(f"Column {name!r} has no values, and was left out.")

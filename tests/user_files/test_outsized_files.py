@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from data_prep.errors import DataError
-from data_prep.user_files import ReadOptions, grid, read_table
+from data_prep.user_files import ReadOptions, read_table, sources
 
 
 def book(path, stray=None, painted=None):
@@ -41,7 +41,7 @@ def test_an_empty_cell_far_away_does_not_count(tmp_path):
     ("columns", "message"), [(3_000, "2,000 columns"), (1_100_000, "Line 1 is past the limit")]
 )
 def test_a_wide_file_is_refused_at_its_first_row(columns, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(grid, "trim", lambda _: pytest.fail("rows were kept"))
+    monkeypatch.setattr(sources, "_from_cells", lambda *_: pytest.fail("rows were kept"))
     (tmp_path / "wide.csv").write_text(("1," * columns + "\n") * 3)
     with pytest.raises(DataError, match=message):
         read_table(tmp_path / "wide.csv")
