@@ -26,7 +26,7 @@ from data_prep.user_files import names
 from data_prep.user_files import options as limits
 from data_prep.user_files.layout import HEADER_SEARCH_ROWS, Grid, find_layout
 from data_prep.user_files.options import MAX_CELL, MAX_COLUMNS, MAX_LINE, ReadOptions, check_shape
-from data_prep.user_files.spellings import Numbers, Spellings
+from data_prep.user_files.spellings import Numbers, Spellings, matches
 
 # On a tie the earlier wins: commas also occur inside numbers and names.
 _SEPARATORS = "\t;|,"
@@ -147,9 +147,8 @@ def _read_text(data: bytes, options: ReadOptions) -> Grid:
     declared = re.match(r'"?sep=([^"\n])"?\n', text, re.IGNORECASE)
     separator = options.separator or (declared[1] if declared else _find_separator(text[:500_000]))
     quoting = csv.QUOTE_NONE if options.quotes == "ignore" else csv.QUOTE_MINIMAL
-    if '"' not in text and separator != " " and sizes.max() <= MAX_CELL:
-        grid = _split_plainly(lines, separator)
-    else:
+    is_plain = separator != " " and sizes.max() <= MAX_CELL and not options.quotes
+    if not (is_plain and (grid := _split_plainly(lines, separator))):
         grid = _from_records(_records(text, separator, quoting=quoting), separator)
         # An unclosed quote swallows the lines after it, and only strict parsing tells that from a
         # cell with a line break. It is not the default, since it also rejects `"a" , "b"`.
@@ -161,12 +160,16 @@ def _read_text(data: bytes, options: ReadOptions) -> Grid:
     return replace(grid, ends_in_mid_line=not text.endswith("\n"))
 
 
-def _split_plainly(lines: pa.Array, separator: str) -> Grid:
-    """Split lines without quotes in compiled code."""
+def _split_plainly(lines: pa.Array, separator: str) -> Grid | None:
+    """Split the lines in compiled code, unless quotes do more than enclose a plain cell."""
     lengths = pc.count_substring(lines, separator).to_numpy() + 1
-    check_shape(len(lines) - 1, int(lengths.max()))
+    if lengths.max() > MAX_COLUMNS or len(lines) * int(lengths.max()) > limits.MAX_CELLS:
+        return None
     cells = pc.split_pattern(lines, separator).flatten()
-    return _from_cells(cells, lengths, np.arange(1, len(lines) + 1), separator)
+    if not matches(cells.filter(pc.match_substring(cells, '"')), '"[^"]*"').all():
+        return None
+    check_shape(len(lines) - 1, int(lengths.max()))
+    return _from_cells(pc.ascii_trim(cells, '"'), lengths, np.arange(1, len(lines) + 1), separator)
 
 
 def _refuse_swallowed_rows(lines: list[str], grid: Grid, separator: str) -> None:

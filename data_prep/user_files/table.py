@@ -249,7 +249,8 @@ def _is_usable(column: Column, name: str, position: int, source: Source, notes: 
     if unnamed and column.kind == "number" and values.is_unique and (values % 1 == 0).all():
         notes.append(f"Column {position + 1} has no name and holds row numbers; it was left out.")
         return False
-    if column.kind == "text" and (count := values.nunique()) > limits.MAX_CATEGORIES:
+    is_category = column.kind == "text" and not names.is_person_id(name)
+    if is_category and (count := values.nunique()) > limits.MAX_CATEGORIES:
         raise DataError(
             f"Column {name!r} has {count:,} different texts, and the limit is "
             f"{limits.MAX_CATEGORIES:,} categories. Leave it out with --drop."

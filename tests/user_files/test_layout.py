@@ -30,6 +30,7 @@ SAVED_FORMS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode()),
     "tabs": CLEAN.replace(",", "\t").replace("\t TX", ", TX"),
+    "plain quotes": CLEAN.replace("Zürich", '"Zürich"').replace(",", ";").replace("; TX", ", TX"),
     "title": "Sales, by city\n\n" + CLEAN,
     "padded title": "Sales,,,\n,,,\n" + CLEAN,
     "declared separator": "sep=,\n" + CLEAN,
