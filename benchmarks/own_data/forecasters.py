@@ -35,6 +35,7 @@ from benchmarks.timeseries.networks import ITRANSFORMER, WINDOW_MLP
 
 AVERAGE = "average"
 MOST_CHANNELS_FOR_ATTENTION = 10  # with more, iTransformer takes minutes
+_MOST_VALUES_A_STEP, _SMALLEST_BATCH = 2**14, 8  # the pairwise losses sort every target value
 _MOST_EPOCHS = 100
 _MOST_VALUES_SCORED = 2**23  # a method's forecasts for a part are held at once
 
@@ -113,6 +114,9 @@ class Forecasters:
         """Train a network for each objective, together, on everything up to the end of `part`."""
         windows = self._training(part).windows
         batch_size = min(self.budget.batch_size, auto_batch_size(len(windows)))
+        if not self.problem.ids:
+            per_window = windows.horizon * len(self.problem.channels)
+            batch_size = min(batch_size, max(_SMALLEST_BATCH, _MOST_VALUES_A_STEP // per_window))
         epochs = min(_MOST_EPOCHS, max(1, steps // math.ceil(len(windows) / batch_size)))
         schedule = Schedule(
             epochs=epochs,

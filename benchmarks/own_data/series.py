@@ -33,7 +33,7 @@ MOST_MISSING = 0.25
 LARGEST_VALUE = 1e100
 DEFAULT_LOOKBACK = 96
 STACKED = ("date", "value")  # the columns that dates across the top turn into
-_MANY_ZEROS = 0.15
+MANY_ZEROS = 0.15
 _MANY_GAPS, _MANY_EMPTY_SUMS = 0.08, 0.02  # of the steps; the first is more than holidays leave
 _FEWEST_GAPS = 5  # separate ones; one long gap is an outage
 _MANY_SERIES = 0.05  # among thousands of series, a few always look odd
@@ -88,7 +88,7 @@ def is_intermittent(series: TimeSeries) -> np.ndarray:
     sold = series.values > 0
     in_life = np.maximum.accumulate(sold) & np.maximum.accumulate(sold[::-1])[::-1]
     zeros = (in_life & (series.values == 0)).sum(axis=0)
-    return (zeros > _MANY_ZEROS * in_life.sum(axis=0)) & ~(series.values < 0).any(axis=0)
+    return (zeros > MANY_ZEROS * in_life.sum(axis=0)) & ~(series.values < 0).any(axis=0)
 
 
 def read_problem(

@@ -13,6 +13,8 @@ from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from statsmodels.tsa.seasonal import seasonal_decompose
 from statsmodels.tsa.stattools import acf
 
+from benchmarks.own_data.series import MANY_ZEROS
+
 # The error, the damped trend and the season.
 FORMS = (
     ("add", None, None),
@@ -79,7 +81,7 @@ def _ets(values: np.ndarray, known: int, season: int) -> States:
     """Choose the form by AICc, with heuristic initial states, which fit ten times quicker."""
     if known < FEWEST_STEPS:
         return _smoothed(values, known, FORMS[0], 1)[0]
-    allowed = (None, "add", "mul")[: 1 if season == 1 else 2 + (values[:known].min() > 0)]
+    seasons = (None, "add", "mul")[: 1 if season == 1 else 2 + (values[:known].min() > 0)]
 
     def aicc(form: tuple) -> float:
         model = _model(values[:known], form, season, initialization_method="heuristic")
@@ -89,7 +91,9 @@ def _ets(values: np.ndarray, known: int, season: int) -> States:
         fitted = model.loglike(model.fit(disp=False, return_params=True))
         return np.nan_to_num(2 * size * known / (known - size - 1) - 2 * fitted, nan=math.inf)
 
-    best = min((form for form in FORMS if form[2] in allowed), key=aicc)
+    # Among many zeros, a few large values close together would pass for a trend.
+    trends = (None,) if np.mean(values[:known] == 0) > MANY_ZEROS else (None, "add")
+    best = min((form for form in FORMS if form[1] in trends and form[2] in seasons), key=aicc)
     return _smoothed(values, known, best, season)[0]
 
 
