@@ -1,6 +1,7 @@
 """Splits into training, validation and test rows, which are the same on every machine."""
 
 import numpy as np
+import pandas as pd
 
 from data_prep.errors import DataError
 
@@ -39,6 +40,11 @@ def split_in_order(ranks: np.ndarray, held_out: float) -> list[np.ndarray]:
     first = np.clip(first, fewest, len(sizes) - 2 * fewest)
     part = np.digitize(ranks, [first, np.clip(second, first + fewest, len(sizes) - fewest)])
     return require_samples([np.flatnonzero(part == each) for each in range(3)])
+
+
+def number_copies(frame: pd.DataFrame) -> np.ndarray:
+    """Number the rows from 0, with one number for all copies of a row."""
+    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
 
 
 def require_samples(parts: list[np.ndarray]) -> list[np.ndarray]:

@@ -64,7 +64,7 @@ def compare_table(
         )
     warnings += budget_warnings(tuned)
     extras = {"seeds": seeds, "warnings": warnings, "constructor": models.constructor(best)}
-    result = problem.account | verdicts | extras
+    result = problem.summary | verdicts | extras
     if not save:
         return result, None
     progress(f"Refitting on all {len(problem.everything.y):,} rows")
@@ -101,7 +101,7 @@ def final_model(
     refitted = [models.refit(*member, problem.everything) for member in members]
     # σ stays that of the tested models: the held-out errors would not calibrate a refitted one.
     blend = Blend.of_fitted(refitted, shares, non_negative, tested.sigma_members_)
-    target, sizes = problem.account["target"], summarise_errors(np.concatenate(errors))
+    target, sizes = problem.summary["target"], summarise_errors(np.concatenate(errors))
     parts = [
         {"name": each.name, "title": each.title, "share": share, "seeds": len(each.fits[:seeds])}
         | {"constructor": models.constructor(each)}

@@ -1,4 +1,4 @@
-"""Check a user's table, and divide it into features, target, weights and parts."""
+"""Read a user's table into training, validation and test rows, and check it for faults."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -19,7 +19,6 @@ from data_prep.errors import DataError
 from data_prep.user_files import Kind, ReadOptions, Table, names, read_table
 
 FEWEST_ROWS = 30
-FEWEST_IN_A_PART = 5
 MOST_FEATURES = 500
 # A larger table is sampled down to both.
 MOST_ROWS_USED = 100_000
@@ -58,7 +57,7 @@ class TableProblem:
     kinds: dict[str, Kind]  # of the features
     units: dict[str, str]  # of those that have one
     formats: dict[str, dict[str, Any]]  # how the file wrote them
-    account: dict[str, Any]  # how the file was read and divided, for the report
+    summary: dict[str, Any]  # how the file was read and divided, for the report
 
     @property
     def is_sampled(self) -> bool:
@@ -92,7 +91,7 @@ def read_problem(
     if len(merged) > most:
         notes.append(f"To bound the time, a random {most:,} of the {len(merged):,} rows were used.")
     used = dict.fromkeys([*features, *filter(None, vars(roles).values())])
-    split = _split(merged[list(used)], roles, most, notes)
+    split = splits.split_table(merged[list(used)], roles.time, roles.group, most, notes)
 
     frame, formats = table.frame.copy(), table.formats
     for name in texts:
@@ -105,7 +104,7 @@ def read_problem(
     rows = Rows.checked(frame[features], frame[roles.target], weight)
     training, validation, test = map(rows.take, split.parts)
     _check_target(training.y, roles.target, "training row")
-    account = {
+    summary = {
         "target": roles.target,
         "rows": len(frame),
         "left_out": table.left_out,
@@ -125,7 +124,7 @@ def read_problem(
         if kinds[name] == "number":
             formats[name]["whole"] = bool((frame[name].dropna() % 1 == 0).all())
     formats = {name: formats[name] for name in features}
-    return TableProblem(training, validation, test, rows, split, kinds, units, formats, account)
+    return TableProblem(training, validation, test, rows, split, kinds, units, formats, summary)
 
 
 def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions | None) -> Table:
@@ -236,32 +235,6 @@ def _use(name: str, table: Table, roles: Roles) -> str:
 
 def _numbers_the_rows(column: pd.Series, kind: Kind) -> bool:
     return kind == "number" and (column % 1 == 0).all() and column.nunique() > 0.9 * len(column)
-
-
-def _split(frame: pd.DataFrame, roles: Roles, most: int, notes: list[str]) -> splits.Split:
-    if roles.time:
-        split = splits.by_time(frame[roles.time], most)
-    elif roles.group:
-        split = splits.by_group(frame[roles.group], most)
-    elif (copies := splits.copies(frame)) is not None:
-        split = replace(
-            splits.by_group(copies, most), how="at random, with copies of a row together"
-        )
-        notes.append(
-            f"{copies.duplicated().sum():,} rows are copies of others. Copies stay in one part, or "
-            "the test would reward memory."
-        )
-    else:
-        split = splits.at_random(len(frame), most)
-    for part, rows in zip(splits.PARTS, split.parts, strict=True):
-        if len(rows) < FEWEST_IN_A_PART:
-            raise UserError(
-                f"Too few rows: the split leaves {len(rows)} for {part}, and each part needs "
-                f"{FEWEST_IN_A_PART}."
-                + " --split random needs fewer."
-                * bool(roles.time or roles.group)
-            )
-    return split
 
 
 def _advice(table: Table, roles: Roles, features: list[str]) -> list[str]:

@@ -1,14 +1,13 @@
 """The result of `compare` or `forecast`: its verdicts, and its text, markdown and CSV forms."""
 
-from typing import Any, NamedTuple
-
-from tabulate import tabulate
+from typing import Any
 
 from adaprl.gains import HELPS, HURTS, UNDECIDED, verdict
 from benchmarks.core import escaping
 from benchmarks.harness.overrides import spell
 from benchmarks.own_data.outputs import csv_text
 from benchmarks.own_data.selection import ADAPRL, BASELINE, CONSTANT, TunedCandidate, ranked
+from benchmarks.report.document import Page, Table, bullets
 from benchmarks.stats.bootstrap import CONFIDENCE, PairedBootstrap
 
 Result = dict[str, Any]
@@ -27,11 +26,6 @@ _VERDICTS = {
     "worse": "did harm",
     "unclear": "made no difference that this data can tell from noise",
 }
-
-
-class TextTable(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
 
 
 def judge(
@@ -116,12 +110,20 @@ def _phrase(change: dict[str, Any]) -> str:
 
 
 def as_text(result: Result) -> str:
-    return "\n\n".join(_render(part, escaping.terminal, "simple", "") for part in _parts(result))
+    return "\n\n".join(
+        part.plain().lstrip()
+        if isinstance(part, Table)
+        else "\n".join(map(escaping.terminal, part))
+        for part in _parts(result)
+    )
 
 
 def as_markdown(result: Result, title: str) -> str:
-    parts = [_render(part, escaping.markdown, "github", "- ") for part in _parts(result)]
-    return "\n\n".join([f"# {escaping.markdown(title)}", *parts]) + "\n"
+    parts = [
+        part if isinstance(part, Table) else (bullets(part) if part[1:] else part)[0]
+        for part in _parts(result)
+    ]
+    return Page(escaping.markdown(title), parts).markdown()
 
 
 def methods_csv(result: Result) -> str:
@@ -172,15 +174,8 @@ def forecast_csv(result: Result, date: str) -> str:
     return csv_text(header, rows)
 
 
-def _render(part: TextTable | list[str], escape: Any, style: str, bullet: str) -> str:
-    if not isinstance(part, TextTable):
-        return "\n".join(bullet * (len(part) > 1) + escape(line) for line in part)
-    rows = [list(map(escape, row)) for row in part.rows]
-    return tabulate(rows, list(map(escape, part.header)), style, disable_numparse=True)
-
-
-def _parts(result: Result) -> list[TextTable | list[str]]:
-    parts: list[TextTable | list[str]] = [_reading(result), _columns(result)]
+def _parts(result: Result) -> list[Table | list[str]]:
+    parts: list[Table | list[str]] = [_reading(result), _columns(result)]
     parts += [_methods(result), _legend(result)]
     if "forecast" in result:
         parts += _own_units(result)
@@ -204,15 +199,15 @@ def _reading(result: Result) -> list[str]:
     return lines + result["notes"]
 
 
-def _columns(result: Result) -> TextTable:
+def _columns(result: Result) -> Table:
     rows = [
         [each["name"], each["kind"], f"{each['distinct']:,}", f"{each['missing']:,}", each["use"]]
         for each in result["columns"]
     ]
-    return TextTable(["column", "read as", "distinct", "missing", "use"], rows)
+    return Table("", ["column", "read as", "distinct", "missing", "use"], rows)
 
 
-def _methods(result: Result) -> TextTable:
+def _methods(result: Result) -> Table:
     metric, scores = result["metric"], _score_keys(result)
     rows = [
         [
@@ -225,7 +220,7 @@ def _methods(result: Result) -> TextTable:
         for method in result["methods"]
     ]
     header = ["method", "validation", *(_HEADINGS[key] for key in scores)]
-    return TextTable([*header, f"{metric.upper()} against L2", "tuned"], rows)
+    return Table("", [*header, f"{metric.upper()} against L2", "tuned"], rows)
 
 
 def _legend(result: Result) -> list[str]:
@@ -265,7 +260,7 @@ def _saved(result: Result) -> list[str]:
     ]
 
 
-def _own_units(result: Result) -> list[TextTable | list[str]]:
+def _own_units(result: Result) -> list[Table | list[str]]:
     shown = [
         each for each in result["methods"] if each["name"] in (result["best"], BASELINE, ADAPRL)
     ]
@@ -287,7 +282,7 @@ def _own_units(result: Result) -> list[TextTable | list[str]]:
         lines.append(f"Its {100 * within['level']:g}% bounds held {within['within_interval']:.0%}.")
     if len(shown[0]["test"]["series"]) > len(rows):
         lines.insert(0, f"Those are the first {len(rows)} series; forecast-series.csv has all.")
-    return [TextTable(header, rows), lines]
+    return [Table("", header, rows), lines]
 
 
 def _score_keys(result: Result) -> list[str]:

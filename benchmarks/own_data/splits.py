@@ -1,12 +1,18 @@
 """Choose how `compare` splits a user's table: at random, by group or in time order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
-from benchmarks.common.splits import random_split, shuffled, split_by_group, split_in_order
+from benchmarks.common.splits import (
+    number_copies,
+    random_split,
+    shuffled,
+    split_by_group,
+    split_in_order,
+)
 from benchmarks.errors import UserError
 from benchmarks.stats.bootstrap import blocks
 from benchmarks.tabular.runner import HELD_OUT
@@ -14,7 +20,7 @@ from data_prep.user_files import names
 
 PARTS = ("training", "validation", "test")
 FEWEST_KEYS = 10
-_FEWEST_DAYS = 5
+_FEWEST_DAYS = _FEWEST_IN_A_PART = 5
 _FEWEST_DISTINCT_ROWS = 30
 # Rows are in date order despite a few late entries: by rank correlation, or by their steps.
 _LEAST_CORRELATION, _LEAST_STEPS_ONE_WAY = 0.95, 0.9
@@ -76,12 +82,35 @@ def _widest(frame: pd.DataFrame, ids: list[str]) -> str:
     )
 
 
-def at_random(rows: int, most: int) -> Split:
-    parts = random_split(rows, HELD_OUT, most)
-    return Split(parts, np.arange(len(parts[2])), "at random", "rows")
+def split_table(
+    frame: pd.DataFrame, time: str | None, group: str | None, most: int, notes: list[str]
+) -> Split:
+    """Split up to `most` rows by the column of times or of groups, or else at random."""
+    if time:
+        split = _by_time(frame[time], most)
+    elif group:
+        split = _by_group(frame[group], most)
+    elif _has_copies(frame, rows := number_copies(frame)):
+        how = "at random, with copies of a row together"
+        split = replace(_by_group(pd.Series(rows), most), how=how)
+        notes.append(
+            f"{len(rows) - rows.max() - 1:,} rows are copies of others. Copies stay in one part, "
+            "or the test would reward memory."
+        )
+    else:
+        parts = random_split(len(frame), HELD_OUT, most)
+        split = Split(parts, np.arange(len(parts[2])), "at random", "rows")
+    size, part = min(zip(map(len, split.parts), PARTS, strict=True))
+    if size < _FEWEST_IN_A_PART:
+        hint = " --split random needs fewer." * bool(time or group)
+        raise UserError(
+            f"Too few rows: the split leaves {size} for {part}, and each part needs "
+            f"{_FEWEST_IN_A_PART}.{hint}"
+        )
+    return split
 
 
-def by_group(groups: pd.Series, most: int) -> Split:
+def _by_group(groups: pd.Series, most: int) -> Split:
     codes = pd.factorize(groups)[0]
     codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)  # no id: its own group
     used, keys = _sample(codes, most, f"--group {groups.name!r}")
@@ -90,7 +119,7 @@ def by_group(groups: pd.Series, most: int) -> Split:
     return Split([used[part] for part in parts], _ranks(keys[parts[2]]), how, "groups")
 
 
-def by_time(times: pd.Series, most: int) -> Split:
+def _by_time(times: pd.Series, most: int) -> Split:
     times = times.ffill().bfill()  # in an ordered file, an undated row is like its neighbour
     used, keys = _sample(times.to_numpy(), most, f"--time {times.name!r}")
     parts = [used[part] for part in split_in_order(keys, HELD_OUT)]
@@ -101,14 +130,11 @@ def by_time(times: pd.Series, most: int) -> Split:
     return Split(parts, blocks(_ranks(tested.to_numpy())), how, unit, in_time=True)
 
 
-def copies(frame: pd.DataFrame) -> pd.Series | None:
-    """Number the distinct rows, if rows repeat more than their columns' few values explain."""
-    hashes = {x: pd.util.hash_pandas_object(frame[x], index=False).to_numpy() for x in frame}
-    rows = pd.util.hash_pandas_object(pd.DataFrame(hashes), index=False).rename("copies")
-    generator = np.random.default_rng(0)
-    by_chance = pd.DataFrame({x: generator.permutation(each) for x, each in hashes.items()})
-    surprising = rows.duplicated().sum() > 2 * by_chance.duplicated().sum()
-    return rows if surprising and rows.nunique() >= _FEWEST_DISTINCT_ROWS else None
+def _has_copies(frame: pd.DataFrame, rows: np.ndarray) -> bool:
+    """Return whether rows repeat more than their columns' few values explain."""
+    mixed = {x: frame[x].to_numpy()[shuffled(len(frame), k)] for k, x in enumerate(frame)}
+    distinct, by_chance = rows.max() + 1, number_copies(pd.DataFrame(mixed)).max() + 1
+    return distinct >= _FEWEST_DISTINCT_ROWS and len(rows) - distinct > 2 * (len(rows) - by_chance)
 
 
 def _sample(keys: np.ndarray, most: int, option: str) -> tuple[np.ndarray, np.ndarray]:

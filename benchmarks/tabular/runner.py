@@ -21,7 +21,7 @@ from benchmarks.common.cache import keep_latest
 from benchmarks.common.categorical import EmbeddingSettings, smoke_overrides
 from benchmarks.common.fingerprint import fingerprint
 from benchmarks.common.references import fit_boosting
-from benchmarks.common.splits import random_split, shuffled, split_by_group
+from benchmarks.common.splits import number_copies, random_split, shuffled, split_by_group
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.protocol import S, TrainingProtocol, Values, equal_trials
 
@@ -88,9 +88,10 @@ def table_fingerprint(rows: Rows, groups: np.ndarray | None = None) -> str:
     codes, numbers = ColumnEncoder().fit_frame(rows.X).encode(rows.X)
     mean, deviation = mean_and_deviation(rows.y)
     standard = np.column_stack([numbers, (rows.y - mean) / (deviation or 1)])
-    together = copies(rows) if groups is None else pd.factorize(groups)[0]
     header = f"{codes.shape} {numbers.shape} {mean + deviation:.8g} {deviation:.8g}"
-    return fingerprint(header, codes, np.rint(standard * 1e5).astype(np.int64), together)
+    return fingerprint(
+        header, codes, np.rint(standard * 1e5).astype(np.int64), _units(rows, groups)
+    )
 
 
 def split(
@@ -100,14 +101,15 @@ def split(
     if settings.repeat is None and groups is None:
         return random_split(len(rows.y), HELD_OUT, settings.rows)
     used = shuffled(len(rows.y))[: settings.rows or None]
-    together = copies(rows.take(used)) if groups is None else pd.factorize(groups[used])[0]
+    together = _units(rows.take(used), None if groups is None else groups[used])
     return [used[part] for part in split_by_group(together, HELD_OUT, settings.repeat or 0)]
 
 
-def copies(rows: Rows) -> np.ndarray:
-    """Number the rows from 0, with one number for all copies of a row."""
-    whole = pd.concat([rows.X.reset_index(drop=True), pd.Series(rows.y)], axis=1, ignore_index=True)
-    return pd.factorize(pd.util.hash_pandas_object(whole, index=False))[0]
+def _units(rows: Rows, groups: np.ndarray | None) -> np.ndarray:
+    """Number the rows that must stay in one part: each group, or else each row's copies."""
+    if groups is not None:
+        return pd.factorize(groups)[0]
+    return number_copies(rows.X.set_axis(range(rows.X.shape[1]), axis=1).assign(target=rows.y))
 
 
 def table_problem(

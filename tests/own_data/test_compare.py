@@ -81,7 +81,7 @@ def test_a_counter_or_a_spreadsheets_day_numbers_order_the_rows(first, use, sale
     frame = sales().assign(day=first + np.arange(120)[::-1])
     parts = read_problem(write(frame), Roles("revenue", "day"))
     assert parts.test.y.tolist() == frame.revenue[23::-1].tolist()
-    assert parts.account["columns"][0]["use"] == use
+    assert parts.summary["columns"][0]["use"] == use
 
 
 def test_a_group_split_keeps_each_group_in_one_part_and_one_unit(sales, write):
@@ -98,7 +98,7 @@ def test_a_large_table_is_sampled_and_says_so(sales, write, monkeypatch):
     monkeypatch.setattr(problem, "MOST_ROWS_USED", 100)
     parts = read_problem(write(sales(300)), Roles("revenue", time="day"))
     assert sum(map(len, parts.split.parts)) == 100
-    assert "a random 100 of the 300 rows" in parts.account["notes"][0]
+    assert "a random 100 of the 300 rows" in parts.summary["notes"][0]
 
 
 def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(sales, write):
@@ -186,4 +186,4 @@ def test_a_numeric_identifier_is_left_out_and_a_counter_is_pointed_out(sales, wr
     frame = sales().assign(CustomerID=np.arange(120) * 37 + 4000, number=range(120))
     problem = read_problem(write(frame), Roles("revenue"))
     assert "CustomerID" not in problem.kinds and "number" in problem.kinds
-    assert sum("identifier" in note for note in problem.account["notes"]) == 2
+    assert sum("identifier" in note for note in problem.summary["notes"]) == 2

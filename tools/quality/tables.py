@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from benchmarks.common.splits import split_by_group
+from benchmarks.common.splits import number_copies, split_by_group
 from data_prep import real_tables
 from tools.quality.measuring import run_command, stored_lines
 
@@ -27,8 +27,7 @@ TABLES = [name for name, table in real_tables.TABLES.items() if table.since == 1
 def measure(name: str, data_dir: Path) -> dict[str, Any]:
     X, y = real_tables.load(data_dir, name)
     table = X.assign(target=y).sample(frac=1, random_state=0)
-    copies = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-    *given, kept_back = split_by_group(copies, 0.2, 0)
+    *given, kept_back = split_by_group(number_copies(table), 0.2, 0)
     known = table.iloc[np.sort(np.concatenate(given))[:MOST_ROWS]]
     unseen = table.iloc[np.sort(kept_back)[:MOST_ROWS]]
     with tempfile.TemporaryDirectory() as temporary:
