@@ -35,8 +35,8 @@ def split_in_order(ranks: np.ndarray, held_out: float) -> list[np.ndarray]:
     sizes = np.bincount(ranks)
     share_before = (sizes.cumsum() - sizes) / len(ranks)
     first, second = np.searchsorted(share_before, [1 - 2 * held_out, 1 - held_out])
-    # Two ranks for each part, so that one very common rank cannot leave a part empty.
-    fewest = min(2, len(sizes) // 3)
+    # Each part gets a rank, or two of ten, so that one very common rank cannot leave it empty.
+    fewest = 2 if len(sizes) >= 10 else min(1, len(sizes) // 3)
     first = np.clip(first, fewest, len(sizes) - 2 * fewest)
     part = np.digitize(ranks, [first, np.clip(second, first + fewest, len(sizes) - fewest)])
     return require_samples([np.flatnonzero(part == each) for each in range(3)])

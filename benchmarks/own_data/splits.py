@@ -19,7 +19,7 @@ from benchmarks.tabular.runner import HELD_OUT
 from data_prep.user_files import names
 
 PARTS = ("training", "validation", "test")
-FEWEST_KEYS = 10
+_FEWEST_GROUPS, _FEWEST_TIMES, _FEWEST_STEPS = 10, 5, 20
 _FEWEST_DAYS = _FEWEST_IN_A_PART = 5
 _FEWEST_DISTINCT_ROWS = 30
 # Rows are in date order despite a few late entries: by rank correlation, or by their steps.
@@ -44,7 +44,7 @@ def find_time_or_group(frame: pd.DataFrame) -> dict[str, str]:
     dates = {
         str(name): column.dropna().rank().reset_index(drop=True)
         for name, column in frame.items()
-        if is_datetime64_any_dtype(column) and column.nunique() >= FEWEST_KEYS
+        if is_datetime64_any_dtype(column) and column.nunique() >= _FEWEST_TIMES
         if column.notna().mean() > 0.5
     }
     correlations = {name: abs(x.corr(x.index.to_series())) for name, x in dates.items()}
@@ -54,7 +54,7 @@ def find_time_or_group(frame: pd.DataFrame) -> dict[str, str]:
         return {"group": _widest(frame, ids)}
     for name, ranks in dates.items():
         rising, falling = ((ranks.diff() * sign > 0).sum() for sign in (1, -1))
-        if max(rising, falling) >= _LEAST_STEPS_ONE_WAY * max(rising + falling, 2 * FEWEST_KEYS):
+        if max(rising, falling) >= _LEAST_STEPS_ONE_WAY * max(rising + falling, _FEWEST_STEPS):
             return {"time": name}
     return {}
 
@@ -64,9 +64,9 @@ def _is_repeated_id(column: pd.Series) -> bool:
     if not names.is_person_id(name) or values.is_unique:
         return False
     if values.dtype == object:
-        return values.nunique() >= FEWEST_KEYS
+        return values.nunique() >= _FEWEST_GROUPS
     # A few small numbers under a bare `household` or `passenger` are a count.
-    fewest = FEWEST_KEYS * (1 if names.is_identifier(name) else 2)
+    fewest = _FEWEST_GROUPS * (1 if names.is_identifier(name) else 2)
     return values.dtype == float and (values % 1 == 0).all() and values.nunique() >= fewest
 
 
@@ -113,7 +113,7 @@ def split_table(
 def _by_group(groups: pd.Series, most: int) -> Split:
     codes = pd.factorize(groups)[0]
     codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)  # no id: its own group
-    used, keys = _sample(codes, most, f"--group {groups.name!r}")
+    used, keys = _sample(codes, most, _FEWEST_GROUPS, f"--group {groups.name!r}")
     parts = split_by_group(keys, HELD_OUT, 0)
     how = f"by {groups.name!r}, no group in two"
     return Split([used[part] for part in parts], _ranks(keys[parts[2]]), how, "groups")
@@ -121,7 +121,7 @@ def _by_group(groups: pd.Series, most: int) -> Split:
 
 def _by_time(times: pd.Series, most: int) -> Split:
     times = times.ffill().bfill()  # in an ordered file, an undated row is like its neighbour
-    used, keys = _sample(times.to_numpy(), most, f"--time {times.name!r}")
+    used, keys = _sample(times.to_numpy(), most, _FEWEST_TIMES, f"--time {times.name!r}")
     parts = [used[part] for part in split_in_order(keys, HELD_OUT)]
     tested, unit = times.iloc[parts[2]], "stretches of time"
     how = f"in the order of {times.name!r}, testing from {tested.min()} on"
@@ -137,13 +137,13 @@ def _has_copies(frame: pd.DataFrame, rows: np.ndarray) -> bool:
     return distinct >= _FEWEST_DISTINCT_ROWS and len(rows) - distinct > 2 * (len(rows) - by_chance)
 
 
-def _sample(keys: np.ndarray, most: int, option: str) -> tuple[np.ndarray, np.ndarray]:
+def _sample(keys: np.ndarray, most: int, fewest: int, option: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of up to `most` random rows in their keys' order, and the ranks."""
     used = np.sort(shuffled(len(keys))[:most])
     used = used[np.argsort(keys[used], kind="stable")]
     ranks = _ranks(keys[used])
-    if (count := ranks[-1] + 1) < FEWEST_KEYS:
-        raise UserError(f"{option} has {count} different values, and a split needs {FEWEST_KEYS}.")
+    if (count := ranks[-1] + 1) < fewest:
+        raise UserError(f"{option} has {count} different values, and a split needs {fewest}.")
     return used, ranks
 
 

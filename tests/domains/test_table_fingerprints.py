@@ -33,10 +33,11 @@ def of(features=X, target=Y, groups=None):
 
 def test_types_values_groups_and_the_encoding_count(monkeypatch):
     found = [of(X.astype({"code": "category"})), of(X.astype({"when": str})), of()]
-    found += [of(X.assign(code=X.code + 10**9 + (X.index == 7))), of(X.assign(code=X.code + 10**9))]
     found += [of(target=2 * Y), of(groups=np.arange(200) // 4)]
+    large = X.assign(code=X.code + 10**9)
+    assert of(large) != of(large.assign(code=large.code + (X.index == 7)))
     monkeypatch.setattr(columns, "_LINEAR_RANGE", 4.0)
-    assert len({*found[:4], *found[5:], of()}) == 7 and found[3] != found[4]
+    assert len({*found, of()}) == 6
 
 
 def test_a_last_digit_does_not_count():

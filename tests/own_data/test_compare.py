@@ -187,3 +187,10 @@ def test_a_numeric_identifier_is_left_out_and_a_counter_is_pointed_out(sales, wr
     problem = read_problem(write(frame), Roles("revenue"))
     assert "CustomerID" not in problem.kinds and "number" in problem.kinds
     assert sum("identifier" in note for note in problem.summary["notes"]) == 2
+
+
+def test_split_random_overrides_the_order_of_dates(adaprl, sales, write, tmp_path):
+    words = ("compare", write(sales()), "--target", "revenue", "--method", "l2", "--out", tmp_path)
+    assert adaprl(*words, "--split", "random", "--json", *CHEAP)["split"]["how"] == "at random"
+    with pytest.raises(UserError, match="Choose one"):
+        adaprl(*words, "--split", "random", "--time", "day")

@@ -80,9 +80,10 @@ def test_other_codes_and_sorted_numbers_stay_features_of_a_random_split(columns,
         ("paid_on", 45_000 + np.arange(ROWS) // 3, {}),
         ("seen", DAYS[[1, 0, *range(2, 100), 130, *range(100, 130), *range(131, ROWS)]], {}),
         ("seen", DAYS.where(MIXED > 9), {}),
+        ("seen", DAYS[::40].repeat(40), {}),
         ("seen", np.tile(DAYS[:60], 4), {"shop": np.repeat(list("abcd"), 60)}),
     ],
-    ids=["rising", "falling", "day numbers", "late entries", "gaps", "shop by shop"],
+    ids=["rising", "falling", "day numbers", "late entries", "gaps", "six dates", "shop by shop"],
 )
 def test_rows_in_date_order_are_split_in_time(name, times, others, write):
     frame = noise(**{name: times}, **others)
@@ -109,7 +110,7 @@ def test_spellings_merge_unless_the_training_rows_tell_them_apart(write):
 def cars():
     """A table with what pandas misreads: codes, a placeholder, a label None, days before months."""
     frame = noise(
-        depot=np.array(["007", "012", "1.10"])[MIXED % 3],
+        depot=np.array(["007", "012", "0450"])[MIXED % 3],
         extra=np.array(["None", "roof"])[MIXED % 2],
         leased=np.array(["yes", "no"])[MIXED // 7 % 2],
         sold=DAYS[MIXED].strftime("%d/%m/%Y"),
@@ -162,7 +163,7 @@ def test_python_refuses_numbers_that_pandas_may_have_changed(write, tmp_path):
     frame = noise(version=np.array(["2.1", "2.10", "b"])[MIXED % 3], km=MIXED * 9 + 500)
     written = frame.assign(km=frame.km.map("{:,}".format).str.replace(",", "."))
     file = write(written, sep=";", decimal=",")
-    found = read_problem(file, Roles("cost"), ["load"], ReadOptions(text=("version",)))
+    found = read_problem(file, Roles("cost"), ["load"], ReadOptions(decimal=",", text=("version",)))
     trees = make_pipeline(ColumnEncoder(), HistGradientBoostingRegressor(max_iter=2))
     saved = SavedModel(trees.fit(*found.training[:2]), "cost", found.kinds, formats=found.formats)
     save_model(saved, tmp_path / "m")

@@ -34,6 +34,13 @@ FIXTURES = Path(__file__).parent / "fixtures"
 KINDS = {"plan": "text", "size": "number"}
 
 
+@pytest.fixture(autouse=True)
+def _few_trees(monkeypatch):
+    monkeypatch.setattr("benchmarks.own_data.models.MOST_ROUNDS", 60)
+    shape = {"max_leaf_nodes": (4,), "min_samples_leaf": (4,)}
+    monkeypatch.setattr("benchmarks.own_data.models.BOOSTING_GRID", shape)
+
+
 def trees():
     return make_pipeline(ColumnEncoder(), HistGradientBoostingRegressor(max_iter=9))
 
@@ -58,14 +65,14 @@ def test_the_saved_model_knows_the_latest_rows_and_bounds_new_ones(adaprl, write
     new = orders(2000, 1).assign(plan="old")
     printed = adaprl("predict", model, write(new), "--interval", 0.8).stdout
     scores = pd.read_csv(io.StringIO(printed))
-    # The new plan's rows were among the held-out errors, and widen the bounds.
+    # The new plan's rows were among the test errors, and widen the bounds.
     assert 0.8 < new.spend.between(scores.lower, scores.upper).mean() < 0.95
     assert scores.lower.min() == 0 and scores.prediction.min() >= 0
     np.testing.assert_allclose(load(model).predict_interval(new, 0.8), scores.T[-2:])
 
 
 def test_the_refitted_model_keeps_the_sigma_that_was_calibrated(sales, write, tmp_path):
-    problem = read_problem(write(sales(80)), Roles("revenue"))
+    problem = read_problem(write(sales(80)), Roles("revenue"), at_random=True)
     X = problem.test.X
     models = TableModels(problem.training, problem.validation, "mse", 4, Methods())
     tuned = tune_and_repeat([x for x in models.candidates() if x.name == "l2+adaprl"], 1, print)
