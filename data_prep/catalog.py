@@ -16,7 +16,8 @@ def _sources() -> dict[str, Source]:
     parsers = [import_module(f"data_prep.{name}") for name in modules if name not in _IMPORTERS]
     found = [x for parser in parsers for x in vars(parser).values() if isinstance(x, Source)]
     found += [x for parser in parsers for x in getattr(parser, "SOURCES", {}).values()]
-    found += [x.source for x in (*real_tables.TABLES.values(), *real_series.SETS.values())]
+    found += [table.source for table in real_tables.TABLES.values()]
+    found += [series.source for series in real_series.SETS.values()]
     return {source.name: source for source in sorted(found, key=lambda source: source.name)}
 
 

@@ -31,7 +31,7 @@ def write_csv(table: pd.DataFrame, path: Path, **options: Any) -> None:
         with zipfile.ZipFile(with_parents(path), "w") as archive:
             archive.writestr(zipfile.ZipInfo(f"{path.stem}.csv"), text)
         return
-    compress = {".gz": partial(gzip.compress, mtime=0), ".bz2": bz2.compress}
+    compress: dict[str, Callable] = {".gz": partial(gzip.compress, mtime=0), ".bz2": bz2.compress}
     with_parents(path).write_bytes(compress.get(path.suffix, bytes)(text))
 
 

@@ -106,7 +106,7 @@ def _add_leaves(
         for anchor in range(total.shape[1]):
             pairs[size] = row << 32 | anchor
             size += one
-    waiting = [(0, zero, size)]
+    waiting = [(np.int64(0), zero, size)]
     while waiting:
         node, low, high = waiting.pop()
         while tree.left[node] > 0 and low < high:

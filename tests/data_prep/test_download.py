@@ -163,6 +163,14 @@ def test_the_clap2016_copy_is_checked_by_its_files_not_its_archive(host, generat
     assert clap2016.load_copy(tmp_path).digest == clap2016.load_copy(generated_dir).digest
 
 
+@pytest.mark.parametrize("name", ["airfoil", "weather-jena", "tweet-volume"])
+def test_a_data_set_of_an_index_is_fetched_as_it_is(host, generated_dir, tmp_path, name):
+    served = [path.read_bytes() for path in catalog.SOURCES[name].files(generated_dir)]
+    host(name, *served)
+    catalog.fetch(name, tmp_path)
+    assert [path.read_bytes() for path in catalog.SOURCES[name].files(tmp_path)] == served
+
+
 def test_after_one_failed_file_of_many_only_that_is_fetched(host, server, generated_dir, tmp_path):
     prices = (generated_dir / "stocknet" / "STOCK0.csv").read_bytes()
     host("stocknet", prices, prices, only={"AAPL.csv", "ABB.csv"})

@@ -192,7 +192,8 @@ def test_compiled_prediction_is_scikit_learns_to_the_last_bit(learner, is_compil
     model.estimator_.n_jobs = 2
     assert ensembles.supports(model.estimator_) == is_compiled
     assert_array_equal(by_anchor(X), expected[0])
-    assert_allclose(model.loop_violation(X), expected[1], rtol=1e-14)
+    # scikit-learn evaluates the pairs of two anchors, and its threads add in any order.
+    assert_allclose(model.loop_violation(X), expected[1], rtol=0, atol=1e-14)
 
 
 @pytest.mark.parametrize("values", [pd.date_range("2020", periods=2), ["a", 1]])
