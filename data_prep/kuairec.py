@@ -1,6 +1,6 @@
 """KuaiRec's small matrix of watch ratios, and an open sample of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -85,8 +85,6 @@ def _count(data: KuaiRec) -> dict[str, int]:
     }
 
 
-_LICENCE = "CC BY-SA 4.0"
-_CREDIT = "Gao et al., KuaiRec, CIKM 2022"
 _ARCHIVE = Download(
     "https://zenodo.org/records/18164998/files/KuaiRec.zip",
     "KuaiRec.zip",
@@ -97,8 +95,8 @@ _ARCHIVE = Download(
 SOURCE = Source(
     name="kuairec",
     title="KuaiRec (small matrix)",
-    licence=_LICENCE,
-    credit=_CREDIT,
+    licence="CC BY-SA 4.0",
+    credit="Gao et al., KuaiRec, CIKM 2022",
     folder="kuairec",
     generate=write_kuairec,
     manual=f"Download {_ARCHIVE.url} and put its {_MATRIX}, {_USERS} and {_VIDEOS} in {{folder}}.",
@@ -110,13 +108,10 @@ SOURCE = Source(
 )
 
 _TABLES_COPY = ("iamztq666-commits/OneRec--GRPO", "54d0c2288c07756cfe44342ce92d464bfe13f7df")
+_SAMPLE_COPY = ("haoxuanli-pku/ICLR24-Kernel-Balancing", "9a2f1e10497c9ae244e1f794ce8f99df0078b88a")
 _SAMPLE_FILES = (
     Download(
-        github_url(
-            "haoxuanli-pku/ICLR24-Kernel-Balancing",
-            "9a2f1e10497c9ae244e1f794ce8f99df0078b88a",
-            "data/kuai/random.txt",
-        ),
+        github_url(*_SAMPLE_COPY, "data/kuai/random.txt"),
         _SAMPLE,
         "1ee0ae5fb3b8c240cfb036dc761f5206b78b3d391b76d775bd8d59326614203a",
     ),
@@ -131,13 +126,11 @@ _SAMPLE_FILES = (
         "b8b8330387cd69659ff6b35b9b69bb35303196a5264d5d7743e92ae8e19cd15e",
     ),
 )
-SAMPLE = Source(
+SAMPLE = replace(
+    SOURCE,
     name="kuairec-sample",
     title="KuaiRec (2.5% sample)",
-    licence=_LICENCE,
-    credit=_CREDIT,
-    folder="kuairec",
-    generate=write_kuairec,
+    manual="",
     count=lambda data_dir: _count(load_sample(data_dir)),
     required=(_SAMPLE, _USERS, _VIDEOS),
     official_counts={"interactions": 117_113, "users": 1_411, "videos": 2_519},

@@ -48,7 +48,6 @@ class RealTable(Entry):
 
 
 TABLES = RealTable.read_index("real_tables.csv")
-SOURCES = {name: table.source for name, table in TABLES.items() if table.since == 1}
 
 
 def load(data_dir: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:

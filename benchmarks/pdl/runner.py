@@ -24,7 +24,7 @@ from adaprl.pdl import (
 )
 from adaprl.pdl.weights import AbsoluteError, learn_weights
 from benchmarks.errors import UserError
-from benchmarks.pdl import GRIDS, INNER_FOLDS, LEARNERS, TALK_SEEDS, VALIDATION_SHARE
+from benchmarks.pdl import GRIDS, INNER_FOLDS, LEARNERS, VALIDATION_SHARE
 
 Task = Literal["classification", "regression"]
 
@@ -68,8 +68,6 @@ def cross_validate(
     """
     if learner not in LEARNERS:
         raise UserError(f"Unknown learner {learner!r}. Choose from {', '.join(LEARNERS)}.")
-    if task not in TALK_SEEDS:
-        raise UserError(f"Unknown task {task!r}. Choose from {', '.join(TALK_SEEDS)}.")
     classifies = task == "classification"
     features = _numeric_table(X)
     target = pd.factorize(y, sort=True)[0] if classifies else y.to_numpy(dtype=float)

@@ -1,3 +1,0 @@
-from data_prep.janestreet import Panel
-
-__all__ = ["Panel"]
