@@ -32,7 +32,8 @@ def best_seconds(call: Callable[[], object], device: str = "cpu", budget: float 
         call()
         synchronise()
         timings.append(clock() - started)
-    return min(timings)
+    # A virtual machine's thread clock can stand still for a call, so skip the fastest 1%.
+    return sorted(timings)[len(timings) // 100]
 
 
 def extra_megabytes(call: Callable[[], object], device: str = "cpu") -> float | None:

@@ -1,7 +1,9 @@
 """`adaprl speed` and `adaprl gpu-check`, with the slow measurements replaced."""
 
 import json
+from itertools import chain, count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -24,6 +26,12 @@ def test_the_meter_waits_for_the_device_that_it_times(monkeypatch):
     monkeypatch.setattr(torch.cuda, "synchronize", lambda device=None: waited.append(device))
     meter.best_seconds(lambda: None, "cuda:1", budget=0)
     assert set(waited) == {"cuda:1"}
+
+
+def test_the_meter_ignores_a_clock_that_stands_still_once(monkeypatch):
+    clock = chain([0, 0], count()).__next__
+    monkeypatch.setattr(meter, "time", SimpleNamespace(thread_time=clock, perf_counter=clock))
+    assert meter.best_seconds(lambda: None, budget=200) == 1
 
 
 def test_the_dense_formula_that_is_timed_is_the_loss_and_compiles_whole():
