@@ -29,7 +29,8 @@ def differentiable_loss(
     """Return the loss of checked arguments, as one autograd node."""
     if prediction.numel() == 0:
         return prediction.sum(tuple(range(-target.dim(), 0)), dtype=loss_dtype(prediction, target))
-    variance = None if variance is None else variance.detach()
+    if variance is not None and variance.requires_grad:
+        variance = variance.detach()
     if not kernels.is_transformed():
         return _Loss.apply(prediction, target, variance, mask, groups, pairs, options)
     values = prediction.detach(), target.detach(), variance, mask, groups, pairs

@@ -47,46 +47,32 @@ def loss_and_gradient(
     """Run the kernel that suits the arguments. Call it without grad."""
     if pairs is not None:
         return portable.over_listed_pairs(prediction, target, variance, mask, pairs, options)
-    kernel = choose_kernel(prediction.device, target.numel() // options.targets, options.backend)
+    arguments = prediction, target, variance, mask, groups
+    kernel = choose_kernel(prediction, target, options)
     if kernel == "portable":
-        return portable.over_all_pairs(prediction, target, variance, mask, groups, options)
-    # The operator hides the kernel from torch.compile. Eager mode skips its costly dispatch.
-    run = _operator if torch.compiler.is_compiling() else _run_compiled_kernel
-    return run(prediction, target, variance, mask, groups, *options, kernel)
+        return portable.over_all_pairs(*arguments, options)
+    if torch.compiler.is_compiling():
+        return _operator(*arguments, *options, kernel)
+    return _run(kernel, arguments, options)  # the operator's dispatch is slow
 
 
-def choose_kernel(device: torch.device, rows: int, backend: str) -> str:
+def choose_kernel(prediction: Tensor, target: Tensor, options: Options) -> str:
     """Return the name of the module to run: "cpu", "tiled" or "portable"."""
-    if backend == "triton":
-        return "tiled"
-    if backend == "auto" and device.type == "cpu":
+    if options.backend != "auto":
+        return "tiled" if options.backend == "triton" else "portable"
+    if prediction.is_cpu:
         return "cpu"
-    if backend == "auto" and device.type == "cuda" and HAS_TRITON and rows <= MOST_TILED_ROWS:
-        return "tiled"
-    return "portable"
+    is_short = target.numel() // options.targets <= MOST_TILED_ROWS
+    return "tiled" if prediction.is_cuda and HAS_TRITON and is_short else "portable"
 
 
-def _run_compiled_kernel(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    mask: Tensor | None,
-    groups: Tensor | None,
-    targets: int,
-    squared: bool,
-    threshold: float,
-    backend: str,
-    alpha: float,
-    with_l2: bool,
-    kernel: str,
-) -> tuple[Tensor, Tensor]:
-    options = Options(targets, squared, threshold, backend, alpha, with_l2)
-    arguments = prediction, target, variance, mask, groups, options
-    if backend == "auto" and kernel == "tiled":
-        return _tile_or_sort(*arguments)
-    if backend == "triton" and (reason := why_no_triton(prediction.device)):
-        raise ValueError(f'backend "triton" {reason}')
-    return _load(kernel).over_all_pairs(*arguments)
+def _run(kernel: str, arguments: tuple, options: Options) -> tuple[Tensor, Tensor]:
+    if kernel == "tiled":
+        if options.backend == "auto":
+            return _tile_or_sort(*arguments, options)
+        if reason := why_no_triton(arguments[0].device):
+            raise ValueError(f'backend "triton" {reason}')
+    return _load(kernel).over_all_pairs(*arguments, options)
 
 
 def why_no_triton(device: torch.device) -> str | None:
@@ -148,7 +134,24 @@ def _load(kernel: str) -> ModuleType:
     return import_module(f"adaprl.kernels.{kernel}")
 
 
-_operator = torch.library.custom_op("adaprl::over_all_pairs", _run_compiled_kernel, mutates_args=())
+@torch.library.custom_op("adaprl::over_all_pairs", mutates_args=())
+def _operator(
+    prediction: Tensor,
+    target: Tensor,
+    variance: Tensor | None,
+    mask: Tensor | None,
+    groups: Tensor | None,
+    targets: int,
+    squared: bool,
+    threshold: float,
+    backend: str,
+    alpha: float,
+    with_l2: bool,
+    kernel: str,
+) -> tuple[Tensor, Tensor]:
+    """Run a kernel as one operation, which torch.compile does not look into."""
+    options = Options(targets, squared, threshold, backend, alpha, with_l2)
+    return _run(kernel, (prediction, target, variance, mask, groups), options)
 
 
 @_operator.register_fake

@@ -46,7 +46,8 @@ def over_all_pairs(
     # Large arrays come from NumPy, which asks for huge pages; numba does not.
     values = np.empty((1 + len(predicted), targets, rows))  # labels, then each member's residuals
     confidence = np.empty((1 if spread is None else len(spread), targets, rows))
-    finite = _lay_out(predicted, labels, spread, kept, values, confidence)
+    finite = np.empty(len(predicted), np.bool_)
+    _lay_out(predicted, labels, spread, kept, values, confidence, finite)
     order = sorting.order(values[:1] if squared else values)
     if kept is None and groups is None:
         bounds = np.arange(0, rows * targets + 1, rows)
@@ -59,13 +60,15 @@ def over_all_pairs(
     gradient = np.empty(prediction.shape, predicted.dtype)
     settings = squared, options.threshold, labels.itemsize == 4, options.alpha, options.with_l2
     outputs = loss.reshape(-1), gradient.reshape(stack)
-    _finish(values, confidence, finite, kept, order, bounds, *settings, *outputs)
+    _finish(values, confidence, finite, order, bounds, *settings, *outputs)
+    if mask is not None and not finite.all():
+        gradient[..., ~mask.numpy()] = 0
     return torch.from_numpy(loss), torch.from_numpy(gradient)
 
 
 def _array(tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...]) -> np.ndarray:
     tensor = tensor if tensor.dtype is dtype else tensor.to(dtype)
-    return np.ascontiguousarray(tensor.numpy()).reshape(shape)
+    return tensor.contiguous().numpy().reshape(shape)
 
 
 @jit
@@ -76,10 +79,11 @@ def _lay_out(
     mask: np.ndarray | None,
     values: np.ndarray,
     confidence: np.ndarray,
-) -> np.ndarray:
-    """Fill ``values`` and ``confidence``, and return which members are finite."""
+    finite: np.ndarray,
+) -> None:
+    """Fill ``values`` and ``confidence``, and mark in ``finite`` which members are."""
     members, rows, targets = prediction.shape
-    finite = np.ones(members, np.bool_)
+    finite[:] = True
     for column in range(targets):
         labels = values[0, column]
         if not _copy_column(target, column, mask, None, labels):
@@ -99,7 +103,6 @@ def _lay_out(
                     low, high = min(low, line[row]), max(high, line[row])
             for row in range(rows):  # each value's half of equation 12
                 line[row] = (high - line[row]) / (high - low) if high > low else 0.5
-    return finite
 
 
 @jit
@@ -132,7 +135,6 @@ def _finish(
     values: np.ndarray,
     confidence: np.ndarray,
     finite: np.ndarray,
-    mask: np.ndarray | None,
     order: np.ndarray,
     bounds: np.ndarray,
     squared: bool,
@@ -165,8 +167,7 @@ def _finish(
             for row in range(rows):
                 squares += share * residuals[row] * residuals[row]
                 slope = alpha * scale * own[row] if scale else 0.0
-                counts = mask is None or mask[row, column]
-                out[row, column] = slope + 2 * share * residuals[row] if counts else 0.0
+                out[row, column] = slope + 2 * share * residuals[row]
         loss[member] = alpha * pairwise + squares
 
 

@@ -33,7 +33,8 @@ def label_dtype(target: Tensor) -> torch.dtype:
 
 
 def loss_dtype(prediction: Tensor, target: Tensor) -> torch.dtype:
-    return torch.float64 if torch.float64 in (prediction.dtype, target.dtype) else torch.float32
+    is_double = prediction.dtype is torch.float64 or target.dtype is torch.float64
+    return torch.float64 if is_double else torch.float32
 
 
 def stack_shape(prediction: Tensor, target: Tensor) -> tuple[int, ...]:

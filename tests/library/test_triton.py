@@ -242,7 +242,9 @@ def test_auto_checks_the_kernel_once_and_sorts_if_it_fails(fault, monkeypatch):
 
 def test_auto_takes_tiles_on_cuda_for_short_targets_if_triton_is_there(monkeypatch):
     def chosen(device, rows, backend="auto"):
-        return kernels.choose_kernel(torch.device(device), rows, backend)
+        prediction = SimpleNamespace(is_cpu=False, is_cuda=device == "cuda")
+        options = kernels.Options(3, False, 0.0, backend)
+        return kernels.choose_kernel(prediction, torch.empty(rows, 3), options)
 
     assert chosen("cuda", 16_384) == chosen("cuda", 16_385, "triton") == "tiled"
     assert chosen("cuda", 16_385) == chosen("mps", 8) == chosen("cuda", 8, "torch") == "portable"
