@@ -8,11 +8,13 @@ from adaprl.checks import check_choice, check_like_prediction, check_positive, c
 from adaprl.kernels.portable import label_dtype
 
 BASES = ("l2", "l1", "huber")
+_WIDE = (torch.float32, torch.float64)
 
 
 def widen(values: Tensor, mask: Tensor | None = None) -> Tensor:
     """Convert to at least float32, where squares do not overflow, and zero the masked values."""
-    values = values.to(torch.promote_types(values.dtype, torch.float32))
+    if values.dtype not in _WIDE:
+        values = values.to(torch.promote_types(values.dtype, torch.float32))
     return values if mask is None else values.where(mask, 0.0)
 
 
@@ -22,6 +24,17 @@ def residual(prediction: Tensor, target: Tensor, mask: Tensor | None = None) -> 
         return widen(prediction, mask) - widen(target, mask)
     prediction = widen(prediction, mask)
     return (prediction - widen(target.to(label_dtype(target)), mask)).to(prediction.dtype)
+
+
+def squared_error(prediction: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:
+    """Return the square of `residual`, as one autograd node where that is possible."""
+    if mask is None and _same_wide_type(prediction, target):
+        return functional.mse_loss(prediction, target.expand_as(prediction), reduction="none")
+    return residual(prediction, target, mask).square()
+
+
+def _same_wide_type(prediction: Tensor, target: Tensor) -> bool:
+    return prediction.dtype is target.dtype and prediction.dtype in _WIDE
 
 
 def spread_weight(weight: Tensor, like: Tensor) -> Tensor:
@@ -78,9 +91,14 @@ def pointwise_loss(
     """
     check_like_prediction(prediction, stacked=stacked, target=target, mask=mask)
     check_choice("base", base, BASES)
+    if base == "l2":
+        is_plain = mask is None and weight is None and not stacked
+        if is_plain and prediction.numel() and _same_wide_type(prediction, target):
+            return functional.mse_loss(prediction, target)  # a small batch's cost is its nodes
+        return weighted_mean(squared_error(prediction, target, mask), mask, weight, stacked)
     error = residual(prediction, target, mask)
-    if base != "huber":
-        values = error.square() if base == "l2" else error.abs()
+    if base == "l1":
+        values = error.abs()
     elif stacked and isinstance(huber_delta, Tensor):
         size = error.abs()
         inner = size.clamp(max=per_member("huber_delta", huber_delta, error))

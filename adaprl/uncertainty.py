@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adaprl.checks import check_like_prediction, check_range
-from adaprl.pointwise import per_member, residual, weighted_mean, widen
+from adaprl.pointwise import per_member, squared_error, weighted_mean, widen
 
 VARIANCE_FLOOR = 1e-6
 _SOFTPLUS_OF_ONE = math.log(math.e - 1)
@@ -105,8 +105,7 @@ def gaussian_nll(
     else:
         check_range("beta", beta)
     variance = widen(variance) if mask is None else widen(variance).where(mask, 1.0)
-    error = residual(mean, target, mask)
-    values = (error.square() / variance + torch.log(variance)) / 2
+    values = torch.addcdiv(variance.log(), squared_error(mean, target, mask), variance)
     if isinstance(beta, Tensor) or beta:
         values = values * variance.detach() ** beta
-    return weighted_mean(values, mask, weight, stacked)
+    return weighted_mean(values, mask, weight, stacked) / 2

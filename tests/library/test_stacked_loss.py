@@ -125,3 +125,12 @@ def test_pointwise_losses_take_a_stack_with_a_setting_per_member(weighted):
             torch.testing.assert_close(
                 *(torch.autograd.grad(loss, prediction, retain_graph=True) for loss in both)
             )
+
+
+@pytest.mark.parametrize("base", ["l2", "l1"])
+@pytest.mark.parametrize("rows", [7, 32, 93])
+def test_a_members_pointwise_gradient_has_the_bits_of_a_lone_one(base, rows):
+    prediction, target, _ = stack((rows,))
+    together = pointwise_loss(prediction, target, base=base, stacked=True).sum()
+    alone = sum(pointwise_loss(member, target, base=base) for member in prediction)
+    assert torch.equal(*(torch.autograd.grad(loss, prediction)[0] for loss in (together, alone)))
