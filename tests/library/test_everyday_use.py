@@ -1,7 +1,9 @@
 """The loss in other people's programs: small batches, transforms, threads and odd machines."""
 
 import math
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -172,3 +174,12 @@ def test_two_seeds_decide_nothing():
 def test_errors_that_cannot_be_paired_are_refused(baseline, new, message):
     with pytest.raises(ValueError, match=message):
         paired_gain(baseline, new)
+
+
+def test_every_example_of_the_api_page_runs():
+    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert examples
+    for code in examples:
+        torch.manual_seed(0)
+        exec(code, {})
