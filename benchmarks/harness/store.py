@@ -1,7 +1,12 @@
-"""Reads and appends the records of an output folder: `runs/*.jsonl`, one record a line."""
+"""Reads and appends the records of an output folder, one record a line.
 
+They are read from `runs/*.jsonl` and `runs/*.jsonl.gz`, and appended to the former.
+"""
+
+import gzip
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,10 +18,9 @@ from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness.records import FORMAT, Record, Records, failed
 
-_NUMBER = float | int
-_SCORES = {"mse": _NUMBER, "mae": _NUMBER, "kendall_tau": _NUMBER | None}
-_SCORES |= {"weighted_r2": _NUMBER | None}
-_PARTS = {"validation", "test"}
+_NUMBER, _NUMBER_OR_NONE = (float, int), (float, int, type(None))
+_SCORES: dict[str, Any] = {"mse": _NUMBER, "mae": _NUMBER}
+_SCORES |= {"kendall_tau": _NUMBER_OR_NONE, "weighted_r2": _NUMBER_OR_NONE}
 _RUN = {"device": str, "precision": str, "epochs": int, "training_seconds": _NUMBER}
 # By task, the fields that the reports rely on, with their types.
 _FIELDS: dict[str, dict[str, Any]] = {
@@ -24,7 +28,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "describe": {"generated": bool, "counts": {"samples": int, "features": int, "notes": list}},
     "request": {"request": {"profile": str, "overrides": dict, "methods": list, "plugins": list}},
     "reference": {"constant": {"mse": _NUMBER}, "ridge": {"mse": _NUMBER}},
-    "timing": {"milliseconds": _NUMBER, "megabytes": _NUMBER | None, "hardware": str},
+    "timing": {"milliseconds": _NUMBER, "megabytes": _NUMBER_OR_NONE, "hardware": str},
     "abtest": {"analysis": {"control": dict, "arms": list, "notes": list}},
     "pdl": {"folds": dict},
     "sampler-noise": {"noise": dict},
@@ -36,7 +40,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
 def read_records(folder: Path, profile: str | None = None) -> Records:
     """Read a folder's records. All must be of one profile, and of `profile` if that is given."""
     records = Records()
-    for path in sorted((folder / "runs").glob("*.jsonl")):
+    for path in sorted([*folder.glob("runs/*.jsonl"), *folder.glob("runs/*.jsonl.gz")]):
         for record in _read_file(path):
             profile = profile or record["profile"]
             if record["profile"] != profile:
@@ -121,28 +125,32 @@ def _is_torn(last_line: bytes) -> bool:
 
 
 def _read_file(path: Path) -> Iterator[Record]:
-    lines = path.read_bytes().split(b"\n")
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            lines = file.read().split(b"\n")
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"Cannot read {path}: {error}. Nothing was changed.") from None
     if _is_torn(lines[-1]):
         lines.pop()
     for number, line in enumerate(lines, start=1):
         if line.strip():
-            yield _parse(line, f"Line {number} of {path}")
+            yield _parse(line, number, path)
 
 
-def _parse(line: bytes, where: str) -> Record:
+def _parse(line: bytes, number: int, path: Path) -> Record:
     try:
         record = json.loads(line)
         if record["format"] > FORMAT:
             raise UserError(
-                f"{where} has record format {record['format']}, and this release reads up to "
-                f"{FORMAT}. Upgrade AdaPRL; nothing was changed."
+                f"Line {number} of {path} has record format {record['format']}, and this release "
+                f"reads up to {FORMAT}. Upgrade AdaPRL; nothing was changed."
             )
         if _is_valid(record):
             return record
     except (ValueError, KeyError, TypeError, AttributeError):
         pass
     raise UserError(
-        f"{where} is damaged; nothing was changed. Delete that line, and the next "
+        f"Line {number} of {path} is damaged; nothing was changed. Delete that line, and the next "
         "`adaprl reproduce` repeats its run."
     )
 
@@ -152,15 +160,15 @@ def _is_valid(record: Record) -> bool:
     if "revision" in record:
         data = f"{data}/{record['revision']:d}"
     fields = {"error": str} if failed(record) else _FIELDS.get(spec.task, {})
-    errors = [record[part][name] for part in fields.keys() & _PARTS for name in ("mse", "mae")]
-    return (
-        record["id"] == spec.id(data)
-        and _has(record, {"profile": str, **fields})
-        and all(error >= 0 for error in errors)
-    )
+    if record["id"] != spec.id(data) or not isinstance(record["profile"], str):
+        return False
+    parts = (record["validation"], record["test"]) if "test" in fields else ()
+    return _has(record, fields) and all(x["mse"] >= 0 and x["mae"] >= 0 for x in parts)
 
 
-def _has(content: Any, kind: Any) -> bool:
-    if isinstance(kind, dict):
-        return all(_has(content.get(name), inner) for name, inner in kind.items())
-    return isinstance(content, kind)
+def _has(content: Any, fields: dict[str, Any]) -> bool:
+    for name, kind in fields.items():
+        value = content.get(name)
+        if not (_has(value, kind) if isinstance(kind, dict) else isinstance(value, kind)):
+            return False
+    return True

@@ -1,4 +1,5 @@
 import errno
+import gzip
 import json
 import os
 import resource
@@ -50,6 +51,8 @@ def test_a_write_that_was_killed_loses_at_most_itself(file, tmp_path, cut, left)
         ('"device":"cpu",', "", "Line 2 of .* is damaged"),
         ('"epochs":3', '"epochs":"3"', "Line 2 of .* is damaged"),
         ('"mae":1.0', '"mae":1.0,"kendall_tau":"high"', "Line 2 of .* is damaged"),
+        ('"mse":1.0', '"mse":NaN', "Line 2 of .* is damaged"),
+        ('"test":{', '"test":3,"other":{', "Line 2 of .* is damaged"),
         ('"format":1', '"format":2', "format 2, and this release reads up to 1"),
         ('"profile":"cpu"', '"profile":"smoke"', "holds one profile"),
     ],
@@ -63,6 +66,23 @@ def test_a_record_that_cannot_be_used_is_named_and_nothing_changes(
     with pytest.raises(UserError, match=message), open_store(tmp_path, "cpu"):
         pass
     assert file.read_text() == content
+
+
+def test_a_folder_with_compressed_records_is_appended_to_beside_them(file, tmp_path):
+    packed = file.with_name(f"{file.name}.gz")
+    packed.write_bytes(content := gzip.compress(file.read_bytes()))
+    file.unlink()
+    with open_store(tmp_path, "cpu") as store:
+        store.append(record(7))
+    assert sorted(each["spec"]["seed"] for each in read_records(tmp_path)) == [0, 1, 2, 7]
+    assert packed.read_bytes() == content and seeds(file) == [7]
+
+
+@pytest.mark.parametrize("damage", [lambda x: x[:-20], lambda x: x[2:], lambda x: x[:30] + x[40:]])
+def test_a_damaged_compressed_file_is_named(file, tmp_path, damage):
+    file.with_name("old.jsonl.gz").write_bytes(damage(gzip.compress(file.read_bytes())))
+    with pytest.raises(UserError, match=r"Cannot read .*old\.jsonl\.gz"):
+        read_records(tmp_path)
 
 
 def test_a_disk_that_fills_in_the_middle_of_a_record_harms_no_other(file, tmp_path):

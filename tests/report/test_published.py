@@ -1,5 +1,6 @@
 """What is published is what the records give."""
 
+import gzip
 import json
 import random
 import re
@@ -27,10 +28,11 @@ def contents(folder):
 
 def test_the_reports_follow_from_the_records_in_any_order(tmp_path):
     (tmp_path / "runs").mkdir()
-    for file in (RESULTS / "runs").glob("*.jsonl"):
-        lines = file.read_text().splitlines(keepends=True)
+    for file in (RESULTS / "runs").iterdir():
+        with (gzip.open if file.suffix == ".gz" else open)(file, "rt") as text:
+            lines = text.readlines()
         random.Random(0).shuffle(lines)
-        (tmp_path / "runs" / file.name).write_text("".join(lines))
+        (tmp_path / "runs" / f"{file.name}.jsonl").write_text("".join(lines))
     write_reports(tmp_path, read_records(tmp_path, "cpu"), "cpu")
     assert contents(tmp_path / "reports") == contents(RESULTS / "reports"), (
         "make report OUT=results"
