@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from adaprl.files import atomic_write
 from adaprl.metrics import HIGHER_IS_BETTER
+from benchmarks.core import escaping
 from benchmarks.core.protocol import ONE_SPLIT, Values
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
@@ -37,6 +39,7 @@ _COLUMNS: dict[str, Any] = (
     | {"condition": "", "method": "", "fixed": "", "seed": 0, "role": UNUSED}
     | {f"{part}_{metric}": math.nan for part in ("validation", "test") for metric in _METRICS}
     | {"unit": math.nan, "suite": "", "complete": False, "void": False, "protocol": 0}
+    | {"members": 1}
     | dict.fromkeys(["task", *_TEXT_FIELDS, "hardware", "versions"], "")
     | dict.fromkeys(_NUMBER_FIELDS, math.nan)
 )
@@ -58,7 +61,21 @@ def runs_table(records: Records, profile: str) -> pd.DataFrame:
     rows = [row for name in STUDIES for row in StudyRuns(name, records, profile).rows()]
     used = {row["id"] for row in rows}
     unused = sorted((x for x in records if x["id"] not in used), key=lambda record: record["id"])
-    return pd.DataFrame(rows + [row for record in unused for row in _rows(record)])
+    return pd.DataFrame(rows + [row for record in unused for row in _rows(record, {})])
+
+
+def export(runs: pd.DataFrame, path: Path) -> None:
+    """Write the table as Parquet if the name ends in `.parquet`, and otherwise as CSV."""
+    table = runs.convert_dtypes()
+    # Lists, such as the hidden layers' widths, and settings of several types become text.
+    table = table.astype({name: "string" for name in table if table[name].dtype == object})
+    if path.suffix.lower() == ".parquet":
+        content = table.to_parquet(index=False)
+    else:
+        for name in table.select_dtypes("string"):
+            table[name] = table[name].map(cache(escaping.csv_cell), na_action="ignore")
+        content = table.rename(columns=escaping.csv_cell).to_csv(index=False).encode()
+    atomic_write(path, content)
 
 
 class CellRuns(NamedTuple):
@@ -89,27 +106,30 @@ class StudyRuns:
         return pd.DataFrame(rows) if rows else pd.DataFrame([_COLUMNS])[:0]
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        cells = [cell for block in self.blocks for row in block.rows for cell in row.cells]
-        lacking = {(x.dataset.name, condition(x)) for x in cells if not self.runs_of(x).finished}
+        cells = {
+            x: self.runs_of(x) for block in self.blocks for row in block.rows for x in row.cells
+        }
+        lacking = {(x.dataset.name, condition(x)) for x, runs in cells.items() if not runs.finished}
         found: dict[str, tuple[Record, dict[str, Any]]] = {}
-        # Results come first, since the trial that wins is often a result as well.
-        for role in (RESULT, TRIAL):
-            for cell in cells:
-                runs = self.runs_of(cell).results if role == RESULT else self.runs_of(cell).trials
-                labels = {"role": role, "condition": condition(cell), "fixed": _text(cell.fixed)}
-                labels |= {"void": bool(runs) and self.is_void(cell)}
-                for record in runs:
-                    found.setdefault(record["id"], (record, labels))
+        for cell, runs in cells.items():
+            labels = {"condition": condition(cell), "fixed": _text(cell.fixed)}
+            labels |= {"void": bool(runs.results) and self.is_void(cell)}
+            trial, result = labels | {"role": TRIAL}, labels | {"role": RESULT}
+            found |= {x["id"]: (x, trial) for x in runs.trials if x["id"] not in found}
+            # The trial that wins is often a result as well.
+            found |= {x["id"]: (x, result) for x in runs.results}
         others = [*map(self.records.find, self.tasks), *map(self.records.data, self.counted)]
         found |= {x["id"]: (x, {"role": RESULT, "condition": ""}) for x in others if x}
         trained = {each.name: each for each in self.options.catalog.appearing_in()}
         for record, labels in found.values():
-            spec = record["spec"]
-            more = {"complete": (spec["dataset"], labels["condition"]) not in lacking}
+            spec, labels = record["spec"], labels | {"study": self.name}
+            labels["complete"] = (spec["dataset"], labels["condition"]) not in lacking
             if dataset := trained.get(spec["dataset"]):
-                unit = spec["settings"].get("repeat", dataset.splitting.unit(spec["seed"]))
-                more |= {"unit": unit, "suite": SUITES[dataset.forecasts]}
-            yield from _rows(record, study=self.name, **labels, **more)
+                labels["unit"] = spec["settings"].get(
+                    "repeat", dataset.splitting.unit(spec["seed"])
+                )
+                labels["suite"] = SUITES[dataset.forecasts]
+            yield from _rows(record, labels)
 
     def stored(self, spec: RunSpec | None) -> Record | None:
         """Return a run's record, unless it is missing or failed."""
@@ -170,13 +190,15 @@ def _text(values: Values) -> str:
     return " ".join(f"{key}={value}" for key, value in values.items())
 
 
-def _rows(record: Record, **labels: Any) -> list[dict[str, Any]]:
+def _rows(record: Record, labels: dict[str, Any]) -> list[dict[str, Any]]:
     """Flatten a record. One that scores several reference models gives a row for each."""
     spec = record["spec"]
     row = _COLUMNS | labels | {"versions": _text(record.get("versions", {}))}
     row["hardware"] = "/".join(record[name] for name in ("device", "precision") if name in record)
     row |= {name: spec[name] for name in _SPEC_FIELDS}
     row |= {name: record[name] for name in _TEXT_FIELDS + _NUMBER_FIELDS if name in record}
+    if record.get("members", 1) > 1:  # its share of a job's time says nothing about its loss
+        row |= {"members": record["members"], "seconds": math.nan, "training_seconds": math.nan}
     parts = {part: record[part] for part in _SCORED_PARTS if part in record}
     parts |= {f"corrupted_{level}": x for level, x in record.get("corrupted", {}).items()}
     for part, scores in parts.items():
@@ -188,4 +210,4 @@ def _rows(record: Record, **labels: Any) -> list[dict[str, Any]]:
 
 
 def _prefixed(part: str, scores: Values) -> dict[str, float]:
-    return {f"{part}_{name}": x for name, x in scores.items() if isinstance(x, float | int)}
+    return {f"{part}_{name}": x for name, x in scores.items() if isinstance(x, (float, int))}

@@ -90,14 +90,23 @@ def report(
     out: options.Out = None,
     data_dir: options.DataDir = DEFAULT_DATA_DIR,
     offline: options.Offline = False,
+    runs: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", dir_okay=False, help="Only write the table of runs: .csv or .parquet."
+        ),
+    ] = None,
 ) -> None:
     """Rebuild the reports from the stored records alone: no data is read, and nothing trains."""
+    from benchmarks.analysis.runs import export, runs_table
     from benchmarks.core.profiles import PROFILES
     from benchmarks.errors import UserError
     from benchmarks.harness.store import read_records
     from benchmarks.report.writer import write_reports
     from benchmarks.studies.index import resolve_names
 
+    if runs and runs.suffix.lower() not in (".csv", ".parquet"):
+        raise UserError(f"--runs needs a name that ends in .csv or .parquet; got {runs}.")
     names = resolve_names(studies or ["all"])
     folder = out or Path(PROFILES[profile or ProfileName.cpu].folder)
     records = read_records(folder, profile.value if profile else None)
@@ -106,5 +115,11 @@ def report(
             f"{folder} holds no records. Run `adaprl reproduce` first, or name a folder with "
             "--out; in a clone, the published one is results."
         )
+    if runs:
+        table = runs_table(records, records.profile)
+        table = table[table["study"].isin(names)] if studies else table
+        export(table, runs)
+        print(f"Wrote {len(table):,} rows to {runs}.")
+        return
     write_reports(folder, records, records.profile, names if studies else None)
     print(f"Wrote {folder / 'reports' / 'README.md'} and the pages that it links to.")

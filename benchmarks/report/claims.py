@@ -68,11 +68,13 @@ def pairs(method: str, study: StudyResults) -> Iterator[Pair]:
 
 
 def training_times(studies: Studies) -> tuple[pd.DataFrame, int]:
-    """Return L2's and AdaPRL's mean times by data set, and how many pairs of runs are left out."""
+    """Return L2's and AdaPRL's mean times by data set, and how many timed pairs are left out."""
     rows, left_out = [], 0
     for study in map(studies, _MAIN_TABLES):
         for block, *pair, _ in pairs(L2, study):
             both = pd.merge(*map(study.results, pair), on=["horizon", "seed", "hardware"])
+            # A run that shared a job with others has no time of its own.
+            both = both.dropna(subset=["training_seconds_x", "training_seconds_y"])
             alike = both["processor_x"] == both["processor_y"]
             alike &= both["versions_x"] == both["versions_y"]
             left_out += (~alike).sum()

@@ -9,6 +9,8 @@ from statistics import fmean
 from adaprl.files import atomic_write
 from adaprl.gains import HELPS, HURTS, MIN_UNITS, NO_EFFECT, UNDECIDED
 from benchmarks.analysis import verdicts
+from benchmarks.analysis.comparisons import relative_times
+from benchmarks.analysis.runs import SUITES
 from benchmarks.core import escaping
 from benchmarks.harness.store import read_records
 from benchmarks.report import mechanism_page
@@ -27,7 +29,7 @@ def sentences(studies: Studies) -> list[str]:
     over_l2, over_prl = (CLAIMS[name].by_data_set(studies) for name in ("beats-l2", "beats-prl"))
     if not over_l2:
         return []
-    controls, ratios = all_controls(studies("controls")), training_times(studies)[0]["per_epoch"]
+    controls = all_controls(studies("controls"))
     suites = [Suite(studies("leaderboard"), forecasts) for forecasts in (False, True)]
     early = sum(each.provisional for each in over_l2)
     parts = {
@@ -38,7 +40,7 @@ def sentences(studies: Studies) -> list[str]:
         "As good or better where it helps": _matching(controls),
         **dict(map(standings, suites)),
         "On synthetic data": mechanism_page.conclusion(studies("mechanism")),
-        "Cost": f"{ratios.median():.1f}× L2's time per epoch." if len(ratios) else "",
+        "Cost": _cost(studies),
         "What to use": advice(over_l2, controls, suites),
     }
     return [Markdown(f"**{key}:** {escaping.markdown(x)}") for key, x in parts.items() if x]
@@ -80,6 +82,17 @@ def _matching(controls: list[Control]) -> str:
     matched = Counter(x.title for x in tested if x.verdict in (verdicts.BETTER, verdicts.SAME))
     named = [f"{name} ({n} of {tried[name]})" for name, n in matched.most_common(_MAX_NAMED)]
     return f"{'; '.join(named) or 'no control'}." if tested else ""
+
+
+def _cost(studies: Studies) -> str:
+    """Give AdaPRL's time per epoch from runs that trained alone, or else from the leaderboard."""
+    if len(ratios := training_times(studies)[0]["per_epoch"]):
+        return f"{ratios.median():.1f}× L2's time per epoch."
+    times = {
+        suite: relative_times(studies("leaderboard").table, suite) for suite in SUITES.values()
+    }
+    said = listing(f"{x[ADAPRL]:.1f}× on {suite}" for suite, x in times.items() if ADAPRL in x)
+    return f"as a multiple of L2's time per epoch, {said}." if said else ""
 
 
 def standings(suite: Suite) -> tuple[str, str]:

@@ -8,9 +8,9 @@ from statistics import fmean
 import pandas as pd
 
 from adaprl.gains import t_interval
+from adaprl.pdl import WEIGHTING_METHODS
 from benchmarks.analysis.verdicts import is_it_positive, weakest
 from benchmarks.harness.records import failed
-from benchmarks.pdl.runner import WEIGHTINGS
 from benchmarks.report import blocks
 from benchmarks.report.document import Page, Table, bullets, heading, with_code
 from benchmarks.report.study import REDUCED, SMOKE, STAND_IN, Finding, StudyResults
@@ -25,7 +25,7 @@ _TALK_F1 = {
     "decision_tree": (0.769, 0.798),
     "boosting": (0.784, 0.790),
 }
-_RANKED = ("uniform", *WEIGHTINGS)
+_RANKED = ("uniform", *WEIGHTING_METHODS)
 _RANK_MARGIN = 0.5
 _DEFAULT_AVERAGING = "classification-default"
 _METRICS = {"classification": "macro_f1", _DEFAULT_AVERAGING: "macro_f1", "regression": "mae"}

@@ -11,15 +11,22 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.catalog.index import BUILT_IN
 from benchmarks.cli import app
+from benchmarks.core.dataset import Description
 from benchmarks.harness.options import StudyOptions
-from benchmarks.harness.records import Records
+from benchmarks.harness.planning import Cell
+from benchmarks.harness.records import Records, new_record
+from benchmarks.harness.store import read_records
 from benchmarks.report import summary_page
 from benchmarks.report.claims import CLAIMS
 from benchmarks.report.document import Page, Table
 from benchmarks.report.headline import headline
 from benchmarks.report.study import open_studies
 from benchmarks.report.writer import study_page
+from benchmarks.studies.index import STUDIES
+from benchmarks.studies.leaderboard import timing_run
+from benchmarks.studies.study import Study, method_block
 
 GOLDEN = Path(__file__).with_name("golden")
 
@@ -124,6 +131,35 @@ def test_times_from_another_processor_or_software_are_not_compared(change):
             record |= change | {"training_seconds": 1e6}
     text = summary(records)
     assert "takes 2.0 times as long" in text and "1 of the pairs" in text
+
+
+def test_a_run_that_shared_its_job_gives_no_cost():
+    records = movielens_records()
+    for record in records:
+        if (record["spec"]["method"], record["spec"]["seed"]) == ("l2", 1):
+            record |= {"members": 8, "training_seconds": 1e6}
+    assert "takes 2.0 times as long" in summary(records)
+    text = summary(record | {"members": 8} for record in records)
+    assert "**Against L2:**" in text and "per epoch" not in text and "training time" not in text
+
+
+def test_without_lone_runs_the_cost_is_the_one_measured_side_by_side():
+    records = Records(record | {"members": 8} for record in movielens_records())
+    spec = timing_run("l2+adaprl", False, StudyOptions("cpu"))
+    dataset = BUILT_IN.dataset(spec.dataset)
+    records.add(records.revise_data(dataset, "cpu", Description("x", 9, 1, 1), False))
+    records.add(new_record(spec, "cpu", "x", relative_time=2.41))
+    assert "**Cost:** as a multiple of L2's time per epoch, 2.4× on tables." in summary(records)
+
+
+def test_a_study_without_a_page_of_its_own_gets_the_plain_one(monkeypatch):
+    def blocks(options):
+        cell = Cell(BUILT_IN.dataset("etth2"), "l2", {"backbone": "itransformer", "horizon": 96})
+        return [method_block(options, {96: [cell]}, ["l1", "l2"], [], level_name="Horizon")]
+
+    monkeypatch.setitem(STUDIES, "new", Study("new", "A new study", blocks))
+    page = study_page(read_records(GOLDEN), "cpu", "new").markdown()
+    assert "| ETTh2 | 96 | not run |  | 0.3200 |" in page and "No runs for Horizon 96" in page
 
 
 def test_a_users_text_stays_text_in_every_format():
