@@ -18,7 +18,7 @@ from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness.planning import Cell, plan, protocol_of
 from benchmarks.harness.records import Record, Records, failed
-from benchmarks.harness.store import read_records
+from benchmarks.harness.store import gc_paused, read_records
 from benchmarks.harness.tuning import FIRST_SEED, Choice
 from benchmarks.studies import tasks
 from benchmarks.studies.index import STUDIES
@@ -45,6 +45,7 @@ _COLUMNS: dict[str, Any] = (
 )
 
 
+@gc_paused()
 def load_runs(folder: str | Path) -> pd.DataFrame:
     """Return a folder's records as a table, with one row per study and run.
 
@@ -58,10 +59,11 @@ def load_runs(folder: str | Path) -> pd.DataFrame:
 
 
 def runs_table(records: Records, profile: str) -> pd.DataFrame:
-    rows = [row for name in STUDIES for row in StudyRuns(name, records, profile).rows()]
-    used = {row["id"] for row in rows}
+    tables = [StudyRuns(name, records, profile).table for name in STUDIES]
+    used = {name for table in tables for name in table["id"].tolist()}
     unused = sorted((x for x in records if x["id"] not in used), key=lambda record: record["id"])
-    return pd.DataFrame(rows + [row for record in unused for row in _rows(record, {})])
+    tables.append(_table([row for record in unused for row in _flatten(record, {})]))
+    return pd.concat([table for table in tables if len(table)], ignore_index=True)
 
 
 def export(runs: pd.DataFrame, path: Path) -> None:
@@ -97,15 +99,16 @@ class StudyRuns:
         self.blocks, self.tasks = STUDIES[name].blocks(options), STUDIES[name].tasks(options)
         self.counted = STUDIES[name].counted(options)
         self.runs_of = cache(self._plan)
+        self._trials: dict[str, Record | None] = {}  # every method of a problem asks for L2's
         self.reference = cache(lambda dataset: self.stored(tasks.reference(dataset, options)))
 
     @cached_property
+    @gc_paused()
     def table(self) -> pd.DataFrame:
         """The study's part of the table that `load_runs` returns."""
-        rows = list(self.rows())
-        return pd.DataFrame(rows) if rows else pd.DataFrame([_COLUMNS])[:0]
+        return _table(list(self._rows()))
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def _rows(self) -> Iterator[dict[str, Any]]:
         cells = {
             x: self.runs_of(x) for block in self.blocks for row in block.rows for x in row.cells
         }
@@ -129,7 +132,7 @@ class StudyRuns:
                     "repeat", dataset.splitting.unit(spec["seed"])
                 )
                 labels["suite"] = SUITES[dataset.forecasts]
-            yield from _rows(record, labels)
+            yield from _flatten(record, labels)
 
     def stored(self, spec: RunSpec | None) -> Record | None:
         """Return a run's record, unless it is missing or failed."""
@@ -164,8 +167,10 @@ class StudyRuns:
         trials = []
 
         def error(spec: RunSpec) -> float:
+            if (key := spec.key) not in self._trials:
+                self._trials[key] = self.records.find(spec)
+            trials.append(record := self._trials[key])
             # A missing trial loses like a failed one, so that a wider grid hides no stored run.
-            trials.append(record := self.records.find(spec))
             return record["validation"]["mse"] if record and not failed(record) else math.inf
 
         planned = plan(cell, self.options, error)
@@ -190,8 +195,12 @@ def _text(values: Values) -> str:
     return " ".join(f"{key}={value}" for key, value in values.items())
 
 
-def _rows(record: Record, labels: dict[str, Any]) -> list[dict[str, Any]]:
-    """Flatten a record. One that scores several reference models gives a row for each."""
+def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(rows) if rows else pd.DataFrame([_COLUMNS])[:0]
+
+
+def _flatten(record: Record, labels: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return a record's row. One that scores several reference models gives a row for each."""
     spec = record["spec"]
     row = _COLUMNS | labels | {"versions": _text(record.get("versions", {}))}
     row["hardware"] = "/".join(record[name] for name in ("device", "precision") if name in record)

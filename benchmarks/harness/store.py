@@ -3,6 +3,7 @@
 They are read from `runs/*.jsonl` and `runs/*.jsonl.gz`, and appended to the former.
 """
 
+import gc
 import gzip
 import json
 import os
@@ -37,6 +38,19 @@ _FIELDS: dict[str, dict[str, Any]] = {
 }
 
 
+@contextmanager
+def gc_paused() -> Iterator[None]:
+    """Pause the cycle collector, which would scan 100,000 records again and again as they load."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@gc_paused()
 def read_records(folder: Path, profile: str | None = None) -> Records:
     """Read a folder's records. All must be of one profile, and of `profile` if that is given."""
     records = Records()

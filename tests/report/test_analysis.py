@@ -55,7 +55,8 @@ def test_compare_gives_the_published_verdicts(manual):
     columns = ["gain", "low", "high", "units", "verdict"]
     assert len(theirs) > 10
     ours = ours.loc[theirs.index, columns]
-    pd.testing.assert_frame_equal(ours, theirs[columns], check_dtype=False, rtol=1e-5)
+    expected = theirs[columns].rename_axis(None)
+    pd.testing.assert_frame_equal(ours.rename_axis(None), expected, check_dtype=False, rtol=1e-5)
 
 
 def test_a_reference_model_can_be_compared_like_a_loss(manual):
