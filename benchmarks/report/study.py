@@ -17,6 +17,7 @@ from benchmarks.core.protocol import TrainingProtocol
 from benchmarks.harness.planning import protocol_of, seed_count
 from benchmarks.harness.records import Record, Records, failed
 from benchmarks.report.document import gain_text, percent
+from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import L2, Block, Row
 
 BASELINE_TOLERANCE = 0.03
@@ -235,12 +236,19 @@ class StudyResults(StudyRuns):
     def has_page(self) -> bool:
         """Return whether the study has anything to show, if only a failure."""
         rows = [row for block in self.blocks for row in block.rows]
+        if STUDIES[self.name].on_request:  # the runs that it shares with others do not count
+            own = self._ids()
+            others = (self.others(name)._ids() for name in STUDIES if name != self.name)
+            return bool(own and own.difference(*others))
         return bool(
             self.has_runs(*rows)
             or self.failures(*rows)
             or any(self.records.find(spec) for spec in self.tasks if spec.task != "reference")
             or any(map(self.records.data, self.counted))
         )
+
+    def _ids(self) -> set[str]:
+        return set(self.table["id"].tolist())
 
     def progress(self) -> list[tuple[str, set[str], bool, bool]]:
         """List each row, task and count: its name, its data sets, and if it is begun and done."""

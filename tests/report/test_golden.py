@@ -160,6 +160,13 @@ def test_a_study_without_a_page_of_its_own_gets_the_plain_one(monkeypatch):
     monkeypatch.setitem(STUDIES, "new", Study("new", "A new study", blocks))
     page = study_page(read_records(GOLDEN), "cpu", "new").markdown()
     assert "| ETTh2 | 96 | not run |  | 0.3200 |" in page and "No runs for Horizon 96" in page
+    # Its only runs are Table 6's.
+    monkeypatch.setitem(STUDIES, "rare", Study("rare", "", blocks, on_request=True))
+    studies = open_studies(read_records(GOLDEN), "cpu")
+    assert studies("new").has_page() and not studies("rare").has_page()
+    for name in ("new", "table6", "figure3", "controls"):
+        monkeypatch.delitem(STUDIES, name)
+    assert open_studies(read_records(GOLDEN), "cpu")("rare").has_page()
 
 
 def test_a_users_text_stays_text_in_every_format():
