@@ -27,6 +27,9 @@ class PairedGain(NamedTuple):
 def paired_gain(baseline_errors: Any, new_errors: Any, margin: float = MARGIN) -> PairedGain:
     """Return the gain over a baseline, its 95% interval and the verdict, as in the reports.
 
+    The gain is 1 less the geometric mean of new / baseline, and the interval is the t-interval of
+    the log ratios. A plain mean of ratios would lean towards "hurts".
+
     Parameters
     ----------
     baseline_errors, new_errors : sequence of float
@@ -49,11 +52,9 @@ def paired_gain(baseline_errors: Any, new_errors: Any, margin: float = MARGIN) -
     baseline, new = _errors("baseline_errors", baseline_errors), _errors("new_errors", new_errors)
     if len(baseline) != len(new):
         raise ValueError(f"The errors must pair up; got {len(baseline)} and {len(new)}")
-    if not baseline.all():
-        raise ValueError("baseline_errors must be above 0, since a gain is a share of them")
     if not 0 <= margin < math.inf:
         raise ValueError(f"margin must be a number from 0; got {margin!r}")
-    gain = t_interval((baseline - new) / baseline)
+    gain = t_interval(np.log(baseline / new), of_logs=True)
     return PairedGain(gain.mean, gain.low, gain.high, verdict(gain.low, gain.high, margin))
 
 
@@ -61,8 +62,10 @@ def _errors(name: str, errors: Any) -> np.ndarray:
     values = np.asarray(errors, float)
     if values.ndim != 1 or not len(values):
         raise ValueError(f"{name} must hold one error for each seed; got shape {values.shape}")
-    if not np.isfinite(values).all() or values.min() < 0:
-        raise ValueError(f"{name} must be finite and not negative; did a run diverge?")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} must be finite; did a run diverge?")
+    if values.min() <= 0:
+        raise ValueError(f"{name} must be above 0, since a gain comes from their ratios")
     return values
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from adaprl.gains import Interval, as_gain, t_interval
-from benchmarks.analysis.runs import RESULT, SUITES, relative_gain
+from adaprl.metrics import HIGHER_IS_BETTER
+from benchmarks.analysis.runs import RESULT, SUITES
 from benchmarks.analysis.verdicts import VOID, does_it_help
 from benchmarks.core.spec import TRAIN
 from benchmarks.errors import unknown
@@ -108,21 +109,29 @@ def scores_by_method(results: pd.DataFrame, column: str, group: str) -> pd.DataF
 
 
 def unit_gains(ours: pd.Series, baseline: pd.Series, metric: str) -> pd.Series:
-    """Return the gain on each unit, from two methods' scores by seed."""
-    return relative_gain(*ours.align(baseline), metric).dropna().groupby("unit").mean()
+    """Return each unit's log(baseline / ours), from two methods' errors by seed.
+
+    τ and R² can be negative, so for them it is the difference, as a share of the baseline's mean.
+    """
+    if metric in HIGHER_IS_BETTER:
+        changes = (ours - baseline).dropna()
+        gains = changes / (baseline.reindex(changes.index).abs().mean() or 1.0)
+    else:
+        gains = _log(baseline / ours).dropna()
+    return gains.groupby("unit").mean()
 
 
 def gain_interval(ours: pd.Series, baseline: pd.Series, metric: str) -> Interval | None:
     """Return the mean gain over units, or None if no seed is paired."""
     gains = unit_gains(ours, baseline, metric)
-    return t_interval(gains) if len(gains) else None
+    return t_interval(gains, of_logs=metric not in HIGHER_IS_BETTER) if len(gains) else None
 
 
 def log_ratios(results: pd.DataFrame, baseline: str, metric: str, group: str) -> pd.DataFrame:
     """Return log(baseline's error / method's): a column per method, a row per `group` and unit."""
     scores = scores_by_method(results, f"test_{metric}", group)
     scores = scores[scores[baseline].notna()]
-    return np.log(scores.rdiv(scores[baseline], axis=0)).groupby([group, "unit"]).mean()
+    return _log(scores.rdiv(scores[baseline], axis=0)).groupby([group, "unit"]).mean()
 
 
 def mean_per_data_set(values: pd.DataFrame) -> pd.DataFrame:
@@ -141,6 +150,11 @@ def shared_means(scores: list[pd.Series]) -> list[float | None]:
 def in_percent(gain: Interval) -> list[float]:
     """Return the mean and the bounds in percent, with NaN where there is no bound."""
     return [100 * x if math.isfinite(x) else math.nan for x in (gain.mean, gain.low, gain.high)]
+
+
+def _log(ratios: Any) -> Any:
+    """Take the log of a Series or frame of ratios, with NaN where an error was exactly 0."""
+    return np.log(ratios.where((ratios > 0) & (ratios < math.inf)))
 
 
 def _on_shared_horizons(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:

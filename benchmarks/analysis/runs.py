@@ -179,10 +179,11 @@ class StudyRuns:
         return CellRuns(planned.choice, planned.runs, *stored, all(results) and all(trials))
 
 
-def relative_gain(ours: Any, baseline: Any, metric: str) -> Any:
-    """Return the improvement as a share of the baseline's score, for numbers or for Series."""
-    improvement = ours - baseline if metric in HIGHER_IS_BETTER else baseline - ours
-    return improvement / (abs(baseline) + (baseline == 0))
+def relative_gain(ours: float, baseline: float, metric: str) -> float:
+    """Return one score's improvement on another, as a share of that other."""
+    return (ours - baseline if metric in HIGHER_IS_BETTER else baseline - ours) / (
+        abs(baseline) or 1
+    )
 
 
 def condition(cell: Cell) -> str:

@@ -127,7 +127,7 @@ def _gain_grows(study: StudyResults) -> Iterator[Finding]:
             for ours, baseline in (first, last)
         )
         if len(growth := (harsh - clean).dropna()):
-            found = study.finding(block, t_interval(growth), "mse", *last, *first)
+            found = study.finding(block, t_interval(growth, of_logs=True), "mse", *last, *first)
             yield replace(found, rule=verdicts.is_it_positive)
 
 
@@ -172,8 +172,8 @@ def _pooled(findings: list[Finding]) -> Iterator[Finding]:
 
 
 _GROWTH = (
-    "The gain in MSE {}, less the gain on the data as it is. The claim holds if that is above "
-    "zero, and fails if it is below zero or within ±0.5 points."
+    "The gain in MSE {}, less the gain on the data as it is, both as log ratios. The claim holds "
+    "if that is above zero, and fails if it is below zero or within ±0.5 points."
 )
 _NOISE = _GROWTH.format("under the strongest label noise")
 _LESS_DATA = _GROWTH.format("on the smallest share of the data")

@@ -19,9 +19,10 @@ from benchmarks.studies.index import STUDIES
 
 _SURVIVES = "✓"
 _HOW_TO_READ = (
-    "A gain is an improvement on the test set, as a share of the baseline's score with the same "
-    "seed, and has a 95% t-interval. The summary judges MSE (weighted R² in finance); the tables "
-    "judge every metric. The margin is 0.5%.",
+    "A gain is the share by which the test error is lower than the baseline's with the same seed. "
+    "It is a mean of log ratios, shown in percent, and has their 95% t-interval. For τ and R² it "
+    "is the mean difference, as a share of the baseline's mean. The summary judges MSE (weighted "
+    "R² in finance); the tables judge every metric. The margin is 0.5%.",
     Markdown(
         "**helps**, **hurts**: the interval lies above or below zero; **slight** if it is also "
         "within the margin. **no effect**: it includes zero and is within the margin. "

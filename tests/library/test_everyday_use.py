@@ -149,12 +149,13 @@ def test_the_last_layer_is_not_rounded_under_autocast(gaussian):
     ("shift", "spread", "verdict"),
     [(-0.03, 0.01, "helps"), (0.03, 0.01, "hurts"), (0, 1e-3, "no effect"), (0, 0.1, "undecided")],
 )
-def test_the_paired_gain_is_a_t_interval_of_shares(shift, spread, verdict):
+def test_the_paired_gain_is_a_t_interval_of_log_ratios(shift, spread, verdict):
     baseline = np.array([1.0, 20, 0.5, 3, 7])
     change = shift + spread * np.array([1, -1, 0.5, -0.5, 0])
     found = paired_gain(list(baseline), torch.tensor(baseline * (1 + change)))
-    expected = (-shift, *ttest_1samp(-change, 0).confidence_interval())
-    assert found[:3] == pytest.approx(expected) and found.verdict == verdict
+    logs = np.log1p(change)
+    expected = -np.expm1([logs.mean(), *ttest_1samp(logs, 0).confidence_interval()[::-1]])
+    assert list(found[:3]) == pytest.approx(expected) and found.verdict == verdict
 
 
 def test_two_seeds_decide_nothing():

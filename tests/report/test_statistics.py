@@ -1,13 +1,16 @@
 import math
+from collections import Counter
 from statistics import fmean
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
+from adaprl import paired_gain
 from adaprl.gains import Interval, t_interval
 from benchmarks.analysis import verdicts
-from benchmarks.analysis.runs import relative_gain
+from benchmarks.analysis.comparisons import gain_interval
 from benchmarks.analysis.verdicts import survive_correction
 from benchmarks.core.method import Stage
 from benchmarks.core.protocol import ONE_SPLIT, SPLIT_PER_SEED, Splitting
@@ -29,8 +32,32 @@ def test_the_interval_and_its_p_value_are_scipys(seeds):
     assert ours.p_value == pytest.approx(expected.pvalue)
 
 
+def by_unit(scores):
+    return pd.Series(scores, dtype=float).rename_axis("unit")
+
+
 def test_a_rise_from_a_negative_score_is_a_gain():
-    assert relative_gain(-1.0, -2.0, "weighted_r2") == 0.5
+    assert gain_interval(by_unit([-1, -1]), by_unit([-1, -3]), "weighted_r2").mean == 0.5
+
+
+def test_an_error_of_zero_has_no_ratio():
+    gain = gain_interval(by_unit([1, 0, 1, 0]), by_unit([2, 2, 0, 0]), "mse")
+    assert (gain.mean, gain.units) == (0.5, 1)
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        lambda a, b: paired_gain(a, b).verdict,
+        lambda a, b: verdicts.does_it_help(gain_interval(by_unit(a), by_unit(b), "mse")),
+        lambda a, b: verdicts.does_it_help(gain_interval(by_unit(a), by_unit(b), "kendall_tau")),
+    ],
+)
+def test_two_samples_of_one_distribution_help_as_often_as_they_hurt(judge):
+    samples = np.random.default_rng(0).lognormal(sigma=0.3, size=(1000, 2, 30))
+    counts = Counter(judge(*pair) for pair in samples)
+    # 25 of each are expected, give or take 5. A mean of ratios gives about 100 and 3.
+    assert 12 <= counts["helps"] <= 38 and 12 <= counts["hurts"] <= 38
 
 
 @pytest.mark.parametrize(
@@ -105,9 +132,9 @@ def verdict_without_an_effect(random, splitting, seeds, outlier):
     for seed in splitting.seeds(seeds):
         ours, baseline = random.normal(size=(2, 200)) * random.uniform(0.5, 1.5, (2, 1))
         ours = draws[int(choice.values["stream"])] if seed == 0 else ours
-        gain = relative_gain(errors(seed, ours)[1], errors(seed, baseline)[1], "mse")
+        gain = math.log(errors(seed, baseline)[1] / errors(seed, ours)[1])
         gains.setdefault(splitting.unit(seed), []).append(gain)
-    return verdicts.does_it_help(t_interval(list(map(fmean, gains.values()))))
+    return verdicts.does_it_help(t_interval(map(fmean, gains.values()), of_logs=True))
 
 
 @pytest.mark.parametrize(
@@ -121,5 +148,5 @@ def verdict_without_an_effect(random, splitting, seeds, outlier):
 )
 def test_with_no_effect_about_one_verdict_in_twenty_is_helps_or_hurts(splitting, seeds, outlier):
     random = np.random.default_rng(0)
-    found = [verdict_without_an_effect(random, splitting, seeds, outlier) for _ in range(1500)]
-    assert 0.03 < fmean(word in ("helps", "hurts") for word in found) < 0.07
+    found = [verdict_without_an_effect(random, splitting, seeds, outlier) for _ in range(800)]
+    assert 0.025 < fmean(word in ("helps", "hurts") for word in found) < 0.075

@@ -64,23 +64,25 @@ def test_each_split_counts_alike_and_the_tuning_split_not_at_all():
         return {0: 0.001, 1: 80.0}.get(seed, 1.0)
 
     line = lines(stored({"l2": baseline, "l2+adaprl": ours}))["beats-l2", "kuairec-sample"]
-    assert (line["gain"], line["units"]) == (pytest.approx(20 / 20), 20)
+    assert (line["gain"], line["units"]) == (pytest.approx(100 * (1 - 0.8 ** (1 / 20))), 20)
 
 
 def test_seeds_are_averaged_within_an_origin():
     errors = {"l2": 1.0, "l2+adaprl": lambda seed: 0.9 if seed <= 12 else 1.08}
     line = lines(stored(errors, "complete-journey"))["beats-l2", "complete-journey"]
-    assert [line[key] for key in ("low", "high", "units")] == pytest.approx([1, 1, 12])
+    gain = 100 * (1 - (0.9 * 1.08) ** 0.5)
+    assert [line[key] for key in ("low", "high", "units")] == pytest.approx([gain, gain, 12])
 
 
 def test_the_data_set_is_the_unit_of_a_pooled_gain_and_a_void_one_stays_out():
     records = Records()
-    for name, error in {"kuairec-sample": 0.99, "utkface": 0.98, "davidson": 0.97}.items():
+    for name, error in {"kuairec-sample": 1 / 2, "utkface": 1 / 4, "davidson": 1 / 8}.items():
         stored({"l2": 1.0, "l2+adaprl": error}, name, records)
     stored({"l2": 3.0, "l2+adaprl": 1.0}, "complete-journey", records)
     line = lines(records)["beats-l2", "pooled other"]
-    # 1%, 2% and 3%: the mean give or take 4.303 / √3
-    assert [line[key] for key in ("gain", "high", "units")] == pytest.approx([2, 4.484, 3], 1e-3)
+    # The exponents are 1, 2 and 3: their mean, give or take 4.303 / √3.
+    expected = [100 * (1 - 0.5**2), 100 * (1 - 0.5**4.484), 3]
+    assert [line[key] for key in ("gain", "high", "units")] == pytest.approx(expected, 1e-3)
 
 
 def test_a_cell_says_that_it_is_slight_and_has_the_smallest_alpha():
