@@ -5,11 +5,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
 _MISSING = re.compile(r"(?i)|na|n/a|#n/a|#nv|-?nan|nat|<na>|null|\\N|#\S+[!?]")
 _FLAGS = {"yes": 1, "true": 1, "no": 0, "false": 0}
@@ -129,11 +130,11 @@ def _as_labels(column: pd.Series, categories: Sequence[str]) -> pd.Series:
             by_number[float(label)].append(label)
 
     def as_label(value: Any) -> str | None:
-        if isinstance(value, str) or is_bool_dtype(type(value)) or not np.isreal(value):
+        if isinstance(value, bool) or not isinstance(value, Real):
             text = " ".join(unicodedata.normalize("NFC", str(value)).split())
             return None if text not in known and _MISSING.fullmatch(text) else text
         labels = by_number.get(float(value), [])
-        if isinstance(value, int | np.integer):  # exact, where a float rounds a long code
+        if isinstance(value, Integral):  # exact, where a float rounds a long code
             labels = [x for x in labels if not x.isdigit() or int(x) == value]
         if len(labels) > 1:
             raise ValueError(
