@@ -88,7 +88,8 @@ def forecast(
         ),
     ] = None,
     absent: Annotated[
-        Absent | None, typer.Option(case_sensitive=False, help="What a step without a row means.")
+        Absent | None,
+        typer.Option(case_sensitive=False, help="What a step with no row or value means."),
     ] = None,
     last: Annotated[
         Last | None,

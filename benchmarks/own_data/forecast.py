@@ -146,10 +146,10 @@ def _forecast(model: Model, methods: Forecasters, level: float | None) -> tuple[
     values = model.refit().predict(methods.data.latest())
     learnt = dict(zip(problem.learnt, zip(values, widths, strict=True), strict=True))
     rough = [error_quantiles(pooled, each)[None] for each in levels]
-    entries = [
-        _entry(x, *(learnt.get(x) or (_simple_forecast(x, problem.horizon), rough)), problem)
-        for x in problem.series
-    ]
+    entries = []
+    for series in problem.series:
+        ahead, own = learnt.get(series) or (_simple_forecast(series, problem.horizon), rough)
+        entries.append(_entry(series, ahead, own, problem))
     forecast = {"series": entries} if problem.ids else entries[0]
     return {"uncertainty": within, "forecast": forecast}, bound_warnings(pooled, levels[-1])
 

@@ -109,6 +109,14 @@ def read_problem(
     notes = list(table.notes)
     if layout.absent is None:
         _check_gaps(series, columns, summed=layout.repeats == "sum")
+    if layout.absent != "unknown" and (counts := _counts_left_empty(series, columns, layout)):
+        if layout.absent is None:
+            raise UserError(
+                f"Column {counts[0]!r} is often empty, and never 0. If an empty cell means 0, use "
+                "--absent zero. If its value is not known, use --absent unknown."
+            )
+        series = [replace(each, values=np.nan_to_num(each.values)) for each in series]
+        notes.append("An empty cell counts as 0.")
     if layout.last == "drop":
         series = _without_last_step(series, notes)
     if layout.ids:
@@ -159,7 +167,8 @@ def _read(file: Path, layout: Layout) -> Table:
     wanted: dict[str, Kind] = dict.fromkeys(layout.ids, "text")
     read = partial(read_table, file, drop=layout.drop, options=layout.options)
     if layout.date:
-        wanted |= {layout.date[0]: "date"} | dict.fromkeys(layout.targets, "number")
+        wanted[layout.date[0]] = "date"
+        wanted |= dict.fromkeys(layout.targets, "number")
         table = read(wanted, others=not layout.targets, time_parts=layout.date)
     elif layout.targets or not layout.ids:
         raise UserError(
@@ -227,6 +236,19 @@ def _check_gaps(series: list[TimeSeries], columns: list[str], summed: bool) -> N
             )
 
 
+def _counts_left_empty(series: list[TimeSeries], columns: list[str], layout: Layout) -> list[str]:
+    """Return the columns of counts that may be empty wherever they are zero, as in pivot tables."""
+    values = np.concatenate([each.values for each in series])
+    if layout.absent == "zero":  # those steps were filled in, and say nothing of the file
+        values = values[values.any(axis=1)] if values.any() else values
+    empty = np.isnan(values)
+    are_counts = (empty | ((values % 1 == 0) & (values != 0))).all(axis=0)
+    is_scattered = (empty[1:] & ~empty[:-1]).sum(axis=0) >= _FEWEST_GAPS
+    return np.array(columns)[
+        are_counts & is_scattered & (empty.mean(axis=0) > MOST_MISSING)
+    ].tolist()
+
+
 def _latest(series: list[TimeSeries]) -> list[TimeSeries]:
     """Return the series that reach the file's last step."""
     end = max(each.times[-1] for each in series)
@@ -280,8 +302,8 @@ def _is_irregular(series: TimeSeries, layout: Layout) -> bool:
 def _is_sparse(series: TimeSeries, layout: Layout) -> np.ndarray:
     """Mark the channels that have too few values to be scored."""
     empty = [~part.any(axis=0) for part in np.split(series.observed, part_ends(series)[:2])]
-    steps = len(series) - series.gaps * bool(layout.absent)
-    return (series.observed.sum(axis=0) < (1 - MOST_MISSING) * steps) | np.any(empty, axis=0)
+    least = 0 if layout.absent == "unknown" else 1 - MOST_MISSING
+    return (series.observed.mean(axis=0) < least) | np.any(empty, axis=0)
 
 
 def _has_ended(observed: np.ndarray, season: int) -> bool:

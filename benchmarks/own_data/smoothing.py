@@ -65,7 +65,7 @@ def fit(method: str, values: np.ndarray, known: int, season: int) -> States:
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         states = {"ets": _ets, "theta": _theta}[method](values / unit, known, season)
     # Where the states are not finite, and only there, the last value stands in.
-    failed = ~np.isfinite([states.level, states.trend, states.seasonal]).all(axis=0)
+    failed = ~np.isfinite(states.level + states.trend + states.seasonal)
     if failed[:known].any():
         return repeated
     return states._replace(

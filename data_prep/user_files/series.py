@@ -257,6 +257,7 @@ def _irregularities(series: list[TimeSeries], row_times: list[np.ndarray]) -> li
     if strays:
         notes.append(
             f"Irregular steps: {len(strays):,} times are off the usual step ({step}). The first is "
-            f"{pd.Timestamp(strays[0][0])}{strays[0][1]}. Each step takes its nearest row."
+            f"{pd.Timestamp(strays[0][0])}{strays[0][1]}. Each step takes its nearest row; to "
+            "merge the rows within each instead, use --step with --repeats."
         )
     return notes

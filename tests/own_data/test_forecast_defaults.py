@@ -59,6 +59,19 @@ def test_counts_with_no_row_for_zero_need_absent(share, write):
         assert gapped.values[gapped.observed].tolist() == sales[sales > 0].tolist()
 
 
+def test_counts_left_empty_for_zero_need_absent_too(write):
+    values = np.hstack([demand(90, 1, share=0.5), demand(90, 1, share=0.9) + 0.0])
+    values[[0, -1]] = 1
+    frame = pd.DataFrame(values, columns=["a", "b"]).replace(0, np.nan)
+    dated = frame.assign(t=pd.date_range("2020", periods=90))
+    with pytest.raises(UserError, match=r"'a' is often empty.*--absent zero.*--absent unknown"):
+        read_problem(write(dated), Layout(["t"]), 5)
+    file = write(dated[values.any(axis=1)])  # a pivot table has no row for a day without sales
+    for absent, expected in (("zero", values), ("unknown", frame)):
+        (series,) = read_problem(file, Layout(["t"], absent=absent), 5).learnt
+        np.testing.assert_array_equal(series.values, expected)
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -55,6 +55,12 @@ def test_short_flat_and_negative_series_get_finite_forecasts(method, values):
     assert np.abs(states.forecast(np.array([4, 6]), 3)).max() < 10
 
 
+def test_a_few_sales_close_together_are_no_trend():
+    values = np.zeros(120)
+    values[[9, 40, 71, 104, 110, 113, 117, 118]] = 4
+    assert not smoothing.fit("ets", values, 120, 7).trend.any()
+
+
 def test_bounds_follow_each_steps_errors_and_grow_past_the_last():
     sizes = np.abs(np.random.default_rng(0).normal(size=(20_000, 4))) * [1, 2, np.nan, np.nan]
     expected = 1.645 * np.array([1, 2, 2 * 1.5**0.5, 2 * 2**0.5])
