@@ -77,12 +77,17 @@ class Method:
     def from_plugin(self) -> bool:
         return any(term.file for term in self.terms)
 
-    def stages(self, protocol: TrainingProtocol) -> list[Stage]:
-        """Return the tuning stages: the schedule on L2, then each term on top of those before."""
+    def stages(self, protocol: TrainingProtocol, own_schedule: bool = False) -> list[Stage]:
+        """Return the tuning stages: the schedule on L2, then each term on top of those before.
+
+        With `own_schedule`, the schedule is instead tuned jointly with the last term's grid.
+        """
         own = [
             Stage("+".join(self.names[:count]), term.grid(protocol), protocol.widens & term.widens)
             for count, term in enumerate(self.terms, start=1)
         ]
+        if own_schedule:
+            return [*own[:-1], own[-1]._replace(grid=own[-1].grid | protocol.schedules)]
         if protocol.streams and all(len(x) == 1 for stage in own for x in stage.grid.values()):
             own.append(Stage(self.name, {"stream": protocol.streams}))
         return [Stage("l2", protocol.schedules, protocol.widens), *own]

@@ -27,6 +27,7 @@ class Cell:
     fixed: Values = field(default_factory=dict)  # loss settings that are not tuned
     change: Values = field(default_factory=dict)  # applied after tuning, such as label noise
     seeds: int | None = None  # if not the protocol's
+    own_schedule: bool = False  # tune the schedule on this method, where others take L2's
 
     def __hash__(self) -> int:
         return hash((self.dataset, self.method, *self.variant.values(), *self.change.values()))
@@ -51,7 +52,8 @@ def plan(cell: Cell, options: StudyOptions, scores: Scores) -> Plan:
         tried.append(trial(so_far, FIRST_SEED, values))
         return scores(tried[-1])
 
-    choice = tune([_resolve(stage, cell, options) for stage in method.stages(protocol)], error)
+    stages = method.stages(protocol, cell.own_schedule)
+    choice = tune([_resolve(stage, cell, options) for stage in stages], error)
     run = _spec_builder(cell.dataset, {**cell.variant, **cell.change}, options)
     seeds = cell.dataset.splitting.seeds(0 if choice.failed else seed_count(cell, options))
     runs = [run(method.name, seed, choice.values) for seed in seeds]

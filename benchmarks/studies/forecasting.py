@@ -1,4 +1,4 @@
-"""Tables 6 to 9 and 14, and Figures 4, 8 and 9."""
+"""The forecasting studies: Tables 6 to 9 and 14, Figures 4, 8 and 9, and `forecast-losses`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,10 +8,14 @@ from benchmarks.core.dataset import Backbone
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, build_spec
-from benchmarks.studies.study import ADAPRL, L2, Block, Row, method_block, seeded_for, size_of
-from benchmarks.timeseries.networks import ITRANSFORMER, MINUSFORMER
+from benchmarks.studies.study import ADAPRL, L2, PRL, Block, Row, method_block, seeded_for, size_of
+from benchmarks.timeseries.networks import DLINEAR, ITRANSFORMER, MINUSFORMER
 from benchmarks.timeseries.runner import Series
 from benchmarks.timeseries.sparsity import TIMINGS
+
+_ALL_LOSSES = (L2, "l1", "l2+l1", PRL, ADAPRL, "fredf", "time-o1", "ps", "dbloss")
+_ON_ITRANSFORMER = (L2, "l1", PRL, ADAPRL, "fredf", "time-o1")
+_LOSS_SEEDS = 3
 
 
 def horizons(series: Series, options: StudyOptions) -> tuple[int, ...]:
@@ -82,6 +86,39 @@ def horizon_table(backbone: Backbone, number: int, options: StudyOptions) -> lis
         ]
         blocks.append(mean_block(options, name, members, backbone, methods, gains, number))
     return blocks
+
+
+def loss_blocks(options: StudyOptions) -> list[Block]:
+    """Build `forecast-losses`: every loss against L2 and L1, by series and in each group's mean."""
+    asked, blocks = options.catalog.backbone(options.backbone), []
+    compared = [(DLINEAR, _ALL_LOSSES), (ITRANSFORMER, _ON_ITRANSFORMER)]
+    if asked and Series.takes_backbone(asked):
+        compared = [(asked, _ALL_LOSSES)]
+    every, some = options.catalog.appearing_in("forecast-losses"), size_of(options).loss_series
+    chosen = [series for series in every if not some or series.name in some]
+    for backbone, losses in compared:
+        for name, members in groupby(chosen, lambda series: series.group or series.label):
+            blocks += _loss_blocks(name, list(members), backbone, losses, options)
+    return blocks
+
+
+def _loss_blocks(
+    name: str, group: list[Series], backbone: Backbone, losses: Sequence[str], options: StudyOptions
+) -> list[Block]:
+    methods = list(dict.fromkeys([*losses, *options.methods]))
+    gains = [(x, baseline) for baseline in (L2, "l1") for x in methods if x not in (L2, baseline)]
+    seeds, blocks, every = None if options.is_check else _LOSS_SEEDS, [], []
+    for series in group:
+        cells = [cell(series, backbone, horizon) for horizon in horizons(series, options)]
+        cells = [replace(each, seeds=seeds, own_schedule=True) for each in cells]
+        levels: dict = {each.variant["horizon"]: [each] for each in cells}
+        title = f"{series.label}, {backbone.title}"
+        blocks.append(
+            method_block(options, levels, methods, gains, title=title, level_name="Horizon")
+        )
+        every += cells
+    title = f"{name}, {backbone.title}, mean of {len(every)} cells"
+    return [method_block(options, {None: every}, methods, gains, title=title), *blocks]
 
 
 def sparsity_blocks(options: StudyOptions) -> list[Block]:

@@ -13,6 +13,7 @@ from benchmarks.studies import controls, forecasting, leaderboard, sweeps, table
 from benchmarks.studies.forecasting import horizon_table
 from benchmarks.studies.study import Block, Study
 from benchmarks.studies.tables import on_bases
+from benchmarks.timeseries.datasets import WEATHER
 from benchmarks.timeseries.networks import ITRANSFORMER, MINUSFORMER
 
 _BASES = ("l1", "huber", "l2")
@@ -55,6 +56,13 @@ STUDIES = {
         _with_constant("controls", "What the paper did not check", controls.blocks),
         Study("leaderboard", "Which regression loss?", leaderboard.blocks, leaderboard.tasks),
         Study("mechanism", "Why the pairs help", leaderboard.mechanism),
+        Study(
+            "forecast-losses",
+            "Does any forecasting loss beat plain L1?",
+            forecasting.loss_blocks,
+            on_request=True,
+            optional_data=(WEATHER.name,),
+        ),
         Study("pdl", "Pairwise Difference Learning", tasks=tasks.pdl),
         Study("demo", "L2, PRL and AdaPRL at a fixed α", tables.demo),
     )
@@ -98,7 +106,8 @@ def gather_needs(studies: Sequence[str], options: StudyOptions, only: Sequence[s
     for name in wanted:
         if name not in needs:
             raise UserError(f"{name} is not in {', '.join(studies)}. Choose {', '.join(needs)}.")
-    chosen = [each for name, each in needs.items() if name in wanted or not wanted]
+    optional = {name for study in studies for name in STUDIES[study].optional_data}
+    chosen = [each for name, each in needs.items() if name in (wanted or needs.keys() - optional)]
     cells = {cell for each in chosen for cell in each.cells}
     plans = [plan(cell, options, lambda _: None) for cell in cells]
     refuse_unused(options, [spec for each in plans for spec in each.needed + each.later])
@@ -115,6 +124,6 @@ def refuse_unused(options: StudyOptions, specs: Sequence[RunSpec]) -> None:
             raise UserError(f"The method {method} applies to none of these runs.")
     if options.backbone and all(s.settings.get("backbone") != options.backbone for s in specs):
         raise UserError(
-            f"The backbone {options.backbone} applies to none of these runs. The controls take "
-            "one, on series and on a plugin's tables."
+            f"The backbone {options.backbone} applies to none of these runs. forecast-losses "
+            "takes one for series, and so do the controls, also for a plugin's tables."
         )

@@ -13,7 +13,7 @@ from benchmarks.pdl import CPU_LEARNERS, CPU_MAX_PAIRS, LEARNERS, datasets
 L2, PRL, ADAPRL, PLACEBO = "l2", "l2+prl", "l2+adaprl", "placebo"
 ONE_NETWORK = "l2+adaprl-head"
 RIVALS = ("l2+ranksim", "l2+ordinal-entropy")
-_NOT_IN_THE_PAPER = {"leaderboard", "mechanism"}
+_NOT_IN_THE_PAPER = {"leaderboard", "mechanism", "forecast-losses"}
 _TENTHS = tuple(tenths / 10 for tenths in range(10))
 
 
@@ -62,6 +62,7 @@ class Study:
     tasks: Callable[[StudyOptions], list[RunSpec]] = lambda _: []  # runs that train no network
     counts_data: bool = False  # it needs a description of every trained data set
     on_request: bool = False  # it has a page only where it was asked for, not from shared runs
+    optional_data: tuple[str, ...] = ()  # data sets that run only if `--only` names them
 
     def cells(self, options: StudyOptions) -> list[Cell]:
         return [cell for block in self.blocks(options) for row in block.rows for cell in row.cells]
@@ -130,6 +131,7 @@ class StudySize:
     timed_rows: int = 32 * 96
     noise_sparsities: tuple[float, ...] = (0.1, 0.5, 0.9)
     noise_batches: int = 16
+    loss_series: tuple[str, ...] = ()  # in `forecast-losses`, if not all of them
     leaderboard_data: tuple[str, ...] = ()  # if not all of them
     repeats: int = 3
     timed_data: tuple[str, str] = ("california-housing", "etth2")  # a table and a series
@@ -157,6 +159,7 @@ _SIZES = {
         timed_rows=256,
         noise_sparsities=(0.5,),
         noise_batches=3,
+        loss_series=("etth2", "weather-jena"),
         leaderboard_data=("california-housing", "etth2", "m4-hourly"),
         repeats=1,
         turns=1,

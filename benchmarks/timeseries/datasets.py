@@ -47,7 +47,7 @@ _SMOKE = ProfileOverrides({"rows": 1000, "layers": 1, "width": 16, "feed_forward
 _ETT_HOURS = (8640, 11520, 14400)
 _FEWEST_STEPS = 400  # shorter series have too few windows to be split by shares of their length
 _FIVE_SEEDS = {"table1": 5, "table6": 5, "table7": 5}
-_ETT_STUDIES = ("table1", "table6", "table7", "table14", "figure3", "controls")
+_ETT_STUDIES = ("table1", "table6", "table7", "table14", "figure3", "controls", "forecast-losses")
 
 
 def _profiles(seeds: int, **seeds_in: int) -> dict[str, ProfileOverrides]:
@@ -227,4 +227,5 @@ WEATHER = Series(
     full=_FULL,
     profiles=_profiles(3),
     training_size=(36_500, 21),
+    appears_in=("forecast-losses",),
 )

@@ -1,4 +1,5 @@
 import math
+from itertools import product
 
 import pytest
 
@@ -8,7 +9,7 @@ from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, plan
 from benchmarks.studies import controls
-from benchmarks.studies.index import STUDIES
+from benchmarks.studies.index import STUDIES, gather_needs
 
 CPU = StudyOptions("cpu")
 ADAPRL = Cell(BUILT_IN.dataset("kuairec"), "l2+adaprl")
@@ -153,3 +154,44 @@ def test_a_backbone_without_a_published_rate_has_it_tuned_on_l2(backbone):
     done = plan(cell, options, lambda spec: abs(spec.settings["learning_rate"] - 3e-3))
     assert [spec.method for spec in done.trials] == ["l2"] * 5 + ["l2+adaprl"] * 3
     assert {spec.settings["learning_rate"] for spec in done.runs} == {3e-3}
+
+
+def forecast_loss_plans(backbone, horizon, scores):
+    cells = STUDIES["forecast-losses"].cells(CPU)
+    variant = {"backbone": backbone, "horizon": horizon}
+    return {
+        x.method: plan(x, CPU, scores)
+        for x in cells
+        if (x.dataset.name, x.variant) == ("etth1", variant)
+    }
+
+
+def test_each_forecasting_loss_gets_its_own_rate_on_dlinear_at_horizon_96():
+    def scores(spec):
+        return abs(spec.settings["learning_rate"] - (1e-2 if spec.method == "l2" else 3e-4))
+
+    plans = forecast_loss_plans("dlinear", 720, scores)
+    assert [len(each.trials) for each in plans.values()] == [5, 5, *[15] * 7]
+    for method, each in plans.items():
+        assert {(x.method, x.settings["horizon"]) for x in each.trials} == {(method, 96)}
+        chosen = [(x.settings["horizon"], x.settings["learning_rate"]) for x in each.runs]
+        assert chosen == [(720, 1e-2 if method == "l2" else 3e-4)] * 3
+
+
+def test_the_forecasting_losses_reuse_table_6s_runs():
+    table6 = {
+        x.key for cell in STUDIES["table6"].cells(CPU) for x in plan(cell, CPU, lambda _: 1).needed
+    }
+    plans = forecast_loss_plans("itransformer", 336, lambda _: 1)
+    reused = [method for method, each in plans.items() if {x.key for x in each.needed} <= table6]
+    assert reused == ["l2", "l2+adaprl"]
+
+
+def test_weather_and_other_backbones_run_only_when_asked_for():
+    def needed(only=(), backbone=None):
+        needs = gather_needs(["forecast-losses"], StudyOptions("cpu", backbone=backbone), only)
+        return {(x.dataset.name, x.variant["backbone"]) for each in needs for x in each.cells}
+
+    ett = ["etth1", "etth2", "ettm1", "ettm2"]
+    assert needed() == set(product(ett, ["dlinear", "itransformer"]))
+    assert needed(["weather-jena"], "patchtst") == {("weather-jena", "patchtst")}
