@@ -38,10 +38,8 @@ def _pairwise(step: Step, settings: Values, variance: Tensor | None) -> Tensor:
     alpha, sparsity, target = settings["alpha"], settings["sparsity"], step.target
     if not isinstance(alpha, Tensor) and alpha == 0:
         return step.prediction.new_zeros(step.prediction.shape[: -target.dim()])
-    given, form = (
-        (step.prediction, target, variance),
-        {x: settings[x] for x in ("kind", "threshold")},
-    )
+    given = step.prediction, target, variance
+    form = {key: settings[key] for key in ("kind", "threshold")}
     if not _is_stacked(step):
         return alpha * pairwise_loss(*given, **form, sparsity=sparsity, generator=step.generator)
     groups = None
@@ -87,7 +85,7 @@ def _inverse_variance(step: Step, _: Values) -> Tensor:
 
 
 def _l1_grid(protocol: TrainingProtocol) -> Grid:
-    return {"l1_weight": _same_budget(protocol, protocol.alphas[0], protocol.alphas[-1])}
+    return _ranging("l1_weight", protocol.alphas[0], protocol.alphas[-1])(protocol)
 
 
 def _ranksim(step: Step, settings: Values) -> Tensor:
@@ -118,6 +116,14 @@ def _gar(step: Step, settings: Values) -> Tensor:
     return rivals.gar_loss(*given, alpha=alpha, weight=step.weight, stacked=_is_stacked(step))
 
 
+def _fredf(step: Step, settings: Values) -> Tensor:
+    return rivals.fredf_loss(step.prediction, step.target, share=settings["fredf_share"])
+
+
+def _dbloss(step: Step, settings: Values) -> Tensor:
+    return rivals.db_loss(step.prediction, step.target, beta=settings["dbloss_beta"])
+
+
 def _ps(step: Step, settings: Values) -> Tensor:
     assert step.last_weight is not None
     strength = settings["ps_weight"]
@@ -143,10 +149,12 @@ def _trials(protocol: TrainingProtocol) -> int:
     return len(protocol.alphas) * len(protocol.kinds) * len(protocol.thresholds)
 
 
-def _same_budget(
-    protocol: TrainingProtocol, low: float, high: float, spacing: Callable = np.geomspace
-) -> tuple[float, ...]:
-    return _spaced(spacing, low, high, _trials(protocol))
+def _ranging(
+    key: str, low: float, high: float, spacing: Callable = np.geomspace, **fixed: Any
+) -> Callable[[TrainingProtocol], Grid]:
+    """Return the grid of a setting that takes as many values as AdaPRL has trials."""
+    others = {name: (value,) for name, value in fixed.items()}
+    return lambda protocol: {key: _spaced(spacing, low, high, _trials(protocol)), **others}
 
 
 @cache
@@ -159,6 +167,7 @@ def _pairwise_term(title: str, loss: Callable[[Step, Values], Tensor], **needs: 
     return Term(title, loss, _pairwise_grid, widens=True, stacking=stacking, **needs)
 
 
+_on_forecasts = partial(Term, forecasts_only=True)
 LEADING_TERMS = {
     "l2": Term("L2", partial(_pointwise, "l2"), stacking=Stacking()),
     "l1": Term("L1", partial(_pointwise, "l1"), stacking=Stacking()),
@@ -171,7 +180,7 @@ LEADING_TERMS = {
     "huber-tuned": Term(
         "Huber, δ tuned",
         partial(_pointwise, "huber"),
-        lambda protocol: {"huber_delta": _same_budget(protocol, 0.25, 4)},
+        _ranging("huber_delta", 0.25, 4),
         widens=True,
         stacking=Stacking("huber_delta"),
     ),
@@ -181,53 +190,24 @@ LEADING_TERMS = {
         module=lambda *_: rivals.BarronLoss(),
     ),
     "gar": Term(
-        "GAR",
-        _gar,
-        lambda protocol: {"gar_alpha": _same_budget(protocol, 0.1, 10)},
-        widens=True,
-        stacking=Stacking("gar_alpha"),
+        "GAR", _gar, _ranging("gar_alpha", 0.1, 10), widens=True, stacking=Stacking("gar_alpha")
     ),
     "beta-nll": Term(
         "β-NLL",
         _beta_nll,
-        lambda protocol: {"beta": _same_budget(protocol, 0, 1, np.linspace)},
+        _ranging("beta", 0, 1, np.linspace),
         gaussian=True,
         stacking=Stacking("beta"),
     ),
-    "fredf": Term(
-        "FreDF",
-        lambda step, settings: rivals.fredf_loss(
-            step.prediction, step.target, share=settings["fredf_share"]
-        ),
-        lambda protocol: {"fredf_share": _same_budget(protocol, 0.5, 0.9, np.linspace)},
-        forecasts_only=True,
-    ),
-    "time-o1": Term(
+    "fredf": _on_forecasts("FreDF", _fredf, _ranging("fredf_share", 0.5, 0.9, np.linspace)),
+    "time-o1": _on_forecasts(
         "Time-o1",
         lambda step, _: step.modules["time-o1"](step.prediction, step.target),
-        lambda protocol: {
-            "time_o1_share": _same_budget(protocol, 0.5, 1, np.linspace),
-            "time_o1_kept": (1.0,),
-        },
-        forecasts_only=True,
+        _ranging("time_o1_share", 0.5, 1, np.linspace, time_o1_kept=1.0),
         module=_fit_time_o1,
     ),
-    "ps": Term(
-        "PS",
-        _ps,
-        lambda protocol: {"ps_weight": _same_budget(protocol, 1, 10)},
-        widens=True,
-        last_weight=True,
-        forecasts_only=True,
-    ),
-    "dbloss": Term(
-        "DBLoss",
-        lambda step, settings: rivals.db_loss(
-            step.prediction, step.target, beta=settings["dbloss_beta"]
-        ),
-        lambda protocol: {"dbloss_beta": _same_budget(protocol, 0.1, 0.9, np.linspace)},
-        forecasts_only=True,
-    ),
+    "ps": _on_forecasts("PS", _ps, _ranging("ps_weight", 1, 10), widens=True, last_weight=True),
+    "dbloss": _on_forecasts("DBLoss", _dbloss, _ranging("dbloss_beta", 0.1, 0.9, np.linspace)),
     "hl-gauss": Term(
         "HL-Gauss",
         lambda step, _: step.modules["hl-gauss"](

@@ -135,6 +135,7 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
     profiles: Mapping[str, ProfileOverrides] = field(default_factory=dict)
     split_at_random: bool = True
     splitting: Splitting = ONE_SPLIT
+    group: str | None = None  # tables average over the data sets of one group, such as "ETT"
 
     forecasts: ClassVar[bool] = False
     # Whether RankSim and Ordinal Entropy apply; the paper leaves them out of time series.

@@ -1,21 +1,30 @@
 """The forecasting studies: Tables 6 to 9 and 14, Figures 4, 8 and 9, and `forecast-losses`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
 
 from benchmarks.core.dataset import Backbone
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, build_spec
-from benchmarks.studies.study import ADAPRL, L2, PRL, Block, Row, method_block, seeded_for, size_of
+from benchmarks.studies.study import (
+    ADAPRL,
+    L2,
+    PRL,
+    Block,
+    Gains,
+    Row,
+    method_block,
+    seeded_for,
+    size_of,
+)
 from benchmarks.timeseries.networks import DLINEAR, ITRANSFORMER, MINUSFORMER
 from benchmarks.timeseries.runner import Series
 from benchmarks.timeseries.sparsity import TIMINGS
 
 _ALL_LOSSES = (L2, "l1", "l2+l1", PRL, ADAPRL, "fredf", "time-o1", "ps", "dbloss")
-_ON_ITRANSFORMER = (L2, "l1", PRL, ADAPRL, "fredf", "time-o1")
-_LOSS_SEEDS = 3
+_ON_ITRANSFORMER: tuple[str, ...] = (L2, "l1", PRL, ADAPRL, "fredf", "time-o1")
 
 
 def horizons(series: Series, options: StudyOptions) -> tuple[int, ...]:
@@ -27,9 +36,7 @@ def cell(series: Series, backbone: Backbone, horizon: int) -> Cell:
 
 
 def backbones(options: StudyOptions) -> list[Backbone]:
-    return [
-        each for each in options.catalog.backbones.values() if each.for_series and each.in_figures
-    ]
+    return [x for x in options.catalog.backbones.values() if x.for_series and x.in_figures]
 
 
 def swept(
@@ -45,80 +52,58 @@ def swept(
 
 
 def mean_block(
-    options: StudyOptions,
-    name: str,
-    members: Sequence[Series],
-    backbone: Backbone,
-    methods: Sequence[str],
-    gains: Sequence[tuple[str, str]],
-    number: int,
+    name: str, cells: Sequence[Cell], methods: Sequence[str], gains: Gains, options: StudyOptions
 ) -> Block:
+    backbone = options.catalog.backbones[cells[0].variant["backbone"]]
+    title = f"{name}, {backbone.title}, mean of {len(cells)} cells"
+    return method_block(options, {None: cells}, methods, gains, title=title)
+
+
+def at_horizons(
+    members: Iterable[Series], backbone: Backbone, study: str, options: StudyOptions
+) -> list[Cell]:
+    """Return a cell for each series and horizon, with the study's number of seeds."""
     cells = [cell(each, backbone, h) for each in members for h in horizons(each, options)]
-    return method_block(
-        options,
-        {None: [seeded_for(f"table{number}", each, options) for each in cells]},
-        methods,
-        gains,
-        title=f"{name}, {backbone.title}, mean of {len(cells)} cells",
-        paper_table=number,
-    )
+    return [seeded_for(study, each, options) for each in cells]
+
+
+def _horizon_blocks(
+    cells: list[Cell], methods: Sequence[str], gains: Gains, options: StudyOptions
+) -> list[Block]:
+    """Build a block per series, with a level per horizon, and one for the mean of each group."""
+    backbone, blocks = options.catalog.backbones[cells[0].variant["backbone"]], []
+    for name, grouped in groupby(cells, lambda each: each.dataset.group or each.dataset.label):
+        group = list(grouped)
+        for series, own in groupby(group, lambda each: each.dataset):
+            levels: dict = {each.variant["horizon"]: [each] for each in own}
+            title = f"{series.label}, {backbone.title}"
+            block = method_block(options, levels, methods, gains, title=title)
+            blocks.append(replace(block, level_name="Horizon"))
+        blocks.append(mean_block(name, group, methods, gains, options))
+    return blocks
 
 
 def horizon_table(backbone: Backbone, number: int, options: StudyOptions) -> list[Block]:
-    """Build a block per series, and one for the mean of each group."""
-    study, methods, gains, blocks = f"table{number}", (L2, ADAPRL), [(ADAPRL, L2)], []
-    for name, group in groupby(options.catalog.appearing_in(study), lambda x: x.group or x.label):
-        members = list(group)
-        blocks += [
-            method_block(
-                options,
-                {
-                    horizon: [seeded_for(study, cell(series, backbone, horizon), options)]
-                    for horizon in horizons(series, options)
-                },
-                methods,
-                gains,
-                title=f"{series.label}, {backbone.title}",
-                level_name="Horizon",
-                paper_table=number,
-            )
-            for series in members
-        ]
-        blocks.append(mean_block(options, name, members, backbone, methods, gains, number))
-    return blocks
+    study = f"table{number}"
+    cells = at_horizons(options.catalog.appearing_in(study), backbone, study, options)
+    blocks = _horizon_blocks(cells, (L2, ADAPRL), [(ADAPRL, L2)], options)
+    return [replace(block, paper_table=number) for block in blocks]
 
 
 def loss_blocks(options: StudyOptions) -> list[Block]:
-    """Build `forecast-losses`: every loss against L2 and L1, by series and in each group's mean."""
-    asked, blocks = options.catalog.backbone(options.backbone), []
+    """Build `forecast-losses`, which compares every loss with L2 and with L1."""
+    asked, study, blocks = options.catalog.backbone(options.backbone), "forecast-losses", []
     compared = [(DLINEAR, _ALL_LOSSES), (ITRANSFORMER, _ON_ITRANSFORMER)]
-    if asked and Series.takes_backbone(asked):
-        compared = [(asked, _ALL_LOSSES)]
-    every, some = options.catalog.appearing_in("forecast-losses"), size_of(options).loss_series
-    chosen = [series for series in every if not some or series.name in some]
-    for backbone, losses in compared:
-        for name, members in groupby(chosen, lambda series: series.group or series.label):
-            blocks += _loss_blocks(name, list(members), backbone, losses, options)
+    some = size_of(options).loss_series
+    chosen = [x for x in options.catalog.appearing_in(study) if not some or x.name in some]
+    for backbone, losses in [(asked, _ALL_LOSSES)] if asked and asked.for_series else compared:
+        methods = list(dict.fromkeys([*losses, *options.methods]))
+        gains = [(x, other) for other in (L2, "l1") for x in methods if x not in (L2, other)]
+        cells = [
+            replace(x, own_schedule=True) for x in at_horizons(chosen, backbone, study, options)
+        ]
+        blocks += _horizon_blocks(cells, methods, gains, options)
     return blocks
-
-
-def _loss_blocks(
-    name: str, group: list[Series], backbone: Backbone, losses: Sequence[str], options: StudyOptions
-) -> list[Block]:
-    methods = list(dict.fromkeys([*losses, *options.methods]))
-    gains = [(x, baseline) for baseline in (L2, "l1") for x in methods if x not in (L2, baseline)]
-    seeds, blocks, every = None if options.is_check else _LOSS_SEEDS, [], []
-    for series in group:
-        cells = [cell(series, backbone, horizon) for horizon in horizons(series, options)]
-        cells = [replace(each, seeds=seeds, own_schedule=True) for each in cells]
-        levels: dict = {each.variant["horizon"]: [each] for each in cells}
-        title = f"{series.label}, {backbone.title}"
-        blocks.append(
-            method_block(options, levels, methods, gains, title=title, level_name="Horizon")
-        )
-        every += cells
-    title = f"{name}, {backbone.title}, mean of {len(every)} cells"
-    return [method_block(options, {None: every}, methods, gains, title=title), *blocks]
 
 
 def sparsity_blocks(options: StudyOptions) -> list[Block]:
@@ -157,27 +142,19 @@ def sparsity_timings(options: StudyOptions) -> list[RunSpec]:
     """Return timings of one ETT batch at horizon 96, where the pair-by-pair form fits in memory."""
     shape = {"rows": size_of(options).timed_rows, "targets": 7}
     return [
-        RunSpec(
-            TIMINGS.name, TIMINGS.version, "timing", form, settings={**shape, "sparsity": level}
-        )
+        RunSpec(TIMINGS.name, TIMINGS.version, "timing", form, 0, {**shape, "sparsity": level})
         for form in ("kernel", "pair-by-pair")
         for level in size_of(options).timed_sparsities
     ]
 
 
 def example_blocks(options: StudyOptions) -> list[Block]:
-    horizon = size_of(options).example_horizon
-    return [
-        method_block(
-            options,
-            {None: [cell(series, backbone, horizon)]},
-            (L2, ADAPRL),
-            [],
-            title=f"{series.label}, {backbone.title}, horizon {horizon}",
-        )
-        for series in options.catalog.appearing_in("figure8")
-        for backbone in backbones(options)
-    ]
+    horizon, blocks = size_of(options).example_horizon, []
+    for series, backbone in product(options.catalog.appearing_in("figure8"), backbones(options)):
+        levels: dict = {None: [cell(series, backbone, horizon)]}
+        title = f"{series.label}, {backbone.title}, horizon {horizon}"
+        blocks.append(method_block(options, levels, (L2, ADAPRL), [], title=title))
+    return blocks
 
 
 def band_blocks(options: StudyOptions) -> list[Block]:

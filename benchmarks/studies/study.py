@@ -17,6 +17,9 @@ _NOT_IN_THE_PAPER = {"leaderboard", "mechanism", "forecast-losses"}
 _TENTHS = tuple(tenths / 10 for tenths in range(10))
 
 
+Gains = Sequence[tuple[str, str]]  # each is a method, and the baseline that it is compared with
+
+
 @dataclass(frozen=True)
 class Row:
     """One line of a table. Its score for a seed is the mean over its cells."""
@@ -76,7 +79,7 @@ def method_block(
     options: StudyOptions,
     levels: Mapping[float | None, Sequence[Cell]],
     methods: Sequence[str],
-    gains: Sequence[tuple[str, str]],
+    gains: Gains,
     *,
     title: str | None = None,
     level_name: str = "",

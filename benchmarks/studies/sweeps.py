@@ -56,19 +56,12 @@ def corruption(options: StudyOptions) -> list[Block]:
     def at_level(row: Row) -> Row:
         return replace(row, source=("corrupted", f"{row.level:g}")) if row.level else row
 
-    return [
-        replace(
-            block,
-            rows=[at_level(row) for row in block.rows],
-            gains=[(at_level(ours), at_level(baseline)) for ours, baseline in block.gains],
-        )
-        for block in _sweep(
-            "figure6",
-            {level: {"scores_corrupted": True} for level in (0.0, *CORRUPTION_LEVELS)},
-            "Share of test rows",
-            options,
-        )
-    ]
+    changes = {level: {"scores_corrupted": True} for level in (0.0, *CORRUPTION_LEVELS)}
+    blocks = _sweep("figure6", changes, "Share of test rows", options)
+    for block in blocks:
+        block.rows[:] = map(at_level, block.rows)
+        block.gains[:] = [(at_level(ours), at_level(baseline)) for ours, baseline in block.gains]
+    return blocks
 
 
 def _sweep(

@@ -1,20 +1,19 @@
 """The tables that compare methods on a data set: 1, 4, 5, 10 to 13 and 15, and the demo."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell
 from benchmarks.studies import forecasting
-from benchmarks.studies.study import ADAPRL, L2, PRL, RIVALS, Block, method_block
+from benchmarks.studies.study import ADAPRL, L2, PRL, RIVALS, Block, Gains, method_block
 from benchmarks.timeseries.networks import MINUSFORMER
 from benchmarks.timeseries.runner import Series
 
 DEMO_SETTING = {"alpha": 0.05, "kind": "mae"}
 DEMO_SETTING |= {"learning_rate": 1e-2, "decay": "constant", "weight_decay": 1e-5}
 DEMO_SEEDS = 4
-
-Gains = Sequence[tuple[str, str]]
 
 
 def _blocks(
@@ -39,7 +38,9 @@ def _series_means(
     """Build a block for the group's mean. Only the series with the most seeds get verdicts."""
 
     def block(name: str, members: list[Series], judged: Gains) -> Block:
-        return forecasting.mean_block(options, name, members, MINUSFORMER, methods, judged, number)
+        cells = forecasting.at_horizons(members, MINUSFORMER, f"table{number}", options)
+        mean = forecasting.mean_block(name, cells, methods, judged, options)
+        return replace(mean, paper_table=number)
 
     seeds = {each: each.protocol(options.profile).seeds for each in group}
     seeded = [each for each in group if seeds[each] == max(seeds.values())]

@@ -52,6 +52,7 @@ _ETT_STUDIES = ("table1", "table6", "table7", "table14", "figure3", "controls", 
 
 def _profiles(seeds: int, **seeds_in: int) -> dict[str, ProfileOverrides]:
     note = "α is tuned at horizon 96, and reused for the longer ones"
+    seeds_in["forecast-losses"] = 3
     cpu = ProfileOverrides(
         {}, (1.0, 4.0, 16.0), seeds, seeds_in, tune_at={"horizon": 96}, notes=(note,)
     )

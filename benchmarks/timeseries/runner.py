@@ -83,7 +83,6 @@ class Series(TrainedDataset[SeriesSettings]):
     training_size: tuple[int, int] = (8400, 7)  # windows and channels, for the cost
     affordable: bool = True  # cheap enough for the sweeps and controls on a CPU
     season: int = 24  # of the naive forecast
-    group: str | None = None  # tables average over the series of one group, such as "ETT"
     split_at_random: bool = False
     forecasts = True
     has_features = False
