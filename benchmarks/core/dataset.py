@@ -80,6 +80,9 @@ class Backbone:
     normalises: bool = True  # it is given each window standardised, and its forecast is rescaled
     # If no published learning rate suits it, these are tried on L2.
     learning_rates: tuple[float, ...] = ()
+    # From the settings: a run's seconds on one core for each training window of one series.
+    # Without it, the cost is estimated as for iTransformer.
+    seconds_per_window: Callable[[Any], float] | None = None
 
 
 @dataclass(frozen=True)

@@ -229,7 +229,13 @@ DLINEAR = Backbone(
     in_figures=False,
     normalises=False,
     learning_rates=LEARNING_RATES,  # the usual 1e-4 leaves it undertrained
+    seconds_per_window=lambda settings: 1e-6 * settings.horizon,
 )
 PATCHTST = Backbone(
-    "patchtst", "PatchTST", PatchTST, settings=patchtst_script(1, 2), in_figures=False
+    "patchtst",
+    "PatchTST",
+    PatchTST,
+    settings=patchtst_script(1, 2),
+    in_figures=False,
+    seconds_per_window=lambda settings: 0.033 * settings.layers,
 )

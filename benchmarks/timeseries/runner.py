@@ -100,7 +100,7 @@ class Series(TrainedDataset[SeriesSettings]):
         scripts = self.scripts.get(backbone.name, [backbone.settings])
         script = scripts[min(sum(horizon > each for each in self.horizons), len(scripts) - 1)]
         settings = replace(self.full.settings, **script, backbone=backbone.name, horizon=horizon)
-        return replace(self.full, settings=settings, seconds=self._seconds(settings))
+        return replace(self.full, settings=settings, seconds=self._seconds(backbone, settings))
 
     def count(self, settings: SeriesSettings, files: Files) -> Description:
         frame = self._frame(files, settings.rows)
@@ -129,9 +129,11 @@ class Series(TrainedDataset[SeriesSettings]):
         frame = self.load(files)
         return frame.iloc[:limit, :_SUBSET_CHANNELS] if limit else frame
 
-    def _seconds(self, settings: SeriesSettings) -> float:
+    def _seconds(self, backbone: Backbone, settings: SeriesSettings) -> float:
         """Estimate a run: eight epochs of matrix products at 150 GFLOP/s, plus 15 ms a step."""
         windows, channels = self.training_size
+        if backbone.seconds_per_window:
+            return windows * channels * backbone.seconds_per_window(settings)
         tokens, width = channels + (0 if settings.attention is False else 4), settings.width
         per_layer = width * (3 * width + 2 * settings.feed_forward + settings.horizon)
         operations = 6.7 * windows * tokens * settings.layers * per_layer
