@@ -106,9 +106,6 @@ def _dataset(part: PluginPart, code: Code) -> Dataset:
 
 
 def _backbone(part: PluginPart, code: Code) -> Backbone:
-    def for_tables(inputs: int, outputs: int) -> nn.Module:
-        return _Layers(part, code, inputs, outputs)
-
     def for_series(outputs: int, settings: Any) -> nn.Module:
         return _Layers(part, code, settings.lookback, outputs)
 
@@ -116,7 +113,7 @@ def _backbone(part: PluginPart, code: Code) -> Backbone:
         part.name,
         part.name,
         for_series if "series" in part.needs else None,
-        for_tables if "tables" in part.needs else None,
+        partial(_Layers, part, code) if "tables" in part.needs else None,
         {"backbone_sha256": part.sha256},
         part.file,
         learning_rates=LEARNING_RATES,

@@ -11,15 +11,7 @@ from benchmarks.core.dataset import Files
 from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.timeseries.backbone import SeriesSettings
-from benchmarks.timeseries.networks import (
-    ITRANSFORMER,
-    LARGE,
-    MINUSFORMER,
-    PATCHTST,
-    SMALL,
-    patchtst_script,
-    script,
-)
+from benchmarks.timeseries.networks import LARGE, SMALL, patchtst_script, script
 from benchmarks.timeseries.runner import Panel, Series, leaderboard_protocol
 from data_prep import electricity, ett, real_series
 from data_prep.source import Source
@@ -64,8 +56,8 @@ def _scripts(
 ) -> dict[str, list[Values]]:
     """Return both backbones' settings by horizon, from the arguments of `script`."""
     return {
-        ITRANSFORMER.name: [script(*each) for each in itransformer],
-        MINUSFORMER.name: [script(*each, attention=attention) for each in minusformer],
+        "itransformer": [script(*each) for each in itransformer],
+        "minusformer": [script(*each, attention=attention) for each in minusformer],
     }
 
 
@@ -105,7 +97,7 @@ ETTH2 = _ett(
         _ETT_SMALL,
         [(2, SMALL, 32, 5e-4), (2, LARGE, 32, 5e-4), (2, LARGE, 16, 1e-4), (2, LARGE, 16, 5e-4)],
     )
-    | {PATCHTST.name: [patchtst_script(3, 4)]},
+    | {"patchtst": [patchtst_script(3, 4)]},
 )
 ETTM1 = _ett(
     ett.M1,
@@ -126,7 +118,7 @@ ETTM2 = _ett(
         [*[(1, LARGE, 16, 1e-4)] * 2, (6, SMALL, 8, 1e-4), (1, SMALL, 8, 1e-4)],
         attention=True,
     )
-    | {PATCHTST.name: [patchtst_script(3, 16)]},
+    | {"patchtst": [patchtst_script(3, 16)]},
 )
 ECL = Series(
     name="ecl",
