@@ -53,12 +53,12 @@ def check_choice(name: str, value: str, choices: Collection[str]) -> None:
 
 
 def check_range(name: str, value: object, below: float = math.inf) -> None:
-    if not isinstance(value, Real) or not 0 <= value < below:
+    if not isinstance(value, Real) or not 0 <= float(value) < below:
         raise ValueError(f"{name} must be a number in [0, {below:g}); got {value!r}")
 
 
 def check_positive(name: str, value: object) -> None:
-    if not isinstance(value, Real) or not 0 < value < math.inf:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a positive number; got {value!r}")
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from adaprl import kernels
-from adaprl.kernels.portable import Options, loss_dtype
+from adaprl.kernels.portable import Inputs, Options, loss_dtype
 
 _NO_SECOND_DERIVATIVE = (
     'kind="rmse" has no second derivative (create_graph=True); '
@@ -17,24 +17,17 @@ _NO_SECOND_DERIVATIVE = (
 )
 
 
-def differentiable_loss(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    mask: Tensor | None,
-    groups: Tensor | None,
-    pairs: Tensor | None,
-    options: Options,
-) -> Tensor:
+def differentiable_loss(inputs: Inputs, options: Options) -> Tensor:
     """Return the loss of checked arguments, as one autograd node."""
+    prediction, target, variance, *others = inputs
     if prediction.numel() == 0:
         return prediction.sum(tuple(range(-target.dim(), 0)), dtype=loss_dtype(prediction, target))
     if variance is not None and variance.requires_grad:
         variance = variance.detach()
     if not kernels.is_transformed():
-        return _Loss.apply(prediction, target, variance, mask, groups, pairs, options)
-    values = prediction.detach(), target.detach(), variance, mask, groups, pairs
-    loss, gradient = kernels.loss_and_gradient(*values, options._replace(backend="torch"))
+        return _Loss.apply(options, prediction, target, variance, *others)
+    detached = Inputs(prediction.detach(), target.detach(), variance, *others)
+    loss, gradient = kernels.loss_and_gradient(detached, options._replace(backend="torch"))
     return _TransformableLoss.apply(prediction, target, loss, gradient, options.squared)
 
 
@@ -47,20 +40,9 @@ def _scale(upstream: Tensor, gradient: Tensor) -> Tensor:
 
 class _Loss(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any,
-        prediction: Tensor,
-        target: Tensor,
-        variance: Tensor | None,
-        mask: Tensor | None,
-        groups: Tensor | None,
-        pairs: Tensor | None,
-        options: Options,
-    ) -> Tensor:
-        loss, gradient = kernels.loss_and_gradient(
-            prediction, target, variance, mask, groups, pairs, options
-        )
-        ctx.save_for_backward(gradient, prediction if options.with_l2 else None)
+    def forward(ctx: Any, options: Options, *tensors: Any) -> Tensor:
+        loss, gradient = kernels.loss_and_gradient(Inputs(*tensors), options)
+        ctx.save_for_backward(gradient, tensors[0] if options.with_l2 else None)
         ctx.squared = options.squared
         return loss
 
@@ -74,7 +56,7 @@ class _Loss(torch.autograd.Function):
                 gradient = gradient + 2 * (prediction - prediction.detach()) / prediction.numel()
         gradient = _scale(upstream, gradient)
         # Autograd sums a stack's gradients to the shape of the shared target.
-        return gradient, -gradient if ctx.needs_input_grad[1] else None, *[None] * 5
+        return None, gradient, -gradient if ctx.needs_input_grad[2] else None, *[None] * 4
 
 
 class _TransformableLoss(torch.autograd.Function):

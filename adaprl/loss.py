@@ -14,7 +14,7 @@ from adaprl.checks import (
 from adaprl.distributed import gather_rows
 from adaprl.gradients import differentiable_loss
 from adaprl.kernels import is_transformed
-from adaprl.kernels.portable import Options
+from adaprl.kernels.portable import Inputs, Options
 from adaprl.pointwise import BASES, pointwise_loss, spread_weight
 from adaprl.sparsity import draw_groups, intersect_groups
 
@@ -103,7 +103,7 @@ def pairwise_loss(
     if drawn is not None:
         groups = drawn if groups is None else intersect_groups(groups, drawn)
     options = Options(targets, kind == "rmse", float(threshold), backend)
-    return differentiable_loss(prediction, target, variance, mask, groups, pairs, options)
+    return differentiable_loss(Inputs(prediction, target, variance, mask, groups, pairs), options)
 
 
 def stacked_pairwise_loss(
@@ -142,7 +142,7 @@ def stacked_pairwise_loss(
     if groups is not None:
         groups = _group_per_row(groups, target)
     options = Options(_count_targets(target), kind == "rmse", float(threshold), backend)
-    return differentiable_loss(prediction, target, variance, mask, groups, None, options)
+    return differentiable_loss(Inputs(prediction, target, variance, mask, groups), options)
 
 
 class AdaPRLLoss(nn.Module):
@@ -202,7 +202,7 @@ class AdaPRLLoss(nn.Module):
             targets = _count_targets(target, self.across_targets)
             squared, threshold = self.kind == "rmse", float(self.threshold)
             options = Options(targets, squared, threshold, self.backend, float(self.alpha), True)
-            return differentiable_loss(prediction, target, variance, None, None, None, options)
+            return differentiable_loss(Inputs(prediction, target, variance), options)
         pointwise = self._pointwise(prediction, target, mask, weight)
         if self.alpha == 0:
             return pointwise

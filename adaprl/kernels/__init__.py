@@ -1,9 +1,6 @@
 """Kernels that compute the pairwise loss and its gradient.
 
-Every kernel takes the same arguments. ``target`` and ``mask`` are read as (rows, targets), and
-``groups`` holds one integer per row. ``prediction`` has the shape of ``target``, or one more axis
-in front for a stack of networks; ``variance`` has the shape of either. A kernel returns one loss
-per network, and a gradient shaped like ``prediction``.
+Each takes `Inputs` and `Options`, and returns a loss per network and the prediction's gradient.
 
 With residuals r and confidences c, a pair's weight is c_i + c_j. A kernel computes each value's
 *pull*, the sum over its partners j of (c_i + c_j)·φ(r_i − r_j), where φ is the sign for the MAE
@@ -16,13 +13,12 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from adaprl.kernels import portable
-from adaprl.kernels.portable import Options
+from adaprl.kernels.portable import Inputs, Options
 
 # Values per target up to which "auto" prefers tiles to sorting. An estimate, not a measurement.
 MOST_TILED_ROWS = 16_384
@@ -35,25 +31,16 @@ def is_transformed() -> bool:
     return not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active()
 
 
-def loss_and_gradient(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    mask: Tensor | None,
-    groups: Tensor | None,
-    pairs: Tensor | None,
-    options: Options,
-) -> tuple[Tensor, Tensor]:
+def loss_and_gradient(inputs: Inputs, options: Options) -> tuple[Tensor, Tensor]:
     """Run the kernel that suits the arguments. Call it without grad."""
-    if pairs is not None:
-        return portable.over_listed_pairs(prediction, target, variance, mask, pairs, options)
-    arguments = prediction, target, variance, mask, groups
-    kernel = choose_kernel(prediction, target, options)
+    if inputs.pairs is not None:
+        return portable.over_listed_pairs(inputs, inputs.pairs, options)
+    kernel = choose_kernel(inputs.prediction, inputs.target, options)
     if kernel == "portable":
-        return portable.over_all_pairs(*arguments, options)
+        return portable.over_all_pairs(inputs, options)
     if torch.compiler.is_compiling():
-        return _operator(*arguments, *options, kernel)
-    return _run(kernel, arguments, options)  # the operator's dispatch is slow
+        return _operator(*inputs[:5], *options, kernel)
+    return _run(kernel, inputs, options)  # the operator's dispatch is slow
 
 
 def choose_kernel(prediction: Tensor, target: Tensor, options: Options) -> str:
@@ -66,13 +53,13 @@ def choose_kernel(prediction: Tensor, target: Tensor, options: Options) -> str:
     return "tiled" if prediction.is_cuda and HAS_TRITON and is_short else "portable"
 
 
-def _run(kernel: str, arguments: tuple, options: Options) -> tuple[Tensor, Tensor]:
+def _run(kernel: str, inputs: Inputs, options: Options) -> tuple[Tensor, Tensor]:
     if kernel == "tiled":
         if options.backend == "auto":
-            return _tile_or_sort(*arguments, options)
-        if reason := why_no_triton(arguments[0].device):
+            return _tile_or_sort(inputs, options)
+        if reason := why_no_triton(inputs.prediction.device):
             raise ValueError(f'backend "triton" {reason}')
-    return _load(kernel).over_all_pairs(*arguments, options)
+    return _load(kernel).over_all_pairs(inputs, options)
 
 
 def why_no_triton(device: torch.device) -> str | None:
@@ -84,18 +71,18 @@ def why_no_triton(device: torch.device) -> str | None:
     return f"needs CUDA tensors; got {device}"
 
 
-def _tile_or_sort(prediction: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
+def _tile_or_sort(inputs: Inputs, options: Options) -> tuple[Tensor, Tensor]:
     """Run the Triton kernel, unless it has failed on this device; then warn once, and sort."""
-    device = prediction.device
+    device = inputs.prediction.device
     try:
         # The check waits for the device, which is not allowed while a CUDA graph is captured.
         if device not in _triton_works and not (
-            prediction.is_cuda and torch.cuda.is_current_stream_capturing()
+            device.type == "cuda" and torch.cuda.is_current_stream_capturing()
         ):
             _check_against_sorting(device)
             _triton_works[device] = True
         if _triton_works.get(device):
-            return _load("tiled").over_all_pairs(prediction, *arguments)
+            return _load("tiled").over_all_pairs(inputs, options)
     except torch.cuda.OutOfMemoryError:
         raise
     except Exception as error:  # importing, compiling and linking each fail in their own ways
@@ -106,7 +93,7 @@ def _tile_or_sort(prediction: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
             RuntimeWarning,
             stacklevel=2,
         )
-    return portable.over_all_pairs(prediction, *arguments)
+    return portable.over_all_pairs(inputs, options)
 
 
 def _check_against_sorting(device: torch.device) -> None:
@@ -116,14 +103,14 @@ def _check_against_sorting(device: torch.device) -> None:
         device
     )
     target, variance = values[2].round(decimals=1), values[3].exp()
-    groups = torch.arange(37, device=device) % 2
-    for *restrictions, options in [
-        (None, None, Options(2, squared=False, threshold=0.0, alpha=0.5, with_l2=True)),
-        (variance > 0.3, groups, Options(2, squared=True, threshold=0.3)),
+    plain = Inputs(values[:2], target, variance)
+    restricted = plain._replace(mask=variance > 0.3, groups=torch.arange(37, device=device) % 2)
+    for case in [
+        (plain, Options(2, squared=False, threshold=0.0, alpha=0.5, with_l2=True)),
+        (restricted, Options(2, squared=True, threshold=0.3)),
     ]:
-        arguments: Any = values[:2], target, variance, *restrictions, options
-        found = _load("tiled").over_all_pairs(*arguments)
-        for ours, expected in zip(found, portable.over_all_pairs(*arguments), strict=True):
+        found = _load("tiled").over_all_pairs(*case)
+        for ours, expected in zip(found, portable.over_all_pairs(*case), strict=True):
             if not torch.allclose(ours, expected, rtol=1e-4, atol=1e-6):
                 raise ArithmeticError("its results differ from those of sorting")
 
@@ -151,7 +138,7 @@ def _operator(
 ) -> tuple[Tensor, Tensor]:
     """Run a kernel as one operation, which torch.compile does not look into."""
     options = Options(targets, squared, threshold, backend, alpha, with_l2)
-    return _run(kernel, (prediction, target, variance, mask, groups), options)
+    return _run(kernel, Inputs(prediction, target, variance, mask, groups), options)
 
 
 @_operator.register_fake

@@ -18,7 +18,14 @@ from torch import Tensor
 
 from adaprl.jit import jit
 from adaprl.kernels import sorting
-from adaprl.kernels.portable import CANCELLATION, Options, label_dtype, loss_dtype, stack_shape
+from adaprl.kernels.portable import (
+    CANCELLATION,
+    Inputs,
+    Options,
+    label_dtype,
+    loss_dtype,
+    stack_shape,
+)
 
 _BITS = 3
 _FAN = 1 << _BITS  # children per node of the tree in `_scan_with_tree`
@@ -26,15 +33,9 @@ _FAN = 1 << _BITS  # children per node of the tree in `_scan_with_tree`
 _SIGNS = np.sign(np.arange(_FAN) - np.arange(_FAN)[:, None]).astype(np.float64)
 
 
-def over_all_pairs(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    mask: Tensor | None,
-    groups: Tensor | None,
-    options: Options,
-) -> tuple[Tensor, Tensor]:
+def over_all_pairs(inputs: Inputs, options: Options) -> tuple[Tensor, Tensor]:
     """Return the loss over all valid pairs, and its gradient."""
+    prediction, target, variance, mask, groups, _ = inputs
     targets, squared = options.targets, options.squared
     rows = target.numel() // targets
     stack = -1, rows, targets

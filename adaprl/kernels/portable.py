@@ -14,6 +14,17 @@ from torch.nn.functional import pad
 CANCELLATION = 1e-12
 
 
+class Inputs(NamedTuple):
+    """A batch, which kernels read as (rows, targets). A stack of networks adds an axis in front."""
+
+    prediction: Tensor
+    target: Tensor  # never stacked, and nor are the last three
+    variance: Tensor | None = None  # shaped like either
+    mask: Tensor | None = None
+    groups: Tensor | None = None  # one integer per row
+    pairs: Tensor | None = None
+
+
 class Options(NamedTuple):
     """What a kernel computes: ``alpha`` times the pairwise loss, plus the MSE if ``with_l2``."""
 
@@ -55,17 +66,10 @@ class _Values(NamedTuple):
     counted: Tensor
 
 
-def over_all_pairs(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    mask: Tensor | None,
-    groups: Tensor | None,
-    options: Options,
-) -> tuple[Tensor, Tensor]:
+def over_all_pairs(inputs: Inputs, options: Options) -> tuple[Tensor, Tensor]:
     """Return the loss over all valid pairs, and its gradient."""
-    squared, threshold = options.squared, options.threshold
-    values, finite = _by_target(prediction, target, variance, mask, options.targets)
+    groups, squared, threshold = inputs.groups, options.squared, options.threshold
+    values, finite = _by_target(inputs, options.targets)
     order = values.label.argsort(dim=2)
     if groups is None:
         start = torch.zeros_like(order)
@@ -97,20 +101,13 @@ def over_all_pairs(
     if squared:
         total = total.where(total > CANCELLATION * (partners * centred.square()).sum((1, 2)), 0.0)
     pull = torch.empty_like(pull).scatter(2, order.expand_as(pull), pull)
-    return _finish(total, partners.sum() / 2, pull, finite, prediction, target, mask, options)
+    return _finish(total, partners.sum() / 2, pull, finite, inputs, options)
 
 
-def over_listed_pairs(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    mask: Tensor | None,
-    pairs: Tensor,
-    options: Options,
-) -> tuple[Tensor, Tensor]:
+def over_listed_pairs(inputs: Inputs, pairs: Tensor, options: Options) -> tuple[Tensor, Tensor]:
     """Return the loss over the listed pairs of rows, and its gradient."""
-    values, finite = _by_target(prediction, target, variance, mask, options.targets)
-    i, j = pairs.to(prediction.device, torch.int64).unbind(1)
+    values, finite = _by_target(inputs, options.targets)
+    i, j = pairs.to(values.label.device, torch.int64).unbind(1)
     first = _Values(*(part.index_select(2, i) for part in values))
     second = _Values(*(part.index_select(2, j) for part in values))
     valid = (
@@ -121,13 +118,12 @@ def over_listed_pairs(
     force = valid * (first.confidence + second.confidence) * slope
     pull = torch.zeros_like(values.residual).index_add(2, i, force).index_add(2, j, -force)
     total = (force * error).sum((1, 2))
-    return _finish(total, valid.sum(), pull, finite, prediction, target, mask, options)
+    return _finish(total, valid.sum(), pull, finite, inputs, options)
 
 
-def _by_target(
-    prediction: Tensor, target: Tensor, variance: Tensor | None, mask: Tensor | None, targets: int
-) -> tuple[_Values, Tensor]:
+def _by_target(inputs: Inputs, targets: int) -> tuple[_Values, Tensor]:
     """Return finite values, and for each member whether all that count were finite before."""
+    prediction, target, variance, mask, *_ = inputs
     wide, rows = _widest(prediction), target.numel() // targets
 
     def transposed(tensor: Tensor, dtype: torch.dtype) -> Tensor:
@@ -148,16 +144,10 @@ def _by_target(
 
 
 def _finish(
-    total: Tensor,
-    pairs: Tensor,
-    pull: Tensor,
-    finite: Tensor,
-    prediction: Tensor,
-    target: Tensor,
-    mask: Tensor | None,
-    options: Options,
+    total: Tensor, pairs: Tensor, pull: Tensor, finite: Tensor, inputs: Inputs, options: Options
 ) -> tuple[Tensor, Tensor]:
     """Turn the sums and the pulls into the loss and the gradient."""
+    prediction, target, _, mask, *_ = inputs
     pairs = pairs.clamp(min=1)
     loss, scale = total.clamp(min=0) / pairs, options.alpha / pairs
     if options.squared:

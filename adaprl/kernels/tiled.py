@@ -15,7 +15,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from adaprl.kernels.portable import Options, label_dtype, loss_dtype, stack_shape
+from adaprl.kernels.portable import Inputs, Options, label_dtype, loss_dtype, stack_shape
 
 ROWS = 32  # values that one program sums the pulls of
 BLOCK = 1024  # values per step of a linear pass
@@ -27,15 +27,9 @@ _MOST_UNTUNED_ROWS = 512  # up to here a call's time is its launches, whatever t
 _TYPES = {torch.float32: tl.float32, torch.float64: tl.float64}
 
 
-def over_all_pairs(
-    prediction: Tensor,
-    target: Tensor,
-    variance: Tensor | None,
-    mask: Tensor | None,
-    groups: Tensor | None,
-    options: Options,
-) -> tuple[Tensor, Tensor]:
+def over_all_pairs(inputs: Inputs, options: Options) -> tuple[Tensor, Tensor]:
     """Return the loss over all valid pairs, and its gradient."""
+    prediction, target, variance, mask, groups, _ = inputs
     size, targets = target.numel(), options.targets
     members, rows = prediction.numel() // size, size // targets
     programs = targets * triton.cdiv(rows, ROWS)  # per member

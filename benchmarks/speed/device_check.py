@@ -83,9 +83,14 @@ def _against_dense(device: str, backend: str, dtype: torch.dtype, **options: Any
     prediction, target, variance = random_batch((600, 3))
     target, mask, groups = target.round(decimals=1), variance > 0.3, torch.arange(600) % 2
     area = groups[:, None] == groups
-    moved = {"mask": mask.to(device), "groups": groups.to(device), "backend": backend}
     return _compare(
-        partial(pairwise_loss, **moved, **options),
+        partial(
+            pairwise_loss,
+            mask=mask.to(device),
+            groups=groups.to(device),
+            backend=backend,
+            **options,
+        ),
         partial(dense_pairwise_loss, mask=mask, area=area, **options),
         (prediction.to(dtype), target, variance),
         device,

@@ -214,7 +214,7 @@ def test_auto_checks_the_kernel_once_and_sorts_if_it_fails(fault, monkeypatch):
     kernel, calls = tiled.over_all_pairs, []
 
     def faulty(*arguments):
-        calls.append(arguments[0].shape)
+        calls.append(arguments)
         if fault == "cannot compile" or (fault == "fails later" and len(calls) == 3):
             raise RuntimeError("no C compiler")
         loss, gradient = kernel(*arguments)
@@ -297,9 +297,10 @@ def test_the_kernel_compiles(capability, monkeypatch, tmp_path):
         monkeypatch.setattr(tiled, name, compiler)
     values, groups = torch.zeros(5, 2), torch.zeros(5, dtype=torch.int64)
     fused = kernels.Options(2, squared=False, threshold=0.0, alpha=0.1, with_l2=True)
-    tiled.over_all_pairs(values.half(), values, values, None, None, fused)
+    tiled.over_all_pairs(kernels.Inputs(values.half(), values, values), fused)
     squared = kernels.Options(2, squared=True, threshold=0.3)
-    tiled.over_all_pairs(values.bfloat16(), values.long(), None, values > 0, groups, squared)
+    restricted = kernels.Inputs(values.bfloat16(), values.long(), None, values > 0, groups)
+    tiled.over_all_pairs(restricted, squared)
     binaries = [binary for compiler in compilers.values() for binary in compiler.binaries]
     assert len(set(binaries)) == 4 and all(binary.startswith(b"\x7fELF") for binary in binaries)
 
