@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -100,23 +100,14 @@ def forecast(
 ) -> None:
     """Find out whether AdaPRL helps on your series, and forecast their next steps."""
     from benchmarks.own_data.outputs import check_destinations
-    from benchmarks.own_data.series import Layout, read_problem
-    from data_prep.user_files import Repeats
+    from benchmarks.own_data.series import read_problem
+    from data_prep.user_files.series import Layout
 
     names = ("forecast.csv", "forecast.md", "forecast-methods.csv", "forecast-series.csv")
     written = [out / name for name in (*names, "forecast.png")]
     check_destinations(written, [file])
-    layout = Layout(
-        date=list(dict.fromkeys(date or ())),
-        ids=ids or (),
-        targets=targets or (),
-        drop=drop or (),
-        repeats=cast(Repeats | None, repeats and repeats.lower()),  # the reader checks it
-        step=step,
-        options=reading,
-        absent=absent.value if absent else None,
-        last=last.value if last else None,
-    )
+    parts, merge = list(dict.fromkeys(date or ())), repeats and repeats.lower()
+    layout = Layout(parts, ids or (), targets or (), drop or (), merge, step, reading, absent, last)
     # A file is read before the slow imports, so that a question about it comes at once.
     problem = read_problem(file, layout, horizon, lookback) if file.is_file() else None
 
@@ -128,15 +119,11 @@ def forecast(
 
     asked = Methods.read(methods or [], plugins or [], backbone)
     if problem is None:
-        with compare.as_file(file, date[0] if date else None, "date", asked.catalog) as (
-            path,
-            column,
-        ):
-            layout = replace(layout, date=layout.date or [column])
+        first = date[0] if date else None
+        with compare.as_file(file, first, "date", asked.catalog) as (path, column):
+            layout = replace(layout, date=parts or [column])
             problem = read_problem(path, layout, horizon, lookback)
-    result = compare_series(
-        problem, metric.value if metric else None, seeds, steps, interval, asked, say
-    )
+    result = compare_series(problem, metric and metric.value, seeds, steps, interval, asked, say)
     contents = (
         report.forecast_csv(result, layout.time_column),
         report.as_markdown(result, f"Forecast of {file.name}"),

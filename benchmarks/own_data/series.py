@@ -1,11 +1,11 @@
 """Read a user's series, wide or long, and check that they can be forecast."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,13 @@ from adaprl.reading import describe_changes, unify
 from benchmarks.errors import UserError
 from data_prep.user_files import (
     Kind,
-    ReadOptions,
-    Repeats,
     Table,
     TimeSeries,
     names,
     read_table,
     to_series,
 )
-from data_prep.user_files.series import Absent
-from data_prep.user_files.steps import parse_step
+from data_prep.user_files.series import STACKED, Layout
 
 FEWEST_STEPS = 40  # of a wide file
 MOST_CHANNELS = 100
@@ -32,30 +29,10 @@ MOST_VALUES_WRITTEN = 1_000_000  # the same × series
 MOST_MISSING = 0.25
 LARGEST_VALUE = 1e100
 DEFAULT_LOOKBACK = 96
-STACKED = ("date", "value")  # the columns that dates across the top turn into
 MANY_ZEROS = 0.15
 _MANY_GAPS, _MANY_EMPTY_SUMS = 0.08, 0.02  # of the steps; the first is more than holidays leave
 _FEWEST_GAPS = 5  # separate ones; one long gap is an outage
 _MANY_SERIES = 0.05  # among thousands of series, a few always look odd
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The options that say how a file holds its series."""
-
-    date: Sequence[str]  # none if the dates are the columns' names
-    ids: Sequence[str] = ()
-    targets: Sequence[str] = ()  # none for every column of numbers
-    drop: Collection[str] = ()
-    repeats: Repeats | None = None
-    step: str | None = None
-    options: ReadOptions = field(default_factory=ReadOptions)
-    absent: Absent | None = None
-    last: Literal["drop", "keep"] | None = None
-
-    @property
-    def time_column(self) -> str:
-        return (self.date or STACKED)[0]
 
 
 @dataclass(frozen=True)
@@ -94,17 +71,7 @@ def is_intermittent(series: TimeSeries) -> np.ndarray:
 def read_problem(
     file: Path, layout: Layout, horizon: int, lookback: int | None = None
 ) -> SeriesProblem:
-    step = parse_step(layout.step) if layout.step else None
-    table = _read(file, layout)
-    series, columns, table = to_series(
-        table,
-        layout.time_column,
-        layout.ids,
-        layout.repeats,
-        step,
-        layout.absent,
-        bool(layout.last),
-    )
+    series, columns, table = to_series(_read(file, layout), layout)
     _check_size(series, columns, horizon)
     notes = list(table.notes)
     if layout.absent is None:
@@ -138,9 +105,8 @@ def read_problem(
 
     uses = dict.fromkeys(layout.ids, "id")
     for name in columns:
-        uses[name] = "unused: " + (
-            "missing values" if table.frame[name].nunique() > 1 else "constant"
-        )
+        varies = table.frame[name].nunique() > 1
+        uses[name] = "unused: missing values" if varies else "unused: constant"
     sizes = np.diff([(0, *part_ends(each)) for each in learnt]).sum(axis=0).tolist()
     summary = {
         "rows": sum(each.rows for each in series),

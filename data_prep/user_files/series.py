@@ -1,10 +1,10 @@
 """Turn a table into series with one row for each time step."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timezone
 from functools import cached_property
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,32 @@ import pandas as pd
 from data_prep.errors import DataError
 from data_prep.user_files import names
 from data_prep.user_files.dates import utc_note
-from data_prep.user_files.options import Repeats
-from data_prep.user_files.steps import Step, find_step, with_opening_hours
+from data_prep.user_files.options import ReadOptions, Repeats
+from data_prep.user_files.steps import Step, find_step, parse_step, with_opening_hours
 from data_prep.user_files.table import Table
 
 _LONGEST_GAP_IN_YEARS, _LATEST_START = 20, 2040
 MOST_SERIES, MOST_STEPS = 10_000, 20_000_000
-Absent = Literal["zero", "unknown"]
+STACKED = ("date", "value")  # the columns that dates across the top turn into
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The options that say how a file holds its series."""
+
+    date: Sequence[str]  # none if the dates are the columns' names
+    ids: Sequence[str] = ()
+    targets: Sequence[str] = ()  # none for every column of numbers
+    drop: Collection[str] = ()
+    repeats: str | None = None  # how to merge the rows that share a time, or a period of `step`
+    step: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    absent: str | None = None  # "zero" or "unknown"
+    last: str | None = None  # "drop" or "keep"
+
+    @property
+    def time_column(self) -> str:
+        return (self.date or STACKED)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,41 +71,22 @@ class TimeSeries:
         return pd.DatetimeIndex(self.step.times(numbers, self.times)).tz_localize(self.zone)
 
 
-def to_series(
-    table: Table,
-    time_column: str,
-    ids: Sequence[str] = (),
-    repeats: Repeats | None = None,
-    step: Step | None = None,
-    absent: Absent | None = None,
-    keep_last: bool = False,
-) -> tuple[list[TimeSeries], list[str], Table]:
-    """Return a series for each value of the text columns `ids`, and their columns' names.
-
-    The table comes back too, with notes on this step and the count of rows that it left out.
-    `repeats` says how to merge the rows that share a time, or a period of a stated `step`. Sums
-    over a first or last period that the file covers only in part are left out, the last one unless
-    `keep_last`. `absent` says what a step without a row means.
-    """
-    if repeats not in (None, *get_args(Repeats)):
-        raise DataError(f"--repeats takes mean, sum, first or last, not {repeats!r}.")
-    read = list(table.kinds)
-    time_column = read[names.find(time_column, read)]
-    if table.kinds[time_column] != "date":
-        raise DataError(
-            f"Column {time_column!r} holds no dates. The columns found: "
-            f"{names.listing(table.header)}."
-        )
+def to_series(table: Table, layout: Layout) -> tuple[list[TimeSeries], list[str], Table]:
+    """Return a series for each id, the names of their columns, and the table with new notes."""
+    time_column, ids, read = layout.time_column, list(layout.ids), list(table.kinds)
+    step = parse_step(layout.step) if layout.step else None
+    if layout.repeats not in (None, *get_args(Repeats)):
+        raise DataError(f"--repeats takes mean, sum, first or last, not {layout.repeats!r}.")
     table = table.leave_out(table.frame[time_column].isna(), "no time")
     if empty := [name for name in ids if table.frame[name].isna().all()]:
         raise DataError(f"Column {empty[0]!r} is empty, so it cannot tell the series apart.")
-    table = table.leave_out(table.frame[list(ids)].isna().any(axis=1), "no id")
+    table = table.leave_out(table.frame[ids].isna().any(axis=1), "no id")
     channels = [name for name, kind in table.kinds.items() if kind in ("number", "boolean")]
     if not channels:
         raise DataError(f"No column holds numbers. The columns found: {names.listing(read)}.")
 
     times, zone = _local_times(table, time_column)
-    codes, keys = _number_series(table.frame[list(ids)])
+    codes, keys = _number_series(table.frame[ids])
     # Dates that were filled in ahead of the values are not data.
     with_values = times.where(table.frame[channels].notna().any(axis=1))
     ahead = ~(times <= with_values.groupby(codes).transform("max")).to_numpy()
@@ -94,14 +94,12 @@ def to_series(
     notes = [note for note in table.notes if note != utc_note(time_column)]
     if unused := [name for name in read if name not in (time_column, *channels, *ids)]:
         notes.append(f"Left out, since they hold no numbers: {names.listing(unused)}.")
-    frame = (
-        table.frame[channels].astype("float64").set_axis(pd.MultiIndex.from_arrays([codes, times]))
-    )
-    if repeats is None and frame.index.has_duplicates:
-        raise _repeated_time(table, times, frame.index)
-    frame = frame.iloc[np.lexsort([times, codes])]
-    if repeats and len(frame):
-        frame = _merged(frame, repeats, step, keep_last, notes)
+    index = pd.MultiIndex.from_arrays([codes, times])
+    if layout.repeats is None and index.has_duplicates:
+        raise _repeated_time(table, times, index)
+    frame = table.frame[channels].astype("float64").set_axis(index).iloc[np.lexsort([times, codes])]
+    if layout.repeats and len(frame):
+        frame = _merged(frame, layout, step, notes)
     codes, stamps = (frame.index.get_level_values(level).to_numpy() for level in (0, 1))
     groups = np.split(np.arange(len(frame)), np.flatnonzero(np.diff(codes)) + 1)
     if len(longest := max(groups, key=len)) < 2:
@@ -110,36 +108,34 @@ def to_series(
             f"{' for each id' * bool(ids)}. The columns found: {names.listing(table.header)}."
         )
     step = with_opening_hours(step or find_step(stamps[longest], stamps), stamps)
-    if absent and np.ptp(step.locate(stamps)[0]) * len(groups) > MOST_STEPS:
+    if layout.absent and np.ptp(step.locate(stamps)[0]) * len(groups) > MOST_STEPS:
         raise DataError(
             f"At a step of {step}, the series would have over {MOST_STEPS:,} steps in all. Sum "
             "the rows over a longer one, as with --step day --repeats sum."
         )
     values, end = frame.to_numpy(), stamps.max()
     series = [
-        _on_grid(keys[codes[x[0]]], stamps[x], values[x], step, zone, absent, end) for x in groups
+        _on_grid(keys[codes[x[0]]], stamps[x], values[x], step, zone, layout.absent, end)
+        for x in groups
     ]
     notes += _irregularities(series, [stamps[rows] for rows in groups])
-    if absent == "zero":
-        notes.append(
-            "A step without a row counts as 0, from a series' first row to the file's last."
-        )
+    if layout.absent == "zero":
+        notes.append("A step without a row counts as 0, up to the file's last date.")
     return series, channels, replace(table, notes=notes)
 
 
 def _merged(
-    frame: pd.DataFrame, repeats: Repeats, step: Step | None, keep_last: bool, notes: list[str]
+    frame: pd.DataFrame, layout: Layout, step: Step | None, notes: list[str]
 ) -> pd.DataFrame:
     """Merge the rows of a series that share a time, or a period of `step` if it has several."""
-    rows, (codes, times) = len(frame), (frame.index.get_level_values(k).to_numpy() for k in (0, 1))
+    rows, repeats = len(frame), layout.repeats
+    codes, times = (frame.index.get_level_values(level).to_numpy() for level in (0, 1))
     if step:
         starts, ends = step.periods(times)
         periods = pd.MultiIndex.from_arrays([codes, starts])
         if periods.duplicated().sum() > frame.index.duplicated().sum():
-            partial = _partial_periods(times, starts, ends, keep_last) if repeats == "sum" else []
-            notes += [
-                f"Left out the period from {x}, which the file covers in part." for x in partial
-            ]
+            partial = _partial_periods(times, starts, ends, layout) if repeats == "sum" else []
+            notes += [f"Left out the period from {x}: the file has only a part." for x in partial]
             frame = frame.set_axis(periods)[~pd.Index(starts).isin(partial)]
     by_time = frame.groupby(level=[0, 1])
     frame = by_time.sum(min_count=1) if repeats == "sum" else by_time.agg(repeats)
@@ -149,7 +145,7 @@ def _merged(
 
 
 def _partial_periods(
-    times: np.ndarray, starts: np.ndarray, ends: np.ndarray, keep_last: bool
+    times: np.ndarray, starts: np.ndarray, ends: np.ndarray, layout: Layout
 ) -> list[pd.Timestamp]:
     """Return the first period if its rows begin unusually late, and the last if they stop early."""
     elapsed = pd.Series((times - starts) / (ends - starts)).groupby(starts)
@@ -157,7 +153,7 @@ def _partial_periods(
     partial = []
     if late.iloc[0] > late.iloc[1:].quantile(0.98) + slack:
         partial.append(late.index[0])
-    if not keep_last and early.iloc[-1] > early.iloc[:-1].quantile(0.98) + slack:
+    if not layout.last and early.iloc[-1] > early.iloc[:-1].quantile(0.98) + slack:
         partial.append(early.index[-1])
     return partial
 
@@ -168,7 +164,7 @@ def _on_grid(
     values: np.ndarray,
     step: Step,
     zone: timezone | None,
-    absent: Absent | None,
+    absent: str | None,
     end: np.datetime64,
 ) -> TimeSeries:
     """Give each step its nearest row, from the first row that has a value."""

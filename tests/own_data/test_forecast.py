@@ -5,8 +5,9 @@ import torch
 
 from benchmarks.errors import UserError
 from benchmarks.own_data.forecasters import Forecasters
-from benchmarks.own_data.series import Layout, read_problem
+from benchmarks.own_data.series import read_problem
 from data_prep.errors import DataError
+from data_prep.user_files.series import Layout
 
 
 def weekly_cycle(days=400):

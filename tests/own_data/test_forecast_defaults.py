@@ -7,8 +7,9 @@ import pytest
 from benchmarks.errors import UserError
 from benchmarks.own_data import smoothing
 from benchmarks.own_data.forecasters import Forecasters
-from benchmarks.own_data.series import Layout, read_problem
+from benchmarks.own_data.series import read_problem
 from data_prep.errors import DataError
+from data_prep.user_files.series import Layout
 
 QUICK = ("--seeds", 2, "--steps", 20, "--json")
 PARTS = {"date": ["Tag"], "ids": ["Teil"], "targets": ["Menge"]}

@@ -4,6 +4,7 @@ import pytest
 
 from data_prep.errors import DataError
 from data_prep.user_files import ReadOptions, to_series
+from data_prep.user_files.series import Layout
 from data_prep.user_files.steps import parse_step
 
 
@@ -12,7 +13,7 @@ def series(read):
     def build(times, repeats=None):
         rows = "".join(f"{time},{10 + index},north\n" for index, time in enumerate(times))
         table = read("Time,load,site\n" + rows, {"time": "date"}, others=True)
-        (found,), _, table = to_series(table, "time", repeats=repeats)
+        (found,), _, table = to_series(table, Layout(["time"], repeats=repeats))
         return found, table
 
     return build
@@ -69,7 +70,7 @@ def test_an_unusable_time_column_lists_the_columns(series, times):
 @pytest.mark.parametrize("name", ["step", "date"])
 def test_a_counter_or_an_absent_column_is_refused(read, name):
     with pytest.raises(DataError, match="columns found: 'step', 'load'"):
-        to_series(read("step,load\n0,5\n1,6\n"), name)
+        read("step,load\n0,5\n1,6\n", {name: "date"})
 
 
 @pytest.fixture
@@ -77,7 +78,8 @@ def following(read):
     def next_time(times, values=None, **options):
         rows = zip(times, values or range(1, len(times) + 1), strict=True)
         text = "when;load\n" + "".join(f"{time};{value}\n" for time, value in rows)
-        (series,), _, _ = to_series(read(text, {"when": "date"}, others=True, **options), "when")
+        table = read(text, {"when": "date"}, others=True, **options)
+        (series,), _, _ = to_series(table, Layout(["when"]))
         assert (series.gaps, series.unused) == (0, 0)
         return series.next_times(1).astype(str)[0]
 
@@ -164,6 +166,6 @@ def test_rows_are_summed_over_the_whole_periods_of_a_stated_step(read, step, fre
     paid = pd.Series(rng.integers(1, 90, 4000), times.rename("at"), name="paid")
     table = read(paid.to_csv(sep=";"), {"at": "date"}, others=True)
     expected = paid.groupby(times.to_period(freq).start_time).sum()
-    for keep_last, end in ((False, -1), (True, None)):
-        (found,), _, _ = to_series(table, "at", (), "sum", parse_step(step), keep_last=keep_last)
+    for last, end in ((None, -1), ("keep", None)):
+        (found,), _, _ = to_series(table, Layout(["at"], repeats="sum", step=step, last=last))
         assert pd.Series(found.values[:, 0], found.times).to_dict() == expected[1:end].to_dict()
