@@ -11,9 +11,10 @@ from adaprl.metrics import HIGHER_IS_BETTER
 from benchmarks.analysis.runs import RESULT, SUITES
 from benchmarks.analysis.verdicts import VOID, does_it_help
 from benchmarks.core.spec import TRAIN
-from benchmarks.errors import unknown
+from benchmarks.errors import UserError, unknown
 
 _PROBLEM = ["study", "dataset", "backbone", "condition"]
+_LABELS = ["task", "method", "fixed", "horizon", "unit", "seed", "hardware", "void", "complete"]
 _GAIN = ["gain", "low", "high"]
 
 
@@ -29,7 +30,10 @@ def compare(
     _require("score", column, [name for name in runs if name.startswith(("test_", "validation_"))])
     for name in (method, baseline):
         _require("method", name, results["method"].unique())
-    rows = []
+    if method == baseline:
+        raise UserError(f"Name a baseline other than {method} itself.")
+    needed = [*_PROBLEM, *_LABELS, column]
+    results, rows = results.loc[results["method"].isin([method, baseline]), needed], []
     for key, problem in results.groupby(_PROBLEM, sort=False):
         baselines = dict(list(problem[problem["method"] == baseline].groupby("fixed")))
         for fixed, ours in problem[problem["method"] == method].groupby("fixed", sort=False):
@@ -159,7 +163,7 @@ def _log(ratios: Any) -> Any:
 
 def _on_shared_horizons(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
     """Keep the horizons that both methods have, and the seeds that have all of those."""
-    both = pd.concat([ours, theirs]).drop_duplicates(["id", "method"]).sort_values("horizon")
+    both = pd.concat([ours, theirs]).sort_values("horizon")
     both = both[both["horizon"].isin(ours["horizon"]) & both["horizon"].isin(theirs["horizon"])]
     horizons = both.groupby(["method", "unit", "seed"])["seed"].transform("size")
     return both[horizons == both["horizon"].nunique(dropna=False)]

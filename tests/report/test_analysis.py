@@ -88,8 +88,8 @@ def test_each_fixed_setting_is_compared_by_itself(golden):
 
 def test_a_seed_counts_only_with_every_shared_horizon(golden):
     short = golden.query("study == 'table6' and role == 'result'")
-    long = short.query("seed < 2").assign(horizon=192, id=lambda x: x["id"] + "b", test_mse=1.0)
-    unshared = long.query("method == 'l2'").assign(horizon=336, id=lambda x: x["id"] + "c")
+    long = short.query("seed < 2").assign(horizon=192, test_mse=1.0)
+    unshared = long.query("method == 'l2'").assign(horizon=336)
     (row,) = compare(pd.concat([short, long, unshared]), "l2+adaprl").itertuples()
     assert (row.units, row.verdict, row.complete) == (2, "undecided", False)
     assert abs(row.gain) < 0.001  # +0.0001 and -0.0001 in sums of 1.32
