@@ -97,6 +97,7 @@ class StudyRuns:
         self.name, self.records = name, records
         self.options = options = records.options(name, profile)
         self.blocks, self.tasks = STUDIES[name].blocks(options), STUDIES[name].tasks(options)
+        self.rows = [row for block in self.blocks for row in block.rows]
         self.counted = STUDIES[name].counted(options)
         self.runs_of = cache(self._plan)
         self._trials: dict[str, Record | None] = {}  # every method of a problem asks for L2's
@@ -106,12 +107,10 @@ class StudyRuns:
     @gc_paused()
     def table(self) -> pd.DataFrame:
         """The study's part of the table that `load_runs` returns."""
-        return _table(list(self._rows()))
+        return _table(list(self._table_rows()))
 
-    def _rows(self) -> Iterator[dict[str, Any]]:
-        cells = {
-            x: self.runs_of(x) for block in self.blocks for row in block.rows for x in row.cells
-        }
+    def _table_rows(self) -> Iterator[dict[str, Any]]:
+        cells = {cell: self.runs_of(cell) for row in self.rows for cell in row.cells}
         lacking = {(x.dataset.name, condition(x)) for x, runs in cells.items() if not runs.finished}
         found: dict[str, tuple[Record, dict[str, Any]]] = {}
         for cell, runs in cells.items():
@@ -128,10 +127,8 @@ class StudyRuns:
             spec, labels = record["spec"], labels | {"study": self.name}
             labels["complete"] = (spec["dataset"], labels["condition"]) not in lacking
             if dataset := trained.get(spec["dataset"]):
-                labels["unit"] = spec["settings"].get(
-                    "repeat", dataset.splitting.unit(spec["seed"])
-                )
-                labels["suite"] = SUITES[dataset.forecasts]
+                unit = spec["settings"].get("repeat", dataset.splitting.unit(spec["seed"]))
+                labels |= {"unit": unit, "suite": SUITES[dataset.forecasts]}
             yield from _flatten(record, labels)
 
     def stored(self, spec: RunSpec | None) -> Record | None:
@@ -181,9 +178,8 @@ class StudyRuns:
 
 def relative_gain(ours: float, baseline: float, metric: str) -> float:
     """Return one score's improvement on another, as a share of that other."""
-    return (ours - baseline if metric in HIGHER_IS_BETTER else baseline - ours) / (
-        abs(baseline) or 1
-    )
+    improvement = ours - baseline if metric in HIGHER_IS_BETTER else baseline - ours
+    return improvement / (abs(baseline) or 1.0)
 
 
 def condition(cell: Cell) -> str:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from adaprl.gains import UNDECIDED, t_interval
-from benchmarks.analysis import verdicts
-from benchmarks.analysis.comparisons import unit_gains
+from benchmarks.analysis import unit_gains, verdicts
 from benchmarks.core.dataset import TrainedDataset
 from benchmarks.harness.planning import Cell
 from benchmarks.report.study import Finding, Studies, StudyResults

@@ -1,13 +1,11 @@
 """A report page as paragraphs, tables and images, and how it is written as text."""
 
-import csv
-import io
-import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any
 
+import pandas as pd
 from tabulate import tabulate
 
 from adaprl.gains import Interval
@@ -93,12 +91,8 @@ class Page:
             for table in self.tables
             for row in table.rows
         ]
-        text = io.StringIO()
-        columns = list(dict.fromkeys(key for row in rows for key in row))
-        writer = csv.DictWriter(text, columns, lineterminator="\n")
-        writer.writerow({key: _csv_cell(key) for key in columns})
-        writer.writerows({key: _csv_cell(value) for key, value in row.items()} for row in rows)
-        return text.getvalue()
+        cells = pd.DataFrame(rows, dtype=object).map(_csv_cell).rename(columns=_csv_cell)
+        return cells.to_csv(index=False, lineterminator="\n")
 
 
 def heading(text: str) -> Markdown:
@@ -157,7 +151,7 @@ def _latex_cell(text: str) -> str:
     return rf"\parbox[t]{{12em}}{{\raggedright {escaping.latex(text)}\strut}}"
 
 
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.6g}"
-    return escaping.csv_cell(value) if isinstance(value, str) else value
+def _csv_cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.6g}" if isinstance(value, float) else escaping.csv_cell(str(value))

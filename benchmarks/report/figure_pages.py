@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from adaprl.gains import MIN_UNITS
-from benchmarks.analysis.comparisons import shared_means
+from benchmarks.analysis import shared_means
 from benchmarks.core.protocol import ONE_SPLIT
 from benchmarks.report import blocks, plotting
 from benchmarks.report.claims import CLAIMS

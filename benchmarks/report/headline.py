@@ -8,8 +8,7 @@ from statistics import fmean
 
 from adaprl.files import atomic_write
 from adaprl.gains import HELPS, HURTS, MIN_UNITS, NO_EFFECT, UNDECIDED
-from benchmarks.analysis import verdicts
-from benchmarks.analysis.comparisons import relative_times
+from benchmarks.analysis import relative_times, verdicts
 from benchmarks.analysis.runs import SUITES
 from benchmarks.core import escaping
 from benchmarks.harness.store import read_records

@@ -12,7 +12,6 @@ from scipy.stats import studentized_range
 
 from adaprl.gains import CONFIDENCE, MIN_UNITS, Interval, as_gain, t_interval
 from benchmarks import analysis
-from benchmarks.analysis import comparisons
 from benchmarks.analysis.runs import SUITES
 from benchmarks.analysis.verdicts import does_it_help
 from benchmarks.harness.tuning import candidates
@@ -47,7 +46,7 @@ class Suite:
     def __init__(self, study: StudyResults, forecasts: bool) -> None:
         self.study, self.forecasts, self.name = study, forecasts, SUITES[forecasts]
         self.planned = [x for x in study.blocks if x.rows[0].dataset.forecasts == forecasts]
-        self.results = comparisons.leaderboard_results(study.table, self.name)
+        self.results = analysis.leaderboard_results(study.table, self.name)
         self.standings = analysis.leaderboard(study.table, self.name).set_index(
             "method", drop=False
         )
@@ -58,12 +57,12 @@ class Suite:
 
     @cached_property
     def by_repeat(self) -> pd.DataFrame:
-        return comparisons.log_ratios(self.results, L2, "mse", "dataset")
+        return analysis.log_ratios(self.results, L2, "mse", "dataset")
 
     @cached_property
     def logs(self) -> pd.DataFrame:
         """log(L2's MSE / a method's), with a row per data set and a column per method."""
-        return comparisons.mean_per_data_set(self.by_repeat)
+        return analysis.mean_per_data_set(self.by_repeat)
 
     def gain(self, method: str, baseline: str = L2) -> Interval:
         return t_interval((self.logs[method] - self.logs[baseline]).dropna(), of_logs=True)
@@ -84,8 +83,8 @@ def leaderboard(page: Page, study: StudyResults) -> None:
         page.parts += [heading(title), _ranking(suite, title), _by_data_set(suite)]
         page.parts += bullets(_other_budgets(suite))
         page.data += suite.standings.to_dict("records")
-    notes = blocks.failure_notes(study.failures(*(x for block in study.blocks for x in block.rows)))
-    if study.is_generated(*(block.rows[0].dataset for block in study.blocks)):
+    notes = blocks.failure_notes(study.failures(*study.rows))
+    if study.is_generated(*{row.dataset for row in study.rows}):
         notes.append(blocks.GENERATED)
     in_order = sorted(study.blocks, key=lambda block: block.rows[0].dataset.forecasts)
     if waiting := [block.title for block in in_order if not study.is_finished(*block.rows)]:
@@ -122,15 +121,15 @@ def _ranking(suite: Suite, title: str) -> Table:
 
 
 def _gains_in_mae(suite: Suite) -> dict[str, str]:
-    by_repeat = comparisons.log_ratios(suite.results, L2, "mae", "dataset")
-    logs = comparisons.mean_per_data_set(by_repeat)
+    by_repeat = analysis.log_ratios(suite.results, L2, "mae", "dataset")
+    logs = analysis.mean_per_data_set(by_repeat)
     return {x: gain_text(t_interval(logs[x].dropna(), of_logs=True)) for x in suite.losses}
 
 
 def _changes_in_tau(suite: Suite) -> dict[str, str]:
-    scores = comparisons.scores_by_method(suite.results, "test_kendall_tau", "dataset")
+    scores = analysis.scores_by_method(suite.results, "test_kendall_tau", "dataset")
     by_repeat = scores.sub(scores[L2], axis=0).groupby(["dataset", "unit"]).mean()
-    changes = comparisons.mean_per_data_set(by_repeat)[suite.losses].mean().dropna()
+    changes = analysis.mean_per_data_set(by_repeat)[suite.losses].mean().dropna()
     return {method: f"{change:+.4f}" for method, change in changes.items()}
 
 

@@ -11,7 +11,8 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from adaprl.gains import CONFIDENCE, HELPS, UNDECIDED, Interval, t_interval
-from benchmarks.analysis import comparisons, verdicts
+from benchmarks import analysis
+from benchmarks.analysis import verdicts
 from benchmarks.analysis.runs import condition
 from benchmarks.report import blocks, document, plotting
 from benchmarks.report.document import Image, Page, Part, Table, bullets, gain_text, heading
@@ -58,7 +59,7 @@ def mechanism(page: Page, study: StudyResults) -> None:
         page.parts += [heading("The error as a multiple of L2's")]
         page.parts += [Table("Error over L2's", ["Noise", *ratios.index], rows)]
     page.parts += [heading("On the leaderboard's tables"), *_on_real_tables(study)]
-    notes = blocks.failure_notes(study.failures(*(x for block in study.blocks for x in block.rows)))
+    notes = blocks.failure_notes(study.failures(*study.rows))
     if lacking := len(study.blocks) - len(conditions):
         text = f"{lacking} of {len(study.blocks)} conditions lack runs. To run them:"
         notes.append(document.with_code(text, study.command()))
@@ -87,7 +88,7 @@ def _by_condition(study: StudyResults) -> Logs:
     ]
     if not scored:
         return {}
-    logs = comparisons.log_ratios(comparisons.scored_results(study.table), L2, "mse", "condition")
+    logs = analysis.log_ratios(analysis.scored_results(study.table), L2, "mse", "condition")
     return {
         block.title: logs.loc[condition(block.rows[0].cells[0]), [row.method for row in block.rows]]
         for block in scored

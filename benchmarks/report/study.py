@@ -9,8 +9,7 @@ import pandas as pd
 
 from adaprl.gains import HELPS, HURTS, MARGIN, MIN_UNITS, UNDECIDED, Interval
 from benchmarks import paper
-from benchmarks.analysis import verdicts
-from benchmarks.analysis.comparisons import by_seed, gain_interval
+from benchmarks.analysis import by_seed, gain_interval, verdicts
 from benchmarks.analysis.runs import StudyRuns, relative_gain
 from benchmarks.core.dataset import Dataset
 from benchmarks.core.protocol import TrainingProtocol
@@ -93,11 +92,9 @@ class StudyResults(StudyRuns):
         super().__init__(name, records, profile)
         self.others = others
         # Several pages ask for each of these.
-        self.runs, self.scores, self.gain = (
-            cache(self._runs),
-            cache(self._scores),
-            cache(self._gain),
-        )
+        self.runs = cache(self._runs)
+        self.scores = cache(self._scores)
+        self.gain = cache(self._gain)
         self._by_seed = cache(lambda cells: by_seed(self._numbers.take(self._find(Row(cells)))))
 
     def title(self, row: Row) -> str:
@@ -235,20 +232,16 @@ class StudyResults(StudyRuns):
 
     def has_page(self) -> bool:
         """Return whether the study has anything to show, if only a failure."""
-        rows = [row for block in self.blocks for row in block.rows]
         if STUDIES[self.name].on_request:  # the runs that it shares with others do not count
-            own = self._ids()
-            others = (self.others(name)._ids() for name in STUDIES if name != self.name)
+            own = set(self._positions)
+            others = (self.others(name)._positions for name in STUDIES if name != self.name)
             return bool(own and own.difference(*others))
         return bool(
-            self.has_runs(*rows)
-            or self.failures(*rows)
+            self.has_runs(*self.rows)
+            or self.failures(*self.rows)
             or any(self.records.find(spec) for spec in self.tasks if spec.task != "reference")
             or any(map(self.records.data, self.counted))
         )
-
-    def _ids(self) -> set[str]:
-        return set(self.table["id"].tolist())
 
     def progress(self) -> list[tuple[str, set[str], bool, bool]]:
         """List each row, task and count: its name, its data sets, and if it is begun and done."""

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from adaprl.gains import CONFIDENCE, HELPS, HURTS, UNDECIDED
-from benchmarks.analysis.comparisons import in_percent
+from benchmarks.analysis import in_percent
 from benchmarks.analysis.verdicts import BETTER, SAME, VOID, WORSE, survive_correction
 from benchmarks.catalog.index import DATASETS
 from benchmarks.harness.options import StudyOptions

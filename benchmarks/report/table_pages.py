@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from adaprl.gains import HELPS, HURTS, NO_EFFECT, UNDECIDED
 from benchmarks import paper
-from benchmarks.analysis.comparisons import shared_means
+from benchmarks.analysis import shared_means
 from benchmarks.analysis.verdicts import VOID
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.records import Record, failed

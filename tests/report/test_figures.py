@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from adaprl.gains import t_interval
-from benchmarks.analysis.comparisons import shared_means
+from benchmarks.analysis import shared_means
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.core.dataset import Description
 from benchmarks.harness.records import Records, new_record

@@ -131,7 +131,7 @@ def test_a_finished_suite_gives_the_advice(prl, trees, said):
         for spec in map(partial(leaderboard.baselines_run, options=CPU), block.rows[0].cells):
             stored.add(new_record(spec, "cpu", "x", yardsticks={"boosting": {"mse": trees}}))
     study = open_studies(stored, "cpu")("leaderboard")
-    study.blocks = tables
+    study.blocks, study.rows = tables, [row for block in tables for row in block.rows]
     suite = Suite(study, forecasts=False)
     assert suite.gain("l2+prl").low > 0
     assert advice([], [], [suite]).startswith(said)
