@@ -57,7 +57,7 @@ def _scripts(
     """Return both backbones' settings by horizon, from the arguments of `script`."""
     return {
         "itransformer": [script(*each) for each in itransformer],
-        "minusformer": [script(*each, attention=attention) for each in minusformer],
+        "minusformer": [{**script(*each), "attention": attention} for each in minusformer],
     }
 
 
