@@ -48,14 +48,14 @@ class Blend(RegressorMixin, BaseEstimator):
         return any(map(has_sigma, self.members))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        if return_std and not self.uncertainty:
-            raise ValueError("return_std needs a member that was fitted with uncertainty=True")
         mean = np.average([each.predict(X) for each in self.members_], axis=0, weights=self.shares)
         mean = mean.clip(min=0) if self.non_negative else mean
-        if not return_std:
-            return mean
-        variances = [each.predict(X, return_std=True)[1] ** 2 for each in self.sigma_members_]
-        return mean, np.sqrt(np.mean(variances, axis=0))
+        return (mean, self.predict_std(X)) if return_std else mean
+
+    def predict_std(self, X: Any) -> np.ndarray:
+        if not self.uncertainty:
+            raise ValueError("σ needs a member that was fitted with uncertainty=True")
+        return np.sqrt(np.mean([each.predict_std(X) ** 2 for each in self.sigma_members_], axis=0))
 
 
 def has_sigma(estimator: Any) -> bool:

@@ -23,6 +23,7 @@ from adaprl.tabular import TabularMLP
 from adaprl.training import Objective, Step, Trained, train
 
 _EVALUATION_BATCH = 4096
+_PREDICTION_BATCH = 512  # in float64, more rows would leave the processor's cache
 
 
 class AdaPRLRegressor(RegressorMixin, BaseEstimator):
@@ -166,17 +167,13 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Return the predictions and, with ``return_std``, their σ, both in the target's units."""
-        check_is_fitted(self)
-        if return_std and self.auxiliary_ is None:
-            raise ValueError("return_std needs a model that was fitted with uncertainty=True")
-        frame = as_frame(self, X, reset=False, numeric=not self.encoder_.cardinalities)
-        inputs = self._inputs(frame, torch.float64)
-        mean = _run(self.network_, inputs, "prediction") * self.target_scale_ + self.target_mean_
-        if not return_std:
-            return mean
-        assert self.auxiliary_ is not None
-        sigma = np.sqrt(_run(self.auxiliary_, inputs, "variance")) * self.sigma_factor_
-        return mean, sigma * self.target_scale_
+        mean = self._output(X, "network_", "prediction") * self.target_scale_ + self.target_mean_
+        return (mean, self.predict_std(X)) if return_std else mean
+
+    def predict_std(self, X: Any) -> np.ndarray:
+        """Return σ alone, in the target's units."""
+        variance = self._output(X, "auxiliary_", "variance")
+        return np.sqrt(variance) * self.sigma_factor_ * self.target_scale_
 
     # The next four methods are the steps of `fit`, for a caller that trains on another loss.
 
@@ -218,6 +215,13 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         self.best_epoch_, self.history_ = trained.best_epoch, trained.history
         self.sigma_factor_ = self._calibrate(held_out)
         return self
+
+    def _output(self, X: Any, network: str, field: str) -> np.ndarray:
+        check_is_fitted(self)
+        if getattr(self, network) is None:
+            raise ValueError("σ needs a model that was fitted with uncertainty=True")
+        frame = as_frame(self, X, reset=False, numeric=not self.encoder_.cardinalities)
+        return _run(getattr(self, network), self._inputs(frame, torch.float64), field)
 
     def _calibrate(self, rows: TensorSamples) -> np.ndarray:
         """Return the factor that fits σ to these rows; training errors understate new ones."""
@@ -294,5 +298,5 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
 
 @torch.no_grad()
 def _run(network: nn.Module, inputs: tuple[Tensor, ...], field: str) -> np.ndarray:
-    batches = zip(*(tensor.split(_EVALUATION_BATCH) for tensor in inputs), strict=True)
+    batches = zip(*(tensor.split(_PREDICTION_BATCH) for tensor in inputs), strict=True)
     return torch.cat([getattr(network(*batch), field) for batch in batches]).double().numpy()
