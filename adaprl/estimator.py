@@ -15,11 +15,10 @@ from torch import Tensor, nn
 from adaprl.checks import check_choice, check_range
 from adaprl.columns import ColumnEncoder, as_frame, mean_and_deviation
 from adaprl.loss import AdaPRLLoss
-from adaprl.network import Regressor
+from adaprl.network import Regressor, TabularMLP
 from adaprl.rows import Rows, auto_batch_size
 from adaprl.samples import TensorSamples
 from adaprl.schedule import Schedule
-from adaprl.tabular import TabularMLP
 from adaprl.training import Objective, Step, Trained, train
 
 _EVALUATION_BATCH = 4096

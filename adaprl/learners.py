@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from adaprl.attachments import Objective
 from adaprl.network import Dropout, Embedding, look_up
+from adaprl.objective import Objective
 from adaprl.randomness import Stream
 from adaprl.schedule import Schedule
 from adaprl.uncertainty import LastLayer

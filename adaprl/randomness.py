@@ -25,7 +25,7 @@ class Stream:
     def __init__(self, seed: int, purpose: str, device: torch.device) -> None:
         own = derive_seed(seed, purpose)
         self._device = device
-        devices = ["cpu"] if device.type in ("cpu", "meta") else ["cpu", device]
+        devices: list[Any] = ["cpu"] if device.type in ("cpu", "meta") else ["cpu", device]
         self.states = [torch.Generator(each).manual_seed(own).get_state() for each in devices]
 
     def __enter__(self) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from adaprl.attachments import HeadOutput, Objective, StackedTerms, Step
 from adaprl.learners import Progress, Single, Stack
+from adaprl.objective import HeadOutput, Objective, StackedTerms, Step
 from adaprl.pointwise import residual, spread_weight
 from adaprl.samples import Batch
 from adaprl.schedule import Schedule

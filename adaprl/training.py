@@ -18,10 +18,10 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import nn
 
-from adaprl.attachments import Objective, StackedTerms, Step, WithLosses
 from adaprl.files import atomic_write
 from adaprl.learners import Model, Single, Stack, may_stack, stack_size
 from adaprl.network import NetworkBuilder, OnFeatures, Output
+from adaprl.objective import Objective, StackedTerms, Step, WithLosses
 from adaprl.pointwise import spread_weight
 from adaprl.randomness import Stream, derive_generator, derive_seed
 from adaprl.samples import Batch, DeviceSamples, Samples
@@ -183,7 +183,7 @@ class _Setup:
                 return run
             return run.objective.gaussian, run.objective.has_variance_head, run.schedule.monitor
 
-        trainers = []
+        trainers: list[Trainer] = []
         for alike in _grouped(runs, architecture):
             ordered = [run for same in _grouped(alike, Run.loss_key) for run in same]
             try:
@@ -203,7 +203,7 @@ class _Setup:
         for number, some in enumerate(_even_parts(runs, size or 1)):
             model = self.model(objective) if number else model
             schedules = [run.schedule for run in some]
-            learner = Stack(model, schedules) if size else Single(model, *schedules, self.device)  # type: ignore[call-arg, arg-type]
+            learner = Stack(model, schedules) if size else Single(model, schedules[0], self.device)
             yield Trainer(learner, some, shares_batches)
 
     def _stream(self, purpose: str) -> Stream:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from benchmarks.common import encoders
 from benchmarks.common.cache import cached_rows, keep_latest
-from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.provenance import fingerprint
 from benchmarks.common.splits import random_split, require_samples, split_by_group
 from benchmarks.core import extras
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
@@ -173,7 +173,7 @@ CLAP2016_COPY = Faces(
     split_at_random=False,
     full=replace(
         _protocol(7_525, "the target is the apparent age"),
-        cuts=(
+        reductions=(
             "99% of the faces, as the GitHub user DeusNexus cropped them, by an unstated method",
         ),
     ),

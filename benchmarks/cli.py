@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from benchmarks.commands import abtest, compare, data, forecast, reproduce, run, speed
+from benchmarks.commands import abtest, compare, data, forecast, reproduce, speed
 from benchmarks.errors import UserError
 from data_prep.errors import DataError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
 app.command()(reproduce.demo)
 app.command()(reproduce.reproduce)
 app.command()(reproduce.report)
-app.command()(run.run)
+app.command()(reproduce.run)
 app.command()(compare.compare)
 app.command()(compare.predict)
 app.command()(forecast.forecast)

@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.common import categorical
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.categorical import CodedTable, EmbeddingSettings, encode, quantile_bins
-from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.provenance import fingerprint
 from benchmarks.common.splits import shuffled
 from benchmarks.core.dataset import Context, Dataset, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import thorough
@@ -158,7 +158,7 @@ QUESTION = {"group": "segment", "value": "spend", "control": "No E-Mail"}
 
 
 def run_abtest(_: Dataset, spec: RunSpec, context: Context) -> dict[str, Any]:
-    from benchmarks.stats.abtest import analyse  # it loads statsmodels, which is slow
+    from benchmarks.abtest import analyse  # it loads statsmodels, which is slow
 
     table, asked = hillstrom.load(context.files.data_dir), spec.settings
     return {"analysis": analyse(table[asked["group"]], table[asked["value"]], asked["control"])}

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from benchmarks.common import encoders
 from benchmarks.common.cache import cached_rows, keep_latest
-from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.provenance import fingerprint
 from benchmarks.common.splits import random_split, shuffled
 from benchmarks.core import extras
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from benchmarks import age, finance, industrial, nlu, recsys
 from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
-from benchmarks.common.references import run_references, run_yardsticks
+from benchmarks.common.baselines import run_baselines, run_references
 from benchmarks.common.relative_time import run_relative_time
 from benchmarks.core.dataset import Backbone, Context, Dataset, TrainedDataset
 from benchmarks.core.method import Method, Term
@@ -66,7 +66,7 @@ class Task(NamedTuple):
 
 TASKS = {
     "reference": Task(run_references),
-    "yardstick": Task(run_yardsticks),
+    "yardstick": Task(run_baselines),
     "relative-time": Task(run_relative_time, trains=True),
     "pdl": Task(pdl.run_cross_validation, pdl.seconds),
     "abtest": Task(industrial.run_abtest),

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from adaprl import gaussian_nll, pairwise_loss, rivals
-from adaprl.attachments import Step
 from adaprl.loss import stacked_pairwise_loss
+from adaprl.objective import Step
 from adaprl.pointwise import pointwise_loss, weighted_mean
 from adaprl.samples import Samples
 from adaprl.sparsity import draw_groups

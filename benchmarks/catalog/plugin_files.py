@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from adaprl.attachments import owns_head
+from adaprl.objective import owns_head
 from adaprl.rows import Rows
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.catalog.plugin_code import blame, digest, imported_files, run_source

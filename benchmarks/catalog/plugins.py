@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from adaprl.attachments import Step
+from adaprl.objective import Step
 from adaprl.samples import Samples
 from benchmarks.catalog import plugin_files
 from benchmarks.catalog.index import BUILT_IN, Catalog

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from benchmarks.commands import file_options
-from benchmarks.core.console import say
-from benchmarks.core.escaping import terminal
+from benchmarks.core.escaping import say, terminal
 from benchmarks.errors import UserError
 
 if TYPE_CHECKING:

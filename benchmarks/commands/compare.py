@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from benchmarks.commands import file_options, options
-from benchmarks.core.console import say
-from benchmarks.core.escaping import terminal
+from benchmarks.core.escaping import say, terminal
 from benchmarks.errors import UserError
 
 if TYPE_CHECKING:
@@ -154,7 +153,7 @@ def as_file(
     A plugin's table or series is written to a file first, so that it meets the same checks.
     """
     from benchmarks.core.dataset import Files
-    from benchmarks.tabular.runner import Table
+    from benchmarks.tabular.runner import TableDataset
     from benchmarks.timeseries.runner import Series
 
     dataset = None if file.is_file() else catalog.datasets.get(str(file))
@@ -164,7 +163,7 @@ def as_file(
         yield file, column
         return
     column, nowhere = column or option, Files(Path(), Path())
-    if option == "target" and isinstance(dataset, Table):
+    if option == "target" and isinstance(dataset, TableDataset):
         frame, values, _ = dataset.load(nowhere)
     elif option == "date" and isinstance(dataset, Series):
         frame = dataset.load(nowhere)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from benchmarks.commands import compare, file_options, options
-from benchmarks.core.console import say
+from benchmarks.core.escaping import say
 
 if TYPE_CHECKING:
     from data_prep.user_files import ReadOptions

@@ -49,6 +49,6 @@ Plugins = Annotated[
     ),
 ]
 Backbone = Annotated[
-    str | None, typer.Option(metavar="NAME", help="itransformer, minusformer, or a plugin's.")
+    str | None, typer.Option(metavar="NAME", help="Such as minusformer, dlinear or a plugin's.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]

@@ -1,5 +1,6 @@
-"""`adaprl demo`, `reproduce` and `report`."""
+"""`adaprl demo`, `reproduce`, `report` and `run`."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from benchmarks.commands.options import DEFAULT_DATA_DIR, ProfileName
 
 STUDY_HELP = (
     "table1 … table15, figure1 … figure11, alpha, sparsity, noise, corruption, data-fraction, "
-    "controls, leaderboard, mechanism, pdl or all."
+    "controls, leaderboard, mechanism, forecast-losses, pdl or all."
 )
 
 
@@ -63,8 +64,7 @@ def reproduce(
     from benchmarks.core.profiles import PROFILES
     from benchmarks.reproduction import command
     from benchmarks.reproduction.invocation import Invocation, build_options
-    from benchmarks.studies.index import resolve_names
-    from benchmarks.studies.needs import gather_needs
+    from benchmarks.studies.index import gather_needs, resolve_names
 
     names, folder = resolve_names(studies), out or Path(PROFILES[profile].folder)
     asked = build_options(
@@ -123,3 +123,42 @@ def report(
         return
     write_reports(folder, records, records.profile, names if studies else None)
     print(f"Wrote {folder / 'reports' / 'README.md'} and the pages that it links to.")
+
+
+def run(
+    dataset: Annotated[
+        str, typer.Argument(help="A name from `adaprl data list`, or from a plugin.")
+    ],
+    method: Annotated[str, typer.Option(help="Such as l2, l2+prl or l2+adaprl.")] = "l2",
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    alpha: Annotated[float | None, typer.Option(help="Default: the middle of the grid.")] = None,
+    backbone: options.Backbone = None,
+    horizon: Annotated[int | None, typer.Option(min=1, help="Default: 96.")] = None,
+    profile: options.Profile = ProfileName.cpu,
+    data_dir: options.DataDir = DEFAULT_DATA_DIR,
+    out: options.Out = None,
+    offline: options.Offline = False,
+    device: options.Device = "auto",
+    overrides: options.Overrides = None,
+    plugins: options.Plugins = None,
+    as_json: options.Json = False,
+    deterministic: options.Deterministic = False,
+) -> None:
+    """Train one run afresh and print its scores. It is stored only if --out is given."""
+    from benchmarks.reproduction import single
+    from benchmarks.reproduction.invocation import build_options
+
+    assignments = [*(overrides or []), *([] if alpha is None else [f"alpha={alpha}"])]
+    asked = build_options(profile.value, None, assignments, plugins or [], [method], backbone)
+    record = single.run_once(
+        dataset,
+        asked,
+        seed,
+        horizon,
+        data_dir=data_dir,
+        offline=offline,
+        out=out,
+        device=device,
+        deterministic=deterministic,
+    )
+    print(json.dumps(record) if as_json else single.summarise(record))

@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from adaprl.files import atomic_write
-from benchmarks.core.console import say
+from benchmarks.core.escaping import say
 
 CHUNK_ROWS = 256
 Arguments = ParamSpec("Arguments")

@@ -1,10 +1,12 @@
-"""Which code and which processor made a record."""
+"""What identifies the data, the code and the processor behind a record."""
 
 import hashlib
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import torch
 from llvmlite.binding import get_host_cpu_name
 
@@ -13,7 +15,7 @@ _PACKAGES = ("adaprl", "benchmarks", "data_prep")
 
 @cache
 def code_digest() -> str:
-    """A hash of the source files, the same in a clone and in an installed wheel."""
+    """Hash the source files. The result is the same in a clone and in an installed wheel."""
     root, digest = Path(__file__).parents[2], hashlib.sha256()
     for package in _PACKAGES:
         for path in sorted((root / package).rglob("*.py")):
@@ -27,6 +29,23 @@ def versions() -> dict[str, str]:
 
 
 def processor(device: str) -> str:
-    """LLVM tells a CPU's generation even on a virtual machine, whose model name hides it."""
+    """Name the GPU, or the CPU's generation, which LLVM knows even on a virtual machine."""
     on_gpu = torch.device(device).type == "cuda"
     return torch.cuda.get_device_name(device) if on_gpu else get_host_cpu_name()
+
+
+def fingerprint(*parts: pd.DataFrame | np.ndarray | str) -> str:
+    """Hash parsed values, so that two copies of a data set match however they were saved."""
+    digest = hashlib.sha256()
+    for part in parts:
+        columns = [part[name] for name in part] if isinstance(part, pd.DataFrame) else [part]
+        for column in columns:
+            if isinstance(column, str):
+                digest.update(column.encode())
+            elif isinstance(column, np.ndarray):
+                digest.update(np.ascontiguousarray(column).data)
+            elif pd.api.types.is_numeric_dtype(column):
+                digest.update(np.ascontiguousarray(column, dtype=np.float32).data)
+            else:
+                digest.update("\0".join(map(str, column.tolist())).encode())
+    return digest.hexdigest()[:16]

@@ -6,7 +6,7 @@ from typing import Any
 
 from adaprl.pointwise import pointwise_loss
 from adaprl.training import Objective, train
-from benchmarks.common.wide_layers import accelerated
+from benchmarks.common.runtime import accelerated
 from benchmarks.core.dataset import Context, TrainedDataset
 from benchmarks.core.spec import RunSpec
 

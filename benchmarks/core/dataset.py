@@ -61,7 +61,7 @@ class Problem:
     # One test sample and target, whose forecast is stored for plotting.
     example: Example | None = None
     # Simple models to compare the networks with: each returns its predictions for the test set.
-    yardsticks: Mapping[str, Callable[[], Tensor]] = field(default_factory=dict)
+    baselines: Mapping[str, Callable[[], Tensor]] = field(default_factory=dict)
     describes_residuals: bool = False
 
 

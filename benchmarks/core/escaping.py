@@ -1,6 +1,7 @@
 """Keep users' text as text in markdown, LaTeX, spreadsheets and the terminal."""
 
 import re
+import sys
 import unicodedata
 
 _MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
@@ -89,3 +90,8 @@ def _one_line(text: str) -> str:
 def _is_control(character: str) -> bool:
     category = unicodedata.category(character)
     return category in ("Cc", "Cs", "Zl", "Zp") or character in _DIRECTION_OVERRIDES
+
+
+def say(*lines: str) -> None:
+    """Print progress or notes on standard error, which leaves standard output to the result."""
+    print(*map(terminal, lines), sep="\n", file=sys.stderr, flush=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from adaprl.attachments import Objective, StackedTerms, Step
+from adaprl.objective import Objective, StackedTerms, Step
 from adaprl.samples import Samples
 from benchmarks.core.protocol import Grid, TrainingProtocol, Values
 

@@ -53,7 +53,7 @@ class Profile:
             seconds=overrides.seconds or narrowed.seconds,
             tune_at=overrides.tune_at,
             alphas_on_other_bases=overrides.alphas_on_other_bases,
-            cuts=(*narrowed.cuts, *overrides.notes),
+            reductions=(*narrowed.reductions, *overrides.notes),
         )
 
 
@@ -71,7 +71,7 @@ def _on_a_cpu(full: TrainingProtocol, overrides: ProfileOverrides) -> TrainingPr
         return full
     note = f"each weight is tuned over three values (α: {len(full.alphas)} in the paper)"
     full = replace(full, alphas=overrides.alphas, rival_weights=(0.05, 0.2, 0.8))
-    return replace(full, cuts=(*full.cuts, note))
+    return replace(full, reductions=(*full.reductions, note))
 
 
 def _tiny(full: TrainingProtocol, _: ProfileOverrides) -> TrainingProtocol:
@@ -86,7 +86,7 @@ def _tiny(full: TrainingProtocol, _: ProfileOverrides) -> TrainingProtocol:
         schedules={key: values[:1] for key, values in full.schedules.items()},
         streams=full.streams[:2],
         seconds=0.2,
-        cuts=("a tiny subset, a narrow model and a few steps",),
+        reductions=("a tiny subset, a narrow model and a few steps",),
     )
 
 

@@ -73,7 +73,7 @@ class TrainingProtocol(Generic[S]):
     streams: tuple[str, ...] = ()  # names of random streams: the trials of a method with no grid
     seeds_in: Mapping[str, int] = field(default_factory=dict)  # by study, or else by method
     tune_at: Values = field(default_factory=dict)  # tune in this variant, and reuse the choice
-    cuts: tuple[str, ...] = ()  # where this falls short of the paper's protocol
+    reductions: tuple[str, ...] = ()  # where this falls short of the paper's protocol
     choices: tuple[str, ...] = ()  # where it departs from the paper, or the paper is silent
 
 

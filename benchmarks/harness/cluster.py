@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks.catalog.plugins import catalog_with
 from benchmarks.common.provenance import code_digest
 from benchmarks.core import extras
-from benchmarks.core.console import say
+from benchmarks.core.escaping import say
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access
 from benchmarks.harness.devices import gpu_workers

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 import psutil
 import torch
 
-from benchmarks.core.console import say
+from benchmarks.core.escaping import say
 from benchmarks.errors import UserError
 
 # One worker leaves a GPU idle while Python prepares its next small kernel.

@@ -15,7 +15,7 @@ from benchmarks.catalog.index import TASKS
 from benchmarks.catalog.plugin_files import PluginPart
 from benchmarks.catalog.plugins import catalog_with
 from benchmarks.common import provenance
-from benchmarks.common.threads import deterministic, one_thread
+from benchmarks.common.runtime import deterministic, one_thread
 from benchmarks.core.dataset import Context
 from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.errors import UserError

@@ -66,8 +66,8 @@ def protocol_of(cell: Cell, options: StudyOptions) -> TrainingProtocol:
     protocol = options.catalog.protocol(cell.dataset, options.profile, cell.variant)
     base, *added = cell.method.split("+")
     if protocol.alphas_on_other_bases and added and base != "l2":
-        notes = (*protocol.cuts, "on L1 and Huber, α is tuned over three values")
-        return replace(protocol, alphas=protocol.alphas_on_other_bases, cuts=notes)
+        notes = (*protocol.reductions, "on L1 and Huber, α is tuned over three values")
+        return replace(protocol, alphas=protocol.alphas_on_other_bases, reductions=notes)
     return protocol
 
 

@@ -13,7 +13,7 @@ from adaprl.randomness import derive_seed
 from adaprl.samples import Samples, TensorSamples
 from adaprl.schedule import Schedule
 from adaprl.training import Member, Trained, check_converged, train_together
-from benchmarks.common.wide_layers import accelerated
+from benchmarks.common.runtime import accelerated
 from benchmarks.core.dataset import Context, Problem, TrainedDataset
 from benchmarks.core.method import Method
 from benchmarks.core.spec import RunSpec

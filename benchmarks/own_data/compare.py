@@ -8,8 +8,9 @@ import pandas as pd
 from adaprl.blend import Blend
 from adaprl.rows import Rows
 from adaprl.saved import SavedModel, summarise_errors
-from benchmarks.common.references import score
-from benchmarks.common.threads import one_thread
+from benchmarks.common.baselines import score
+from benchmarks.common.runtime import one_thread
+from benchmarks.own_data.bootstrap import PairedBootstrap
 from benchmarks.own_data.models import BOOSTING, PDL, TableModels, row_losses
 from benchmarks.own_data.problem import TableProblem, leak_warnings
 from benchmarks.own_data.report import Result, judge
@@ -21,7 +22,6 @@ from benchmarks.own_data.selection import (
     ranked,
     tune_and_repeat,
 )
-from benchmarks.stats.bootstrap import PairedBootstrap
 
 _TOTAL_TOLERANCE = 0.2
 _MOST_SEEDS_SAVED = 3

@@ -12,8 +12,8 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_object_dtype
 from scipy import stats
 
+from benchmarks.abtest import FEW_ROWS, analyse, arms_of, label_key, within_strata
 from benchmarks.errors import UserError
-from benchmarks.stats.abtest import FEW_ROWS, analyse, arms_of, label_key, within_strata
 from data_prep.user_files import Kind, ReadOptions, names, read_table
 
 _UNLIKELY = 0.001  # the checks run on every test, so false alarms must be rare

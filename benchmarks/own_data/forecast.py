@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from adaprl.saved import conformal_rank
-from benchmarks.common.threads import one_thread
+from benchmarks.common.runtime import one_thread
 from benchmarks.own_data import smoothing
+from benchmarks.own_data.bootstrap import PairedBootstrap, blocks
 from benchmarks.own_data.forecasters import AVERAGE, Forecasters, Model, mean_of
 from benchmarks.own_data.report import judge
 from benchmarks.own_data.selection import (
@@ -20,7 +21,6 @@ from benchmarks.own_data.selection import (
 )
 from benchmarks.own_data.series import SeriesProblem, is_intermittent
 from benchmarks.own_data.windows import Origins, ScaledSeries, recent_change
-from benchmarks.stats.bootstrap import PairedBootstrap, blocks
 from data_prep.user_files import TimeSeries
 
 ONE_SIGMA = 0.6827

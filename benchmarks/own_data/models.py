@@ -23,7 +23,7 @@ from adaprl.samples import TensorSamples
 from adaprl.saved import constructor
 from adaprl.training import Member, Trained, train_together
 from adaprl.uncertainty import GaussianHead
-from benchmarks.common.references import fit_boosting
+from benchmarks.common.baselines import fit_boosting
 from benchmarks.core.method import Stage
 from benchmarks.core.protocol import Grid, Values
 from benchmarks.errors import UserError
@@ -38,7 +38,7 @@ from benchmarks.own_data.selection import (
     one_by_one,
     was_improving,
 )
-from benchmarks.tabular.runner import Table, build_network, usual_protocol
+from benchmarks.tabular.runner import TableDataset, build_network, usual_protocol
 
 BOOSTING, PDL = "boosting", "pdl"
 MOST_EPOCHS = 200
@@ -90,7 +90,7 @@ class TableModels:
         )
         rates: Grid = {"learning_rate": LEARNING_RATES}
         protocol = replace(usual_protocol(rows), schedules=rates, widens=True)
-        return self.methods.candidates(Table, protocol, self._fit_networks, baselines)
+        return self.methods.candidates(TableDataset, protocol, self._fit_networks, baselines)
 
     def refit(self, candidate: TunedCandidate, model: Any, rows: Rows) -> Any:
         """Fit one of a candidate's models on other rows, for as many epochs or rounds as before."""

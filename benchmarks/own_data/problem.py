@@ -16,7 +16,7 @@ from adaprl.rows import Rows
 from benchmarks.errors import UserError
 from benchmarks.own_data import splits
 from data_prep.errors import DataError
-from data_prep.user_files import Kind, ReadOptions, Table, names, read_table
+from data_prep.user_files import Kind, ReadOptions, UserTable, names, read_table
 
 FEWEST_ROWS = 30
 MOST_FEATURES = 500
@@ -127,7 +127,9 @@ def read_problem(
     return TableProblem(training, validation, test, rows, split, kinds, units, formats, summary)
 
 
-def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions | None) -> Table:
+def _read(
+    file: Path, roles: Roles, drop: Collection[str], options: ReadOptions | None
+) -> UserTable:
     kinds: list[tuple[str | None, Kind | None]] = [
         (roles.target, "number"),
         (roles.time, "date"),
@@ -155,7 +157,7 @@ def _read(file: Path, roles: Roles, drop: Collection[str], options: ReadOptions 
     return table
 
 
-def _usable_rows(table: Table, roles: Roles) -> Table:
+def _usable_rows(table: UserTable, roles: Roles) -> UserTable:
     for role, name in vars(roles).items():
         if name is not None:
             table = table.leave_out(table.frame[name].isna(), f"no {role}")
@@ -175,7 +177,7 @@ def _usable_rows(table: Table, roles: Roles) -> Table:
     return table
 
 
-def _features(table: Table, roles: Roles) -> list[str]:
+def _features(table: UserTable, roles: Roles) -> list[str]:
     """Return the features' names, sorted so that the order of the file's columns cannot matter."""
     features = [name for name in table.frame if _use(name, table, roles).endswith("feature")]
     if not features:
@@ -219,7 +221,7 @@ def _check_target(values: np.ndarray, name: str, row: str) -> None:
         )
 
 
-def _use(name: str, table: Table, roles: Roles) -> str:
+def _use(name: str, table: UserTable, roles: Roles) -> str:
     column, kind = table.frame[name], table.kinds[name]
     for role, holder in vars(roles).items():
         if name == holder:
@@ -237,7 +239,7 @@ def _numbers_the_rows(column: pd.Series, kind: Kind) -> bool:
     return kind == "number" and (column % 1 == 0).all() and column.nunique() > 0.9 * len(column)
 
 
-def _advice(table: Table, roles: Roles, features: list[str]) -> list[str]:
+def _advice(table: UserTable, roles: Roles, features: list[str]) -> list[str]:
     notes = [
         f"Column {name!r} holds an identifier, and was left out."
         for name in table.frame

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from adaprl.gains import HELPS, HURTS, UNDECIDED, verdict
+from adaprl.gains import CONFIDENCE, HELPS, HURTS, UNDECIDED, verdict
 from benchmarks.core import escaping
-from benchmarks.harness.overrides import spell
+from benchmarks.harness.options import spell
+from benchmarks.own_data.bootstrap import PairedBootstrap
 from benchmarks.own_data.outputs import csv_text
 from benchmarks.own_data.selection import ADAPRL, BASELINE, CONSTANT, TunedCandidate, ranked
 from benchmarks.report.document import Page, Table, bullets
-from benchmarks.stats.bootstrap import CONFIDENCE, PairedBootstrap
 
 Result = dict[str, Any]
 _HEADINGS = {"mse": "test MSE", "mae": "test MAE", "kendall_tau": "τ", "total_ratio": "total"}

@@ -14,8 +14,8 @@ from adaprl.reading import describe_changes, unify
 from benchmarks.errors import UserError
 from data_prep.user_files import (
     Kind,
-    Table,
     TimeSeries,
+    UserTable,
     names,
     read_table,
     to_series,
@@ -126,7 +126,7 @@ def read_problem(
     return SeriesProblem(series, learnt, layout.ids, channels, lookback, horizon, season, summary)
 
 
-def _read(file: Path, layout: Layout) -> Table:
+def _read(file: Path, layout: Layout) -> UserTable:
     named = [*layout.date, *layout.ids, *layout.targets]
     if repeated := [name for name in named if named.count(name) > 1]:
         raise UserError(f"Two options name the column {repeated[0]!r}. It can have only one role.")

@@ -14,7 +14,7 @@ from benchmarks.common.splits import (
     split_in_order,
 )
 from benchmarks.errors import UserError
-from benchmarks.stats.bootstrap import blocks
+from benchmarks.own_data.bootstrap import blocks
 from benchmarks.tabular.runner import HELD_OUT
 from data_prep.user_files import names
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.provenance import fingerprint
 from benchmarks.core.dataset import Context, Dataset, Description, Files
 from benchmarks.core.spec import RunSpec
 from benchmarks.pdl import GRIDS, INNER_FOLDS

@@ -41,7 +41,6 @@ CLASSES: dict[str, tuple[type, type]] = {
     "decision_tree": (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor),
     "boosting": (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor),
 }
-WEIGHTINGS = WEIGHTING_METHODS
 
 
 def cross_validate(
@@ -60,7 +59,7 @@ def cross_validate(
     """Return the test scores per fold: macro F1 for classification, MAE for regression.
 
     "alone" and "pdl" train on the whole training fold. Regression adds "uniform" and each of
-    `WEIGHTINGS`: one model, trained without the 30% of the fold on which the weights are learnt.
+    weighting: one model, trained without the 30% of the fold on which the weights are learnt.
     `tuned` and `use_prior` affect classification only, as the talk tunes no regressor.
 
     `max_pairs=None` is the talk's protocol, with all pairs and every row an anchor. A number also
@@ -146,6 +145,6 @@ def _regress(
     loss = AbsoluteError(paired.predict_samples(X_val), y_val)
     by_anchor = paired.predict_samples(X_test)
     predictions["uniform"] = by_anchor.mean(axis=1)
-    for method in WEIGHTINGS:
+    for method in WEIGHTING_METHODS:
         predictions[method] = by_anchor @ learn_weights(loss, paired.X_anchors_, method)
     return predictions

@@ -220,15 +220,18 @@ def _splits(study: StudyResults, block: Block) -> list[str]:
 
 def _scope(study: StudyResults, block: Block) -> str:
     protocols = [study.protocol(row) for row in block.rows]
-    cuts = [*dict.fromkeys(cut for protocol in protocols for cut in protocol.cuts), *block.cuts]
+    reductions = [
+        *dict.fromkeys(cut for protocol in protocols for cut in protocol.reductions),
+        *block.reductions,
+    ]
     choices = dict.fromkeys(choice for protocol in protocols for choice in protocol.choices)
     seeds = min(map(study.wanted_seeds, block.rows))
     in_paper = block.datasets[0].protocol("paper").seeds
     if seeds < in_paper and not study.options.is_check:
-        cuts.append(f"{seeds} of the paper's {in_paper} seeds")
+        reductions.append(f"{seeds} of the paper's {in_paper} seeds")
     sentences = [f"Scope: {study.scope(block)}."]
-    if cuts:
-        sentences.append(f"Cut from the paper's protocol: {'; '.join(cuts)}.")
+    if reductions:
+        sentences.append(f"Cut from the paper's protocol: {'; '.join(reductions)}.")
     if choices:
         sentences.append(f"Our choices: {'; '.join(choices)}.")
     return " ".join(sentences)

@@ -220,7 +220,9 @@ class StudyResults(StudyRuns):
         seeds = block.datasets[0].protocol("paper").seeds
         reduced = (
             self.options.overrides
-            or any(self.protocol(row).cuts or len(self.runs(row)) < seeds for row in block.rows)
+            or any(
+                self.protocol(row).reductions or len(self.runs(row)) < seeds for row in block.rows
+            )
             or not self.is_finished(*block.rows)
             or any(abs(x) > BASELINE_TOLERANCE for x in self.baseline_offsets(block).values())
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from benchmarks.core.console import say
+from benchmarks.core.escaping import say
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access, devices
 from benchmarks.harness.backlog import Backlog, Needs

@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.core.console import say
 from benchmarks.core.dataset import TrainedDataset
+from benchmarks.core.escaping import say
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access

@@ -18,10 +18,10 @@ from adaprl.reference import dense_pairwise_loss
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common import provenance
 from benchmarks.common.meter import hardware, random_batch
-from benchmarks.common.threads import one_thread
+from benchmarks.common.runtime import one_thread
 from benchmarks.core import extras
-from benchmarks.core.console import say
 from benchmarks.core.dataset import TrainedDataset
+from benchmarks.core.escaping import say
 from benchmarks.errors import UserError
 from benchmarks.harness.jobs import Job, execute
 from benchmarks.harness.options import StudyOptions

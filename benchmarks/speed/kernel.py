@@ -13,7 +13,7 @@ from torch.nn.functional import mse_loss
 from adaprl import AdaPRLLoss, kernels, pairwise_loss
 from adaprl.reference import dense_pairwise_loss
 from benchmarks.common.meter import best_seconds, extra_megabytes, hardware, random_batch, step
-from benchmarks.common.threads import one_thread
+from benchmarks.common.runtime import one_thread
 
 SMALL_BATCH = 256
 ETT_BATCH = (32 * 96, 7)  # horizon 96

@@ -18,15 +18,13 @@ import pandas as pd
 import torch
 from tabulate import tabulate
 
-from adaprl.network import NetworkBuilder, Regressor
+from adaprl.network import NetworkBuilder, Regressor, TabularMLP
 from adaprl.samples import Samples, TensorSamples
 from adaprl.schedule import Schedule
-from adaprl.tabular import TabularMLP
 from adaprl.training import Member, train, train_together
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common.meter import hardware
-from benchmarks.common.threads import one_thread
-from benchmarks.common.wide_layers import accelerated
+from benchmarks.common.runtime import accelerated, one_thread
 from benchmarks.errors import UserError
 from benchmarks.timeseries import backbone, data
 

@@ -120,8 +120,8 @@ def _sparsity_block(series: Series, options: StudyOptions) -> Block:
         rows.append(Row((sparse,), level))
     title = f"{series.label}, {ITRANSFORMER.title}, horizon {horizon}"
     gains, most = [(row, rows[0]) for row in rows[1:]], len(size.sparsities)
-    cuts = (f"{len(rows)} of the paper's {most} levels",) if len(rows) < most else ()
-    return Block(title, rows, gains, "Sparsity", paper_table=14, cuts=cuts)
+    reductions = (f"{len(rows)} of the paper's {most} levels",) if len(rows) < most else ()
+    return Block(title, rows, gains, "Sparsity", paper_table=14, reductions=reductions)
 
 
 def sparsity_tasks(options: StudyOptions) -> list[RunSpec]:

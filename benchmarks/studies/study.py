@@ -47,7 +47,7 @@ class Block:
     gains: list[tuple[Row, Row]] = field(default_factory=list)  # a method and its baseline
     level_name: str = ""
     paper_table: int | None = None
-    cuts: tuple[str, ...] = ()  # how the block as a whole falls short of the paper's protocol
+    reductions: tuple[str, ...] = ()  # how the block as a whole falls short of the paper's protocol
 
     @property
     def datasets(self) -> list[TrainedDataset]:

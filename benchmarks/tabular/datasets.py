@@ -13,7 +13,7 @@ from benchmarks.core.dataset import Backbone, Context, Description, Files, Probl
 from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.tabular.runner import (
     MOST_ROWS,
-    Table,
+    TableDataset,
     TableSettings,
     leaderboard_protocol,
     own_table,
@@ -92,7 +92,7 @@ SYNTHETIC = Synthetic(
 )
 
 
-def _real_table(entry: real_tables.RealTable) -> Table:
+def _real_table(entry: real_tables.RealTable) -> TableDataset:
     name, rows = entry.name, min(MOST_ROWS, entry.rows)
 
     def load_groups(files: Files) -> Any:

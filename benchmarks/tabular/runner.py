@@ -17,10 +17,10 @@ from torch import Tensor, nn
 
 from adaprl.rows import Rows, auto_batch_size
 from adaprl.samples import TensorSamples
+from benchmarks.common.baselines import fit_boosting
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.categorical import EmbeddingSettings, smoke_overrides
-from benchmarks.common.fingerprint import fingerprint
-from benchmarks.common.references import fit_boosting
+from benchmarks.common.provenance import fingerprint
 from benchmarks.common.splits import number_copies, random_split, shuffled, split_by_group
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.protocol import S, TrainingProtocol, Values, equal_trials
@@ -44,7 +44,7 @@ class TableSettings(EmbeddingSettings):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Table(TrainedDataset[TableSettings]):
+class TableDataset(TrainedDataset[TableSettings]):
     """A table of numbers, text and dates, with one target."""
 
     load: Callable[[Files], Rows]
@@ -127,7 +127,7 @@ def table_problem(
         "constant": lambda: training.target.mean().expand(len(test)),
     }
     build = partial(build_network, model, backbone)
-    return Problem(training, validation, test, build, yardsticks=baselines)
+    return Problem(training, validation, test, build, baselines=baselines)
 
 
 def build_network(model: "AdaPRLRegressor", backbone: Backbone | None, gaussian: bool) -> nn.Module:
@@ -189,9 +189,9 @@ def usual_protocol(rows: int) -> TrainingProtocol[TableSettings]:
 
 def own_table(
     name: str, load: Callable[[Files], Rows], rows: int = 4000, plugin: str | None = None
-) -> Table:
+) -> TableDataset:
     """Make a data set of a user's table."""
-    return Table(
+    return TableDataset(
         name=name,
         title=name,
         plugin=plugin,

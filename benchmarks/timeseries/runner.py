@@ -11,7 +11,7 @@ from torch import Tensor
 
 from adaprl.samples import Samples
 from benchmarks.common.cache import keep_latest
-from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.provenance import fingerprint
 from benchmarks.core.dataset import (
     Backbone,
     Context,
@@ -122,7 +122,7 @@ class Series(TrainedDataset[SeriesSettings]):
         example = Example(middle, -1, history) if plotted else None
         build = builder(context.backbone or ITRANSFORMER, settings)
         naive = baselines(test, min(self.season, settings.lookback))
-        return Problem(training, validation, test, build, example=example, yardsticks=naive)
+        return Problem(training, validation, test, build, example=example, baselines=naive)
 
     @keep_latest
     def _frame(self, files: Files, limit: int) -> pd.DataFrame:
@@ -161,7 +161,7 @@ class Panel(TrainedDataset[SeriesSettings]):
         lookback, horizon = settings.lookback, settings.horizon
         training, validation, test = data.panel_windows(series, lookback, horizon, unused)
         build, naive = builder(WINDOW_MLP, settings), baselines(test, self.season)
-        return Problem(training, validation, test, build, yardsticks=naive)
+        return Problem(training, validation, test, build, baselines=naive)
 
     @keep_latest
     def _series(self, files: Files, limit: int) -> list[np.ndarray]:

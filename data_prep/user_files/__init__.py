@@ -2,14 +2,14 @@
 
 from data_prep.user_files.options import Kind, ReadOptions, Repeats
 from data_prep.user_files.series import TimeSeries, to_series
-from data_prep.user_files.table import Table, read_cells, read_table
+from data_prep.user_files.table import UserTable, read_cells, read_table
 
 __all__ = [
     "Kind",
     "ReadOptions",
     "Repeats",
-    "Table",
     "TimeSeries",
+    "UserTable",
     "read_cells",
     "read_table",
     "to_series",

@@ -14,7 +14,7 @@ from data_prep.user_files import names
 from data_prep.user_files.dates import utc_note
 from data_prep.user_files.options import ReadOptions, Repeats
 from data_prep.user_files.steps import Step, find_step, parse_step, with_opening_hours
-from data_prep.user_files.table import Table
+from data_prep.user_files.table import UserTable
 
 _LONGEST_GAP_IN_YEARS, _LATEST_START = 20, 2040
 MOST_SERIES, MOST_STEPS = 10_000, 20_000_000
@@ -71,7 +71,7 @@ class TimeSeries:
         return pd.DatetimeIndex(self.step.times(numbers, self.times)).tz_localize(self.zone)
 
 
-def to_series(table: Table, layout: Layout) -> tuple[list[TimeSeries], list[str], Table]:
+def to_series(table: UserTable, layout: Layout) -> tuple[list[TimeSeries], list[str], UserTable]:
     """Return a series for each id, the names of their columns, and the table with new notes."""
     time_column, ids, read = layout.time_column, list(layout.ids), list(table.kinds)
     step = parse_step(layout.step) if layout.step else None
@@ -198,7 +198,7 @@ def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]
     return codes, list(keys)
 
 
-def _local_times(table: Table, name: str) -> tuple[pd.Series, timezone | None]:
+def _local_times(table: UserTable, name: str) -> tuple[pd.Series, timezone | None]:
     """Undo the move to UTC: follow the local clock, or else keep the last row's offset."""
     times, column = table.frame[name], table.columns.get(name)
     if column is None or times.empty:
@@ -225,7 +225,7 @@ def _in_one_run(times: pd.Series) -> pd.Series:
     return times.mask(earlier, times - pd.DateOffset(years=100))
 
 
-def _repeated_time(table: Table, times: pd.Series, index: pd.Index) -> DataError:
+def _repeated_time(table: UserTable, times: pd.Series, index: pd.Index) -> DataError:
     repeated = index.duplicated().argmax()
     first, second = times.index[index.isin([index[repeated]])][:2]
     return DataError(

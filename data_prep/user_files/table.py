@@ -24,7 +24,7 @@ _TERMS_OF_A_SURE_TOTAL = 10
 
 
 @dataclass(frozen=True)
-class Table:
+class UserTable:
     """A user's table, and how it was read.
 
     Attributes:
@@ -63,7 +63,7 @@ class Table:
         """Name a label of the index for a message: "line 7", or "row 7" in a Parquet file."""
         return f"{self.frame.index.name} {line}"
 
-    def leave_out(self, rows: pd.Series | np.ndarray, reason: str) -> "Table":
+    def leave_out(self, rows: pd.Series | np.ndarray, reason: str) -> "UserTable":
         """Return the table without the marked rows, counted under `reason`."""
         if not rows.any():
             return self
@@ -81,7 +81,7 @@ def read_table(
     time_parts: Sequence[str] = (),
     formats: Mapping[str, Mapping[str, Any]] | None = None,
     dates_across: tuple[str, str] | None = None,
-) -> Table:
+) -> UserTable:
     """Read a CSV or TSV (gzipped or not), Parquet or Excel file.
 
     Args:
@@ -166,7 +166,7 @@ def _read(
     options: ReadOptions,
     time_parts: Sequence[str],
     formats: Mapping[str, Mapping[str, Any]],
-) -> Table:
+) -> UserTable:
     header, notes = source.titles, list(source.notes)
     notes += [
         f"The name {given!r} is repeated, so column {number} is called {name!r}."
@@ -211,7 +211,7 @@ def _read(
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, index=index)
     kinds = {name: column.kind for name, column in columns.items()}
     left_out = dict(Counter(reason for reason in source.not_data.values() if reason != "empty"))
-    table = Table(frame, kinds, left_out, notes, header, columns, source.not_data)
+    table = UserTable(frame, kinds, left_out, notes, header, columns, source.not_data)
     return _without_unlabelled_totals(table, source.last_row_has_gap)
 
 
@@ -258,7 +258,7 @@ def _is_usable(column: Column, name: str, position: int, source: Source, notes: 
     return True
 
 
-def _without_unlabelled_totals(table: Table, last_row_has_gap: bool) -> Table:
+def _without_unlabelled_totals(table: UserTable, last_row_has_gap: bool) -> UserTable:
     """Leave out a last row that sums the rows above, unless that may be a coincidence."""
     last, line = table.frame.iloc[-1].dropna(), table.frame.index[-1]
     numbers = [name for name in last.index if table.kinds[name] == "number"]

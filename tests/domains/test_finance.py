@@ -7,7 +7,7 @@ import torch
 
 from benchmarks import finance
 from benchmarks.catalog.index import BUILT_IN
-from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.provenance import fingerprint
 from benchmarks.core.dataset import Files
 from benchmarks.harness.records import Records
 from data_prep import stocknet

@@ -51,7 +51,7 @@ def test_the_seasonal_naive_forecast_repeats_the_last_season():
 def test_boosting_beats_the_constant_on_a_planted_signal(generated_dir, tmp_path):
     table = next(each for each in REAL_TABLES if each.name == "king-county")
     problem = table.problem(table.full.settings, 0, Context(Files(generated_dir, tmp_path)))
-    errors = {k: (x() - problem.test.target).square().mean() for k, x in problem.yardsticks.items()}
+    errors = {k: (x() - problem.test.target).square().mean() for k, x in problem.baselines.items()}
     assert errors["boosting"] < 0.25 * errors["constant"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from adaprl.attachments import Step
+from adaprl.objective import Step
 from benchmarks.catalog.index import BUILT_IN
 
 PAIRS = {"kind": "rmse", "threshold": 0.1, "sparsity": 0.5}

@@ -12,7 +12,7 @@ from adaprl import columns
 from adaprl.estimator import AdaPRLRegressor
 from adaprl.rows import Rows
 from benchmarks.catalog.index import BUILT_IN
-from benchmarks.common.fingerprint import fingerprint
+from benchmarks.common.provenance import fingerprint
 from benchmarks.core.dataset import Files
 from benchmarks.tabular import runner
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.common.threads import one_thread
+from benchmarks.common.runtime import one_thread
 
 
 @pytest.fixture(autouse=True, scope="module")

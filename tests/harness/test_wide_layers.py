@@ -5,7 +5,7 @@ import torch
 
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common import provenance
-from benchmarks.common.wide_layers import accelerated
+from benchmarks.common.runtime import accelerated
 from benchmarks.timeseries import backbone
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

@@ -7,10 +7,10 @@ import typer
 from scipy import stats
 from typer.testing import CliRunner
 
+from benchmarks import abtest as analysis
+from benchmarks.abtest import analyse, within_strata
 from benchmarks.commands.abtest import abtest
 from benchmarks.errors import UserError
-from benchmarks.stats import abtest as analysis
-from benchmarks.stats.abtest import analyse, within_strata
 from data_prep.errors import DataError
 
 

@@ -15,7 +15,7 @@ from adaprl import AdaPRLRegressor, load
 from adaprl.blend import Blend
 from adaprl.columns import ColumnEncoder
 from adaprl.saved import SavedModel, save_model, summarise_errors
-from benchmarks.common.references import fit_boosting
+from benchmarks.common.baselines import fit_boosting
 from benchmarks.errors import UserError
 from benchmarks.harness.tuning import Choice
 from benchmarks.own_data.compare import choose_shares, compare_table, final_model

@@ -3,6 +3,7 @@ import pytest
 
 from adaprl.training import DivergedError
 from benchmarks.core.method import Stage
+from benchmarks.own_data.bootstrap import PairedBootstrap
 from benchmarks.own_data.report import judge
 from benchmarks.own_data.selection import (
     Candidate,
@@ -11,7 +12,6 @@ from benchmarks.own_data.selection import (
     one_by_one,
     tune_and_repeat,
 )
-from benchmarks.stats.bootstrap import PairedBootstrap
 
 TRIALS = 300
 

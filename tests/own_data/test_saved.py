@@ -21,7 +21,7 @@ from adaprl.columns import ColumnEncoder
 from adaprl.pdl import PairwiseDifferenceRegressor
 from adaprl.reading import unify
 from adaprl.saved import ModelFileError, SavedModel, constructor, load, save_model
-from benchmarks.common.threads import one_thread
+from benchmarks.common.runtime import one_thread
 from benchmarks.errors import UserError
 from benchmarks.own_data.models import TableModels
 from benchmarks.own_data.problem import Roles, read_problem

@@ -1,13 +1,13 @@
-"""Sends wide linear layers through oneDNN on AMD processors with AVX-512.
+"""How torch runs here: on one thread, repeatably, and with the faster library for wide layers."""
 
-torch's default, MKL, leaves those instructions unused there. On Intel's it uses them, and a step
-through oneDNN takes longer.
-"""
-
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from adaprl.network import NetworkBuilder
@@ -18,8 +18,40 @@ from benchmarks.common import provenance
 _NARROW_INPUTS, _NARROW_OUTPUTS = 128, 16
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Use one thread, so that results do not depend on the cores and workers do not compete."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    # Weight decay drives unused weights into the denormal range, where a CPU crawls.
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def deterministic(wanted: bool) -> Iterator[None]:
+    """Make a GPU repeat its results, more slowly. An operation that cannot is an error."""
+    if not wanted or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 def accelerated(build: NetworkBuilder, device: str) -> NetworkBuilder:
-    """The same networks, weights and results, up to rounding."""
+    """Send wide linear layers through oneDNN on AMD processors with AVX-512.
+
+    torch's default, MKL, leaves those instructions unused there. Results change only in rounding.
+    """
     if torch.device(device).type != "cpu" or not _onednn_is_faster():
         return build
 

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-CONFIDENCE = 0.95
+from adaprl.gains import CONFIDENCE
+
 DRAWS = 2000
 MOST_BLOCKS = 20
 _LARGEST_LOG = 50.0

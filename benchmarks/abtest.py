@@ -11,8 +11,8 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import CompareMeans
 
+from adaprl.gains import CONFIDENCE
 from benchmarks.errors import UserError
-from benchmarks.stats.bootstrap import CONFIDENCE
 
 MAX_ARMS = 20
 # Below this many rows, or non-zero values, a skewed mean is far from normal.

@@ -37,11 +37,11 @@ def run_references(dataset: TrainedDataset, spec: RunSpec, context: Context) -> 
     }
 
 
-def run_yardsticks(dataset: TrainedDataset, spec: RunSpec, context: Context) -> dict[str, Any]:
+def run_baselines(dataset: TrainedDataset, spec: RunSpec, context: Context) -> dict[str, Any]:
     """Score the baselines that the data set's own domain offers."""
     problem = dataset.problem(dataset.full.settings.read(spec.settings), spec.seed, context)
     _, target, weight = problem.test.batch(torch.arange(len(problem.test)))
-    scores = {name: score(model(), target, weight) for name, model in problem.yardsticks.items()}
+    scores = {name: score(model(), target, weight) for name, model in problem.baselines.items()}
     return {"yardsticks": scores}
 
 

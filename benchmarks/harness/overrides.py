@@ -1,3 +1,0 @@
-from benchmarks.harness.options import name_run, parse_overrides, spell
-
-__all__ = ["name_run", "parse_overrides", "spell"]
