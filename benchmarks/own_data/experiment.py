@@ -54,6 +54,8 @@ def analyse_file(
             wanted[name] = kind
     table = read_table(file, wanted, others="loosely", options=options)
     for name in filter(None, (unit, by)):
+        if table.frame[name].isna().all():
+            raise UserError(f"Column {name!r} is empty. Name another.")
         table = table.leave_out(table.frame[name].isna(), "no unit" if name == unit else f"no {by}")
     frame = table.frame.assign(**{group: arms_of(table.frame[group], design.control)})
     others, warnings = [name for name in frame if name not in wanted], []

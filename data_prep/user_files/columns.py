@@ -34,11 +34,9 @@ _POSSIBLE_DATE_NAME = re.compile(
     r"|日期|日付|дата|^(time|when|week|month|period|dt|ds|ts|tag|jour|dia)$"
     r"|^(creat|updat|modifi|shipp|order|book|list|post|open|clos|join|register|deliver|publish)ed$"
 )
-# 9, 99, 999.9 and so on, in float32 so that they also match what was stored in it.
-_NINES = np.array(
-    [f"{'9' * whole}.{'9' * decimals}" for whole in range(1, 16) for decimals in range(5)],
-    np.float32,
-)
+# 9, 99, 999.9 and so on, and the short ones as float32 stores them.
+_NINES = [float(f"{'9' * whole}.{'9' * rest}") for whole in range(1, 11) for rest in range(5)]
+_NINES += [float(np.float32(value)) for value in _NINES if len(str(value)) <= 7]
 _SAMPLE_SIZE = 1000
 _DTYPES = {"number": "float64", "date": "datetime64[us]", "boolean": "boolean", "text": "object"}
 
@@ -253,7 +251,7 @@ def _find_missing_code(values: np.ndarray, real: Collection[float]) -> float | N
     It recurs, lies far from the other values, and is all nines or the only negative value.
     """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    suspect = np.isin(np.abs(distinct).clip(max=1e30).astype(np.float32), _NINES)
+    suspect = np.isin(np.abs(distinct), _NINES)
     suspect &= distinct != 9
     if (distinct < 0).sum() == 1:
         suspect[0] |= distinct[0] % 1 == 0

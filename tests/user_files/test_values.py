@@ -201,6 +201,7 @@ def test_an_undeclared_missing_code_stops_the_read(read_column, others, code):
         [-1, -1, *range(40)],
         [0, 4.99, 9.99, 99.99, 99.99],
         [0, 99, 99],
+        [10**6, 10**6, *range(20)],
         [-200, -200, -3, *range(20)],
     ],
 )
