@@ -39,7 +39,8 @@ def loss_and_gradient(inputs: Inputs, options: Options) -> tuple[Tensor, Tensor]
     if kernel == "portable":
         return portable.over_all_pairs(inputs, options)
     if torch.compiler.is_compiling():
-        return _operator(*inputs[:5], *options, kernel)
+        prediction, target, variance, mask, groups, _ = inputs  # torch 2.6 cannot trace a slice
+        return _operator(prediction, target, variance, mask, groups, *options, kernel)
     return _run(kernel, inputs, options)  # the operator's dispatch is slow
 
 

@@ -123,7 +123,7 @@ def over_listed_pairs(inputs: Inputs, pairs: Tensor, options: Options) -> tuple[
 
 def _by_target(inputs: Inputs, targets: int) -> tuple[_Values, Tensor]:
     """Return finite values, and for each member whether all that count were finite before."""
-    prediction, target, variance, mask, *_ = inputs
+    prediction, target, variance, mask, _, _ = inputs
     wide, rows = _widest(prediction), target.numel() // targets
 
     def transposed(tensor: Tensor, dtype: torch.dtype) -> Tensor:
@@ -147,7 +147,7 @@ def _finish(
     total: Tensor, pairs: Tensor, pull: Tensor, finite: Tensor, inputs: Inputs, options: Options
 ) -> tuple[Tensor, Tensor]:
     """Turn the sums and the pulls into the loss and the gradient."""
-    prediction, target, _, mask, *_ = inputs
+    prediction, target, _, mask, _, _ = inputs
     pairs = pairs.clamp(min=1)
     loss, scale = total.clamp(min=0) / pairs, options.alpha / pairs
     if options.squared:
