@@ -97,9 +97,10 @@ class TableModels:
         if not candidate.is_network:
             return fit_weighted(clone(model), *rows)
         epochs = model.best_epoch_
-        again = copy(model).set_params(max_epochs=epochs, patience=epochs, validation_fraction=0.0)
+        again: Any = copy(model)
+        again.set_params(max_epochs=epochs, patience=epochs, validation_fraction=0.0)
         trial = Trial(candidate.name, candidate.choice.values)
-        if next(self._train([again], [trial], again.encode([rows]) * 2)) is not again:
+        if isinstance(next(self._train([again], [trial], again.encode([rows]) * 2)), Exception):
             raise UserError(
                 f"Refitting {candidate.title} failed. Look for extreme values in the file."
             )

@@ -131,7 +131,8 @@ def tune_and_repeat(
     candidates: list[Candidate], seeds: int, progress: Progress
 ) -> list[TunedCandidate]:
     """Tune each candidate on the first seed, and fit its best settings with every seed."""
-    functions, tuned = list(dict.fromkeys(each.fit for each in candidates)), {}
+    functions = list(dict.fromkeys(each.fit for each in candidates))
+    tuned: dict[str, TunedCandidate] = {}
     for number, fit in enumerate(functions, start=1):
         together = [each for each in candidates if each.fit == fit]
         progress(f"[{number}/{len(functions)}] {', '.join(each.title for each in together)}")

@@ -122,7 +122,7 @@ def table_problem(
         hidden=settings.hidden, embedding=settings.embedding, dropout=settings.dropout
     )
     training, validation, test = samples = model.encode(parts)
-    baselines = {
+    baselines: dict[str, Callable[[], Tensor]] = {
         "boosting": partial(_boosting, samples, model.encoder_.cardinalities),
         "constant": lambda: training.target.mean().expand(len(test)),
     }
