@@ -58,7 +58,7 @@ def cross_validate(
 ) -> dict[str, list[float]]:
     """Return the test scores per fold: macro F1 for classification, MAE for regression.
 
-    "alone" and "pdl" train on the whole training fold. Regression adds "uniform" and each of
+    "alone" and "pdl" train on the whole training fold. Regression adds "uniform" and each
     weighting: one model, trained without the 30% of the fold on which the weights are learnt.
     `tuned` and `use_prior` affect classification only, as the talk tunes no regressor.
 
