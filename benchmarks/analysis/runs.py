@@ -30,8 +30,8 @@ _OWN_COLUMN = ("backbone", "horizon", "repeat")
 _SPEC_FIELDS = ("dataset", "method", "seed", "task", "protocol")
 _TEXT_FIELDS = ("id", "status", "error", "processor")
 _NUMBER_FIELDS = ("best_epoch", "epochs", "seconds", "training_seconds", "relative_time")
-_SCORED_PARTS = ("validation", "test", "auxiliary", "ensemble", "uncertainty", "residuals")
-_SCORED_PARTS += ("constant", "ridge")
+_SCORED_PARTS = ["validation", "test", "auxiliary", "ensemble", "uncertainty", "residuals"]
+_SCORED_PARTS += ["constant", "ridge"]
 _METRICS = ("mse", "mae", "kendall_tau", "weighted_r2")
 # The columns that every table has, in order, each with its value where a record gives none.
 _COLUMNS: dict[str, Any] = (
@@ -114,7 +114,7 @@ class StudyRuns:
         lacking = {(x.dataset.name, condition(x)) for x, runs in cells.items() if not runs.finished}
         found: dict[str, tuple[Record, dict[str, Any]]] = {}
         for cell, runs in cells.items():
-            labels = {"condition": condition(cell), "fixed": _text(cell.fixed)}
+            labels: dict[str, Any] = {"condition": condition(cell), "fixed": _text(cell.fixed)}
             labels |= {"void": bool(runs.results) and self.is_void(cell)}
             trial, result = labels | {"role": TRIAL}, labels | {"role": RESULT}
             found |= {x["id"]: (x, trial) for x in runs.trials if x["id"] not in found}
@@ -172,8 +172,8 @@ class StudyRuns:
 
         planned = plan(cell, self.options, error)
         results = list(map(self.records.find, planned.runs))
-        stored = [list(filter(None, records)) for records in (results, trials)]
-        return CellRuns(planned.choice, planned.runs, *stored, all(results) and all(trials))
+        stored, tried = (list(filter(None, records)) for records in (results, trials))
+        return CellRuns(planned.choice, planned.runs, stored, tried, all(results) and all(trials))
 
 
 def relative_gain(ours: float, baseline: float, metric: str) -> float:

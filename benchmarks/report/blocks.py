@@ -264,7 +264,7 @@ def _reference_points(study: StudyResults, block: Block) -> list[str]:
     cell = next((row.cells[0] for row in block.rows if row.method == L2), None)
     if not (cell and block.paper_table) or (lead := study.lead_over_constant(cell)) is None:
         return []
-    record, metric = study.reference(cell.dataset), study.metrics(block)[0]
+    record, metric = study.reference(cell.dataset) or {}, study.metrics(block)[0]
     ours = document.number(study.score_on_first_split(cell, metric) or 0.0)
     constant, ridge = (document.number(record[name][metric]) for name in ("constant", "ridge"))
     where = "" if cell.dataset.splitting == ONE_SPLIT else " where it was tuned"

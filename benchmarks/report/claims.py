@@ -61,9 +61,10 @@ def pairs(method: str, study: StudyResults) -> Iterator[Pair]:
         if begun:
             backbone = study.options.catalog.backbones[begun[0].variant["backbone"]]
             some = f"{len(begun)} of {len(cells)} horizons" if len(begun) < len(cells) else ""
-            rows = [Row(tuple(cells[x] for x in begun)), Row(tuple(begun))]
+            ours, other = Row(tuple(cells[x] for x in begun)), Row(tuple(begun))
             place = ", ".join(filter(None, [dataset.label, backbone.title, some]))
-            yield Pair(Block(place, rows, paper_table=study.blocks[0].paper_table), *rows, some)
+            block = Block(place, [ours, other], paper_table=study.blocks[0].paper_table)
+            yield Pair(block, ours, other, some)
 
 
 def training_times(studies: Studies) -> tuple[pd.DataFrame, int]:

@@ -16,7 +16,7 @@ from benchmarks.report import mechanism_page
 from benchmarks.report.claims import CLAIMS, training_times
 from benchmarks.report.controls_page import Control, all_controls
 from benchmarks.report.document import Markdown, bullets, listing
-from benchmarks.report.leaderboard_page import Suite
+from benchmarks.report.leaderboard_page import Suite, suites_of
 from benchmarks.report.study import PROVISIONAL, REDUCED, Finding, Studies, open_studies
 from benchmarks.studies.study import ADAPRL, L2, PLACEBO
 
@@ -29,7 +29,7 @@ def sentences(studies: Studies) -> list[str]:
     if not over_l2:
         return []
     controls = all_controls(studies("controls"))
-    suites = [Suite(studies("leaderboard"), forecasts) for forecasts in (False, True)]
+    suites = list(suites_of(studies("leaderboard")))
     early = sum(each.provisional for each in over_l2)
     parts = {
         "Against L2": f"{_tally(over_l2)}{_largest(over_l2)}"

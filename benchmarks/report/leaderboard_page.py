@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,8 +73,13 @@ class Suite:
         return _REFERENCES.get(method, method)
 
 
+@lru_cache(maxsize=1)  # three pages ask for them
+def suites_of(study: StudyResults) -> tuple[Suite, Suite]:
+    return Suite(study, forecasts=False), Suite(study, forecasts=True)
+
+
 def leaderboard(page: Page, study: StudyResults) -> None:
-    suites = [suite for suite in (Suite(study, False), Suite(study, True)) if suite.ranked]
+    suites = [suite for suite in suites_of(study) if suite.ranked]
     page.parts += [_METHOD, blocks.FROZEN_DECAY]
     if suites:
         page.parts.append(Image(study.name, _CAPTION, partial(_figure, suites)))

@@ -16,7 +16,7 @@ from benchmarks.analysis import verdicts
 from benchmarks.analysis.runs import condition
 from benchmarks.report import blocks, document, plotting
 from benchmarks.report.document import Image, Page, Part, Table, bullets, gain_text, heading
-from benchmarks.report.leaderboard_page import Suite
+from benchmarks.report.leaderboard_page import suites_of
 from benchmarks.report.study import StudyResults
 from benchmarks.studies.leaderboard import ROBUST, WEIGHTED
 from benchmarks.studies.study import ADAPRL, L2, PRL
@@ -136,7 +136,7 @@ def _answers(title: str, groups: Logs, titles: dict[str, str]) -> Table:
 
 
 def _on_real_tables(study: StudyResults) -> list[Part]:
-    suite, rows = Suite(study.others("leaderboard"), forecasts=False), []
+    suite, rows = suites_of(study.others("leaderboard"))[0], []
     for method in (PRL, ADAPRL, "l1"):
         if method not in suite.losses or len(gains := suite.logs[method].dropna()) < _MIN_TABLES:
             return [f"This needs the leaderboard's runs on {_MIN_TABLES} tables or more."]

@@ -7,6 +7,7 @@ from adaprl.files import atomic_write
 from benchmarks.core.profiles import PROFILES
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.records import Records
+from benchmarks.harness.store import gc_paused
 from benchmarks.report import plotting, summary_page, table_pages
 from benchmarks.report.blocks import HOW_TO_READ
 from benchmarks.report.controls_page import controls
@@ -20,9 +21,10 @@ from benchmarks.report.study import StudyResults, open_studies
 from benchmarks.studies.index import STUDIES
 
 _SMOKE_WARNING = "Smoke run: these numbers mean nothing"
-_WITH_FIGURES = {"leaderboard": leaderboard, "mechanism": mechanism, **FIGURES}
+_Pages = dict[str, Callable[[Page, StudyResults], None]]
+_WITH_FIGURES: _Pages = {"leaderboard": leaderboard, "mechanism": mechanism, **FIGURES}
 # A study that is not listed gets `table_pages.scores`.
-_PAGES: dict[str, Callable[..., None]] = {
+_PAGES: _Pages = {
     "table1": table_pages.overall,
     "table2": table_pages.dataset_statistics,
     "table3": table_pages.online_test,
@@ -34,6 +36,7 @@ _PAGES: dict[str, Callable[..., None]] = {
 }
 
 
+@gc_paused()
 def write_reports(
     folder: Path, records: Records, profile: str, only: Sequence[str] | None = None
 ) -> None:
