@@ -1,5 +1,6 @@
 """The summary, which a reader opens first, and `verdicts.csv`."""
 
+import re
 from collections.abc import Collection
 from functools import partial
 from typing import Any
@@ -48,9 +49,8 @@ _HOW_TO_READ = (
 
 def label(study: str) -> str:
     """Return a study's name for a reader, such as "Table 4"."""
-    digits = study.lstrip("abcdefghijklmnopqrstuvwxyz")
-    name = study.removesuffix(digits)
-    return f"{name.upper() if name == 'pdl' else name.capitalize()} {digits}".strip()
+    name = re.sub(r"\d+$", r" \g<0>", study).replace("-", " ")
+    return name.upper() if name == "pdl" else name.capitalize()
 
 
 def verdict_lines(studies: Studies) -> list[dict[str, Any]]:

@@ -30,6 +30,11 @@ def overall(page: Page, study: StudyResults) -> None:
     page.parts.append("The paper's industrial data is proprietary; Complete Journey stands in.")
 
 
+def forecast_losses(page: Page, study: StudyResults) -> None:
+    page.parts.append("The seed is the unit, so each verdict holds for its own data set only.")
+    scores(page, study)
+
+
 def industrial(page: Page, study: StudyResults) -> None:
     scores(page, study)
     theirs = [
@@ -263,13 +268,15 @@ def _rows_by_data_sets(study: StudyResults, shown: Sequence[Block]) -> tuple[lis
 
 def _horizons_by_methods(study: StudyResults, shown: Sequence[Block]) -> tuple[list, list]:
     metrics, lines = study.metrics(shown[0]), []
+    backbones = {row.cells[0].variant.get("backbone") for row in study.rows}
     columns = list(dict.fromkeys(study.title(row) for block in shown for row in block.rows))
     for block in shown:
         for level in dict.fromkeys(row.level for row in block.rows if study.runs(row)):
             rows = {row.method: row for row in block.rows if row.level == level}
             titles, values = map(study.title, rows.values()), _means(study, block, [*rows.values()])
             means = dict(zip(titles, values, strict=True))
-            line = [block.title, ""] if level is None else [block.datasets[0].label, f"{level:g}"]
+            name = block.title if len(backbones) > 1 else block.datasets[0].label
+            line = [block.title, ""] if level is None else [name, f"{level:g}"]
             line += [text for title in columns for text in means.get(title, [""] * len(metrics))]
             for metric in metrics:
                 gain = {ADAPRL, L2} <= rows.keys() and study.gain(rows[ADAPRL], rows[L2], metric)

@@ -30,6 +30,7 @@ _PAGES: _Pages = {
     "table3": table_pages.online_test,
     "table13": table_pages.industrial,
     "table14": table_pages.sparsity,
+    "forecast-losses": table_pages.forecast_losses,
     "controls": controls,
     "pdl": pdl,
     **_WITH_FIGURES,
