@@ -164,7 +164,7 @@ def test_a_study_without_a_page_of_its_own_gets_the_plain_one(monkeypatch):
     monkeypatch.setitem(STUDIES, "rare", Study("rare", "", blocks, on_request=True))
     studies = open_studies(read_records(GOLDEN), "cpu")
     assert studies("new").has_page() and not studies("rare").has_page()
-    for name in ("new", "table6", "figure3", "controls"):
+    for name in ("new", "table6", "figure3", "controls", "forecast-losses"):
         monkeypatch.delitem(STUDIES, name)
     assert open_studies(read_records(GOLDEN), "cpu")("rare").has_page()
 
