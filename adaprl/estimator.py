@@ -15,10 +15,11 @@ from torch import Tensor, nn
 from adaprl.checks import check_choice, check_range
 from adaprl.columns import ColumnEncoder, as_frame, mean_and_deviation
 from adaprl.loss import AdaPRLLoss
-from adaprl.network import Regressor, TabularMLP
+from adaprl.network import Regressor
 from adaprl.rows import Rows, auto_batch_size
 from adaprl.samples import TensorSamples
 from adaprl.schedule import Schedule
+from adaprl.tabular import TabularMLP
 from adaprl.training import Objective, Step, Trained, train
 
 _EVALUATION_BATCH = 4096
@@ -160,7 +161,7 @@ class AdaPRLRegressor(RegressorMixin, BaseEstimator):
         samples, held_out = self.encode([training, validation])
         schedule, build = self.schedule(len(samples)), self.build_network
         trained = train(
-            build, objective, samples, held_out, schedule, seed=seed, device=self.device
+            build, objective, samples, held_out, schedule, seed=seed, device=self.device, stack=True
         )
         return self.set_networks(trained, held_out)
 

@@ -153,6 +153,8 @@ class AdaPRLLoss(nn.Module):
     are those of :func:`pairwise_loss`.
     """
 
+    backend = "auto"  # a stored module may have none of its own
+
     def __init__(
         self,
         alpha: float = 0.1,

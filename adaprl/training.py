@@ -79,15 +79,19 @@ def train(
     device: torch.device | str = "cpu",
     checkpoint: Path | None = None,
     on_epoch: Callable[[int, dict[str, float]], None] | None = None,
+    stack: bool = False,
 ) -> Trained:
     """Train until the validation error stops falling, and restore the best weights.
 
     ``seed`` fixes the main network's initialisation, batch order and dropout whatever the
     objective, and torch's global random state is left as it was. If ``checkpoint`` exists,
-    training goes on from it, with the result of a run that was never stopped.
+    training goes on from it, with the result of a run that was never stopped. ``stack`` is as in
+    `train_together`, and speeds up even one small network.
     """
     members = [Member(objective, schedule, checkpoint, on_epoch)]
-    ((_, outcome),) = train_together(build, members, training, validation, seed=seed, device=device)
+    ((_, outcome),) = train_together(
+        build, members, training, validation, seed=seed, device=device, stack=stack
+    )
     if isinstance(outcome, Exception):
         raise outcome
     return outcome

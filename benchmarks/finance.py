@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from adaprl.network import Regressor, mlp
+from adaprl.network import Regressor
 from adaprl.samples import Batch
+from adaprl.tabular import mlp
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.provenance import fingerprint
 from benchmarks.common.splits import require_samples, shuffled

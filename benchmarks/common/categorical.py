@@ -8,8 +8,9 @@ import pandas as pd
 import torch
 from torch import nn
 
-from adaprl.network import Regressor, TabularMLP
+from adaprl.network import Regressor
 from adaprl.samples import TensorSamples
+from adaprl.tabular import TabularMLP
 from benchmarks.common.provenance import fingerprint
 from benchmarks.core.dataset import Description, Problem
 from benchmarks.core.profiles import ProfileOverrides

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from adaprl.network import Regressor, mlp
+from adaprl.network import Regressor
 from adaprl.randomness import Stream
 from adaprl.samples import TensorSamples
+from adaprl.tabular import mlp
 from benchmarks.core.dataset import Problem
 from benchmarks.core.profiles import ProfileOverrides, thorough
 from benchmarks.core.protocol import Settings, Values

@@ -18,9 +18,10 @@ import pandas as pd
 import torch
 from tabulate import tabulate
 
-from adaprl.network import NetworkBuilder, Regressor, TabularMLP
+from adaprl.network import NetworkBuilder, Regressor
 from adaprl.samples import Samples, TensorSamples
 from adaprl.schedule import Schedule
+from adaprl.tabular import TabularMLP
 from adaprl.training import Member, train, train_together
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common.meter import hardware

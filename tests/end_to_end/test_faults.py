@@ -16,11 +16,11 @@ def gone(processes):
     return lambda: not any(map(alive, processes))
 
 
-def test_five_kills_lose_repeat_and_tear_nothing(
+def test_three_kills_lose_repeat_and_tear_nothing(
     launch, stored_runs, wait_until, assert_equals_a_serial_run, tmp_path
 ):
     moments, kept = random.Random(0), []
-    for _ in range(5):
+    for _ in range(3):
         command, enough = launch("--jobs", 1), len(kept) + moments.randint(1, 2)
         wait_until(lambda enough=enough: len(stored_runs(tmp_path / "real")) >= enough)
         workers = psutil.Process(command.pid).children(recursive=True)

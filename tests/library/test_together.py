@@ -9,10 +9,11 @@ from torch import nn
 
 from adaprl import learners, pairwise_loss, training
 from adaprl.loss import stacked_pairwise_loss
-from adaprl.network import Dropout, Regressor, TabularMLP
+from adaprl.network import Dropout, Regressor
 from adaprl.pointwise import pointwise_loss
 from adaprl.samples import DeviceSamples, TensorSamples
 from adaprl.schedule import Schedule
+from adaprl.tabular import TabularMLP
 from adaprl.training import DivergedError, Member, Objective, StackedTerms, train, train_together
 
 GENERATOR = torch.Generator().manual_seed(0)

@@ -5,10 +5,11 @@ import pytest
 import torch
 
 from adaprl import AdaPRLLoss, gaussian_nll, training
-from adaprl.network import Dropout, Regressor, TabularMLP, mlp
+from adaprl.network import Dropout, Regressor
 from adaprl.randomness import Stream, derive_generator
 from adaprl.samples import TensorSamples
 from adaprl.schedule import Schedule
+from adaprl.tabular import TabularMLP, mlp
 from adaprl.training import DivergedError, Objective, train
 
 INPUTS = torch.randn(90, 3, generator=torch.Generator().manual_seed(0))
