@@ -46,6 +46,7 @@ _COLUMNS: dict[str, Any] = (
 
 
 @gc_paused()
+@gc_paused()
 def load_runs(folder: str | Path) -> pd.DataFrame:
     """Return a folder's records as a table, with one row per study and run.
 
@@ -205,15 +206,24 @@ def _flatten(record: Record, labels: dict[str, Any]) -> list[dict[str, Any]]:
     row |= {name: record[name] for name in _TEXT_FIELDS + _NUMBER_FIELDS if name in record}
     if record.get("members", 1) > 1:  # its share of a job's time says nothing about its loss
         row |= {"members": record["members"], "seconds": math.nan, "training_seconds": math.nan}
-    parts = {part: record[part] for part in _SCORED_PARTS if part in record}
-    parts |= {f"corrupted_{level}": x for level, x in record.get("corrupted", {}).items()}
-    for part, scores in parts.items():
-        row |= _prefixed(part, scores)
+    for part in _SCORED_PARTS:
+        if part in record:
+            _add_scores(row, part, record[part])
+    for level, scores in record.get("corrupted", {}).items():
+        _add_scores(row, f"corrupted_{level}", scores)
     for name, value in spec["settings"].items():
         row[f"{name}_setting" if name in row and name not in _OWN_COLUMN else name] = value
     models = record.get("yardsticks", {})
-    return [row | {"method": name} | _prefixed("test", x) for name, x in models.items()] or [row]
+    return [_add_scores(row | {"method": name}, "test", x) for name, x in models.items()] or [row]
 
 
-def _prefixed(part: str, scores: Values) -> dict[str, float]:
-    return {f"{part}_{name}": x for name, x in scores.items() if isinstance(x, (float, int))}
+def _add_scores(row: dict[str, Any], part: str, scores: Values) -> dict[str, Any]:
+    for name, score in scores.items():
+        if isinstance(score, (float, int)):
+            row[_column(part, name)] = score
+    return row
+
+
+@cache  # so that all rows share one string, which pandas then matches far faster
+def _column(part: str, name: str) -> str:
+    return f"{part}_{name}"

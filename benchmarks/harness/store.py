@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import orjson
 from filelock import FileLock, Timeout
 
 from benchmarks.core.spec import TRAIN, RunSpec
@@ -153,7 +154,7 @@ def _read_file(path: Path) -> Iterator[Record]:
 
 def _parse(line: bytes, number: int, path: Path) -> Record:
     try:
-        record = json.loads(line)
+        record = orjson.loads(line)
         if record["format"] > FORMAT:
             raise UserError(
                 f"Line {number} of {path} has record format {record['format']}, and this release "

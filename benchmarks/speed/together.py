@@ -52,7 +52,7 @@ class Work(NamedTuple):
     validation: Samples
 
 
-def measure(device: str = "cpu", against: Path | None = None, turns: int = 5) -> dict[str, Any]:
+def measure(device: str = "cpu", against: Path | None = None, turns: int = 3) -> dict[str, Any]:
     """Return the timings; with `against`, also of whole commands here and in that checkout."""
     if against and not (against / "benchmarks" / "cli.py").is_file():
         raise UserError(f"{against} is not a checkout of this project.")
