@@ -1,6 +1,7 @@
 """The table of runs: every record, with the part that it plays in each study."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
@@ -101,7 +102,8 @@ class StudyRuns:
         self.rows = [row for block in self.blocks for row in block.rows]
         self.counted = STUDIES[name].counted(options)
         self.runs_of = cache(self._plan)
-        self._trials: dict[str, Record | None] = {}  # every method of a problem asks for L2's
+        self._trials: dict[str, Record | None] = {}  # by their specs' keys
+        self._memo: dict = {}
         self.reference = cache(lambda dataset: self.stored(tasks.reference(dataset, options)))
 
     @cached_property
@@ -162,16 +164,14 @@ class StudyRuns:
     def _plan(self, cell: Cell) -> CellRuns:
         if self.records.data(cell.dataset) is None:
             return CellRuns(Choice(failed=True), [], [], [], finished=False)
-        trials = []
 
         def error(spec: RunSpec) -> float:
-            if (key := spec.key) not in self._trials:
-                self._trials[key] = self.records.find(spec)
-            trials.append(record := self._trials[key])
+            record = self._trials[spec.key] = self.records.find(spec)
             # A missing trial loses like a failed one, so that a wider grid hides no stored run.
             return record["validation"]["mse"] if record and not failed(record) else math.inf
 
-        planned = plan(cell, self.options, error)
+        planned = plan(cell, self.options, error, self._memo)
+        trials = [self._trials[spec.key] for spec in planned.trials]
         results = list(map(self.records.find, planned.runs))
         stored, tried = (list(filter(None, records)) for records in (results, trials))
         return CellRuns(planned.choice, planned.runs, stored, tried, all(results) and all(trials))
@@ -194,7 +194,12 @@ def _text(values: Values) -> str:
 
 
 def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(rows) if rows else pd.DataFrame([_COLUMNS])[:0]
+    # pandas is far quicker on rows that all have the same keys, so each such set is built apart.
+    alike: dict[tuple, dict[int, tuple]] = defaultdict(dict)
+    for number, row in enumerate(rows):
+        alike[tuple(row)][number] = tuple(row.values())
+    parts = [pd.DataFrame(list(x.values()), list(x), list(names)) for names, x in alike.items()]
+    return pd.concat(parts).sort_index() if rows else pd.DataFrame([_COLUMNS])[:0]
 
 
 def _flatten(record: Record, labels: dict[str, Any]) -> list[dict[str, Any]]:

@@ -44,7 +44,12 @@ class Plan(NamedTuple):
         return self.trials + self.runs
 
 
-def plan(cell: Cell, options: StudyOptions, scores: Scores) -> Plan:
+def plan(cell: Cell, options: StudyOptions, scores: Scores, memo: dict | None = None) -> Plan:
+    """Return a cell's trials, its choice and its runs.
+
+    All methods of a problem begin by tuning L2. While the scores stay the same, calls with the same
+    `memo` do that once.
+    """
     protocol, method = protocol_of(cell, options), options.catalog.method(cell.method)
     trial, tried = _spec_builder(cell.dataset, {**cell.variant, **protocol.tune_at}, options), []
 
@@ -52,8 +57,12 @@ def plan(cell: Cell, options: StudyOptions, scores: Scores) -> Plan:
         tried.append(trial(so_far, FIRST_SEED, values))
         return scores(tried[-1])
 
-    stages = method.stages(protocol, cell.own_schedule)
-    choice = tune([_resolve(stage, cell, options) for stage in stages], error)
+    first, *rest = (_resolve(x, cell, options) for x in method.stages(protocol, cell.own_schedule))
+    memo, key = {} if memo is None else memo, (trial, repr(first))
+    if key not in memo:
+        memo[key] = tune([first], error), tried.copy()
+    start, tried[:] = memo[key]
+    choice = tune(rest, error, start)
     run = _spec_builder(cell.dataset, {**cell.variant, **cell.change}, options)
     seeds = cell.dataset.splitting.seeds(0 if choice.failed else seed_count(cell, options))
     runs = [run(method.name, seed, choice.values) for seed in seeds]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -24,12 +24,16 @@ class Choice:
     failed: bool = False  # every trial of some stage failed
 
 
-def tune(stages: Iterable[Stage], error: Callable[[str, Values], float | None]) -> Choice:
-    """Tune each stage in turn, on top of the choices before it.
+def tune(
+    stages: Iterable[Stage],
+    error: Callable[[str, Values], float | None],
+    start: Choice | None = None,
+) -> Choice:
+    """Tune each stage in turn, on top of the choices before it, beginning with `start`.
 
     ``error`` gives a trial's validation error: None if it is unknown, and infinity if it failed.
     """
-    choice = Choice()
+    choice = replace(start) if start else Choice()
 
     def best_of(method: str, trials: list[dict[str, Any]]) -> dict[str, Any] | None:
         if len(trials) == 1:
@@ -40,7 +44,7 @@ def tune(stages: Iterable[Stage], error: Callable[[str, Values], float | None]) 
         position = 0 if choice.is_open else select(errors)
         return None if position is None else trials[position]
 
-    for method, grid, widens in (stage for stage in stages if stage.grid):
+    for method, grid, widens in (stage for stage in stages if stage.grid and not choice.failed):
         best = best_of(method, [choice.values | values for values in candidates(grid)])
         if best is None:
             choice.failed = True
@@ -50,10 +54,10 @@ def tune(stages: Iterable[Stage], error: Callable[[str, Values], float | None]) 
             values = sorted([*values, outer])
             best = best_of(method, [best, best | {weight: outer}]) or best
         choice.values = best
-        choice.tuned += [key for key, each in grid.items() if len(each) > 1]
+        choice.tuned = choice.tuned + [key for key, each in grid.items() if len(each) > 1]
         ordered = len(values) > 1 and not isinstance(values[0], str)
         if ordered and best[weight] in (values[0], values[-1]):
-            choice.at_edge.append(weight)
+            choice.at_edge = [*choice.at_edge, weight]
     return choice
 
 
