@@ -40,9 +40,7 @@ SOURCE = Source(
     folder="davidson_offensive",
     generate=write_davidson,
     count=lambda data_dir: {"texts": len(load(data_dir))},
-    required=(_FILE,),
     official_counts={"texts": 24_783},
-    checksums={_FILE: _SHA256},
     downloads=(Download(_URL, _FILE, _SHA256),),
     download_mb=2.5,
 )

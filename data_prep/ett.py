@@ -32,9 +32,7 @@ def _source(title: str, per_hour: int, seed: int, megabytes: float, sha256: str)
         folder="ett",
         generate=lambda folder: write_ett(folder / file, CHANNELS, f"{60 // per_hour}min", seed),
         count=lambda data_dir: {"rows": len(load(data_dir, title))},
-        required=(file,),
         official_counts={"rows": 17_420 * per_hour},
-        checksums={file: sha256},
         downloads=(Download(url, file, sha256),),
         download_mb=megabytes,
     )

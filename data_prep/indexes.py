@@ -85,13 +85,7 @@ class Entry:
                 for revision in revisions.split("|")
             )
             downloads.append(Download(url, name, sha256, mirrors=tuple(mirrors)))
-        return replace(
-            source,
-            required=tuple(self.file_names),
-            checksums={file.name: file.checksum for file in downloads},
-            downloads=tuple(downloads),
-            download_mb=float(self.mb),
-        )
+        return replace(source, downloads=tuple(downloads), download_mb=float(self.mb))
 
     def _in_package(self, source: Source) -> Source:
         is_dependency = self.host == _DEPENDENCY

@@ -101,7 +101,6 @@ SOURCE = Source(
     generate=write_kuairec,
     manual=f"Download {_ARCHIVE.url} and put its {_MATRIX}, {_USERS} and {_VIDEOS} in {{folder}}.",
     count=lambda data_dir: _count(load(data_dir)),
-    required=_ARCHIVE.members,
     official_counts={"interactions": 4_676_570, "users": 1_411, "videos": 3_327},
     downloads=(_ARCHIVE,),
     download_mb=432,

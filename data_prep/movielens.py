@@ -85,7 +85,6 @@ SOURCE = Source(
     generate=write_movielens,
     manual=f"Download {_URL} and put its ratings.dat, users.dat and movies.dat in {{folder}}.",
     count=_count,
-    required=tuple(_CHECKSUMS),
     official_counts={"ratings": 1_000_209, "users": 6_040, "movies": 3_706},
     checksums=_CHECKSUMS,
     downloads=(Download(_URL, "ml-1m.zip", _ZIP_SHA256, members=tuple(_CHECKSUMS)),),

@@ -85,7 +85,6 @@ def _count(data_dir: Path) -> dict[str, int]:
     return {"tables": len(names), "rows": sum(len(load(data_dir, name)[1]) for name in names)}
 
 
-_DOWNLOADS = tuple(map(_download, TABLES))
 SOURCE = Source(
     name="small-tabular",
     title="Small tables (PMLB and ARFF)",
@@ -103,8 +102,7 @@ SOURCE = Source(
     locate=_locate,
     official_counts={"tables": len(TABLES), "rows": int(_INDEX["rows"].sum())},
     exact_counts=False,  # each table is usable without the others
-    checksums={Path(file.name).name: file.checksum for file in _DOWNLOADS if not file.convert},
-    downloads=_DOWNLOADS,
+    downloads=tuple(map(_download, TABLES)),
     files_are_independent=True,
     download_mb=0.5,
 )

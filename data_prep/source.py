@@ -92,17 +92,28 @@ class Source:
     # Writes small invented files into the source's folder; None if the data comes installed.
     generate: Callable[[Path], None] | None
     # The parser reads the files named in `required`, and those that `locate` finds in the folder.
+    # Given neither, it reads the files that the `downloads` save.
     required: tuple[str, ...] = ()
     locate: Callable[[Path], list[Path]] | None = None
     official_counts: Mapping[str, int] = field(default_factory=dict)
     # False where a different count is worth a remark, but is no sign of damage.
     exact_counts: bool = True
+    # The sha256 of files by name; by default, of the `downloads` that are saved unchanged.
     checksums: Mapping[str, str] = field(default_factory=dict)
     downloads: tuple[Download, ...] = ()
     # True where the files are usable one by one, so that a fetch adds those that are missing.
     files_are_independent: bool = False
     on_kaggle: KaggleResource | None = None
     download_mb: float | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.required or self.locate):
+            saved = [name for file in self.downloads for name in file.members or [file.name]]
+            object.__setattr__(self, "required", tuple(saved))
+        if not self.checksums:
+            kept = [file for file in self.downloads if not (file.members or file.convert)]
+            known = {Path(x.name).name: x.checksum for x in kept if x.algorithm == "sha256"}
+            object.__setattr__(self, "checksums", known)
 
     def files(self, data_dir: Path) -> list[Path]:
         """Return the files that the parser reads and that exist now."""

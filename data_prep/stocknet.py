@@ -12,7 +12,6 @@ from data_prep.tables import dates, numbers, read_table
 
 _REPOSITORY, _COMMIT = "yumoxu/stocknet-dataset", "330708b5ddc359961078bef469f43f48992fd6e4"
 _FILES = pd.read_csv(Path(__file__).with_name("stocknet_files.csv"), encoding="utf-8")
-_CHECKSUMS = dict(zip(_FILES["file"], _FILES["sha256"], strict=True))
 _PRICES = ["Open", "High", "Low", "Close", "Adj Close"]
 _MONTH = 20  # trading days
 
@@ -107,10 +106,9 @@ SOURCE = Source(
     count=_count,
     locate=lambda folder: find(folder, "*.csv"),
     official_counts={"stocks": 88, "days with prices": 108_589},
-    checksums=_CHECKSUMS,
     downloads=tuple(
         Download(github_url(_REPOSITORY, _COMMIT, f"price/raw/{file}"), file, sha256)
-        for file, sha256 in _CHECKSUMS.items()
+        for file, sha256 in zip(_FILES["file"], _FILES["sha256"], strict=True)
     ),
     files_are_independent=True,
     download_mb=7.6,
