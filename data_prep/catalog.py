@@ -109,7 +109,7 @@ def _is_complete(source: Source, data_dir: Path) -> bool:
     )
 
 
-def _install(source: Source, data_dir: Path, accept_sha256: Collection[str] = ()) -> None:
+def _install(source: Source, data_dir: Path, accept_sha256: Collection[str]) -> None:
     """Download what is missing into a staging folder, and move it in once it parses."""
     try:
         data_dir.mkdir(parents=True, exist_ok=True)
@@ -118,8 +118,8 @@ def _install(source: Source, data_dir: Path, accept_sha256: Collection[str] = ()
                 return
             if source.download_mb:
                 print(f"{source.title} is about {source.download_mb:,g} MB.", file=sys.stderr)
+            _stage(source, data_dir, staging, accept_sha256)
             ready = staging / "ready"
-            _stage(source, data_dir, staging, ready / source.folder, accept_sha256)
             try:
                 if source.is_present(ready):
                     source.count(ready)
@@ -171,10 +171,9 @@ def _pending(source: Source, data_dir: Path) -> list[Download]:
     return [file for file in source.downloads if Path(file.name).name not in present]
 
 
-def _stage(
-    source: Source, data_dir: Path, staging: Path, ready: Path, accept: Collection[str]
-) -> None:
-    work = staging / "work"
+def _stage(source: Source, data_dir: Path, staging: Path, accept: Collection[str]) -> None:
+    """Download the missing files into `staging`/ready, which is laid out like a data directory."""
+    work, ready = staging / "work", staging / "ready" / source.folder
     if source.on_kaggle:
         names = [path.as_posix() for path in source.on_kaggle.download(work)]
         for target, name in _select(names, source.on_kaggle.members, source.on_kaggle.url).items():
@@ -182,24 +181,14 @@ def _stage(
             is_ours = Path(name).is_relative_to(work)
             (shutil.move if is_ours else shutil.copyfile)(name, with_parents(ready / target))
     for file in _pending(source, data_dir):
-        _fetch_file(source, file, staging, ready, accept)
+        _fetch_file(source, file, staging, accept)
 
 
-def _fetch_file(
-    source: Source, file: Download, staging: Path, ready: Path, accept: Collection[str]
-) -> None:
+def _fetch_file(source: Source, file: Download, staging: Path, accept: Collection[str]) -> None:
     """Fetch a file from the first of its addresses that gives the right one."""
     path, causes = with_parents(staging / "raw" / file.name), []
     for url in (file.url, *file.mirrors):
-        extract = partial(
-            _check_and_extract,
-            source,
-            replace(file, url=url),
-            path,
-            staging / "work",
-            ready,
-            accept,
-        )
+        extract = partial(_extract, source, replace(file, url=url), staging, accept)
         try:
             if path.exists() or transfer(url, path):
                 # Pieces from an earlier answer may belong to another file, so only a download
@@ -214,12 +203,11 @@ def _fetch_file(
     raise DataError("\n".join(causes))
 
 
-def _check_and_extract(
-    source: Source, file: Download, path: Path, work: Path, ready: Path, accept: Collection[str]
-) -> None:
+def _extract(source: Source, file: Download, staging: Path, accept: Collection[str]) -> None:
     """Check a download, and put its files in `ready`. It is left unchanged, for a later retry."""
+    path, ready = staging / "raw" / file.name, staging / "ready" / source.folder
     if file.convert:
-        path = shutil.copyfile(path, work / path.name)
+        path = shutil.copyfile(path, staging / "work" / path.name)
     _check(source, file, path, [*accept, *file.other_sha256])
     if file.members:
         _unpack(file, path, ready)
