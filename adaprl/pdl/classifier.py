@@ -255,8 +255,20 @@ class BrierScore:
     def __call__(self, weights: np.ndarray, smoothing: float = 0.0) -> tuple[float, np.ndarray]:
         model = (self.similarity, weights, self.groups, self.prior, self.use_prior)
         error = class_probabilities(*model) - self.truth
-        gradient = weight_gradient(*model, upstream=2 * self.shares[:, None] * error)
+        gradient = self._gradient(weights, upstream=2 * self.shares[:, None] * error)
         return self.shares @ np.square(error).sum(axis=1), gradient
+
+    def _gradient(self, weights: np.ndarray, upstream: np.ndarray) -> np.ndarray:
+        """Differentiate sum(upstream * probabilities) in the weights, at fixed class totals."""
+        if self.use_prior:
+            by_class_sum = upstream - upstream @ _other_classes(self.prior).T
+        else:
+            same, mass = _class_sums(self.similarity, weights, self.groups, len(self.prior))
+            means = _divide(same, mass)
+            total = means.sum(axis=1, keepdims=True)
+            centred = upstream - (upstream * _divide(means, total)).sum(axis=1, keepdims=True)
+            by_class_sum = _divide(centred, total * mass)
+        return (by_class_sum.T @ self.similarity)[self.groups, np.arange(len(weights))]
 
 
 def _other_classes(prior: np.ndarray) -> np.ndarray:
@@ -301,23 +313,3 @@ def class_probabilities(
     means = _divide(same, mass)
     total = means.sum(axis=1, keepdims=True)
     return np.where(total > 0, _divide(means, total), prior)
-
-
-def weight_gradient(
-    similarity: np.ndarray,
-    weights: np.ndarray,
-    anchor_classes: np.ndarray,
-    prior: np.ndarray,
-    use_prior: bool,
-    upstream: np.ndarray,
-) -> np.ndarray:
-    """Differentiate sum(upstream * class_probabilities) in the weights, at fixed class totals."""
-    if use_prior:
-        by_class_sum = upstream - upstream @ _other_classes(prior).T
-    else:
-        same, mass = _class_sums(similarity, weights, anchor_classes, len(prior))
-        means = _divide(same, mass)
-        total = means.sum(axis=1, keepdims=True)
-        centred = upstream - (upstream * _divide(means, total)).sum(axis=1, keepdims=True)
-        by_class_sum = _divide(centred, total * mass)
-    return (by_class_sum.T @ similarity)[anchor_classes, np.arange(len(weights))]
