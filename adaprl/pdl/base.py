@@ -34,10 +34,6 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         """Return the base learner that `estimator=None` stands for."""
 
     @abstractmethod
-    def _fit_targets(self, y: np.ndarray, weight: Any) -> np.ndarray:
-        """Learn what there is to learn from y alone; return numeric targets."""
-
-    @abstractmethod
     def _groups(self, y: np.ndarray) -> np.ndarray:
         """Return the stratum of each numeric target."""
 
@@ -50,8 +46,8 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         """Return the value of g for each row of pair features."""
 
     @abstractmethod
-    def _encode_targets(self, y: np.ndarray) -> np.ndarray:
-        """Return the numeric targets of validation rows."""
+    def _by_anchor(self, rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+        """Return each anchor's prediction or similarity, shaped (rows, anchors)."""
 
     @abstractmethod
     def _start_weights(self) -> np.ndarray:
@@ -60,6 +56,14 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
     @abstractmethod
     def _validation_loss(self, X: np.ndarray, y: np.ndarray, weight: Any) -> ValidationLoss:
         """Return the loss on these rows as a function of the anchor weights."""
+
+    def _fit_targets(self, y: np.ndarray, weight: Any) -> np.ndarray:
+        """Return numeric targets for the training rows. A classifier learns its classes here."""
+        return y
+
+    def _encode_targets(self, y: np.ndarray) -> np.ndarray:
+        """Return the numeric targets of validation rows."""
+        return y
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the base learner on pairs of rows, and keep the anchors.
@@ -208,6 +212,10 @@ class PairwiseEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         # A pair takes at most a value per class, and a few temporary ones.
         per_row = n_anchors * (8 + getattr(self, "n_classes_", 1)) + 6 * X.shape[1]
         return np.concatenate([compute(X[chunk]) for chunk in pairs.chunks(len(X), per_row)])
+
+    def _by_all_anchors(self, X: np.ndarray) -> np.ndarray:
+        anchors = np.arange(len(self.X_anchors_))
+        return self._in_chunks(X, len(anchors), lambda rows: self._by_anchor(rows, anchors))
 
     def _mean_over_loops(self, X: Any, score: Callable[..., np.ndarray]) -> np.ndarray:
         """Average score(g(x, a), g(a, b), g(b, x)) over neighbours a, b in a ring of anchors."""

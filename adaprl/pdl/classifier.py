@@ -109,7 +109,7 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
         use_prior = self.decide_use_prior()
 
         def probabilities(rows: np.ndarray) -> np.ndarray:
-            similarity = self._similarity(rows, active)
+            similarity = self._by_anchor(rows, active)
             return class_probabilities(
                 similarity, weight, self.y_anchors_[active], self.prior_, use_prior
             )
@@ -129,7 +129,7 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
 
     def predict_similarity_samples(self, X: Any) -> np.ndarray:
         """Return the similarity to every anchor, whatever its weight, shaped (rows, anchors)."""
-        return self._all_similarities(inputs.rows(self, X))
+        return self._by_all_anchors(inputs.rows(self, X))
 
     def predict_proba_samples(self, X: Any) -> np.ndarray:
         """Return every anchor's posterior, shaped (rows, anchors, classes)."""
@@ -139,7 +139,7 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
         """Return the mean absolute error of the similarities between these rows and the anchors."""
         X, y = inputs.labelled_rows(self, X, y)
         same = y[:, None] == self.classes_[self.y_anchors_]
-        return float(np.abs(self._all_similarities(X) - same).mean())
+        return float(np.abs(self._by_all_anchors(X) - same).mean())
 
     def predict_uncertainty(self, X: Any, kind: str = "entropy") -> ClassUncertainty:
         """Split the "entropy" (in nats) or "variance" of the anchors' mean posterior."""
@@ -152,7 +152,7 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
             return (entr(q) if kind == "entropy" else q * (1 - q)).sum(axis=-1)
 
         def total_and_aleatoric(rows: np.ndarray) -> np.ndarray:
-            similarity = self._similarity(rows, active)
+            similarity = self._by_anchor(rows, active)
             posteriors = anchor_posteriors(similarity, self.y_anchors_[active], self.prior_)
             return np.column_stack([spread(weight @ posteriors), spread(posteriors) @ weight])
 
@@ -168,14 +168,10 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
             X, lambda xa, ab, bx: xa * ab * (1 - bx) + xa * (1 - ab) * bx + (1 - xa) * ab * bx
         )
 
-    def _similarity(self, rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    def _by_anchor(self, rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         X_anchors = self.X_anchors_[anchors]
         forward = self._g_with_anchors(rows, X_anchors)
         return (forward + self._g_with_anchors(rows, X_anchors, anchor_first=True)) / 2
-
-    def _all_similarities(self, X: np.ndarray) -> np.ndarray:
-        anchors = np.arange(len(self.X_anchors_))
-        return self._in_chunks(X, len(anchors), lambda rows: self._similarity(rows, anchors))
 
     def _default_learner(self) -> Any:
         return ExtraTreesClassifier(class_weight="balanced", n_jobs=-1)
@@ -220,7 +216,7 @@ class PairwiseDifferenceClassifier(ClassifierMixin, PairwiseEstimator):
 
     def _validation_loss(self, X: np.ndarray, y: np.ndarray, weight: Any) -> ValidationLoss:
         return BrierScore(
-            self._all_similarities(X),
+            self._by_all_anchors(X),
             y,
             self.y_anchors_,
             self._start_weights(),

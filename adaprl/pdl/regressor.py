@@ -77,7 +77,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, PairwiseEstimator):
         active, weight = self._active_anchors()
 
         def moments(rows: np.ndarray) -> np.ndarray:
-            samples = self._samples(rows, active, force_symmetry)
+            samples = self._by_anchor(rows, active, force_symmetry)
             mean = samples @ weight
             if not return_std:
                 return mean
@@ -88,31 +88,23 @@ class PairwiseDifferenceRegressor(RegressorMixin, PairwiseEstimator):
 
     def predict_samples(self, X: Any) -> np.ndarray:
         """Return every anchor's prediction, whatever its weight, shaped (rows, anchors)."""
-        return self._all_samples(inputs.rows(self, X))
+        return self._by_all_anchors(inputs.rows(self, X))
 
     def loop_violation(self, X: Any) -> np.ndarray:
         """Return the root mean square of g(x, a) + g(a, b) + g(b, x) over anchors; ideally 0."""
         return np.sqrt(self._mean_over_loops(X, lambda xa, ab, bx: np.square(xa + ab + bx)))
 
-    def _samples(self, rows: np.ndarray, anchors: np.ndarray, symmetric: bool = True) -> np.ndarray:
+    def _by_anchor(
+        self, rows: np.ndarray, anchors: np.ndarray, symmetric: bool = True
+    ) -> np.ndarray:
         X_anchors = self.X_anchors_[anchors]
         difference = self._g_with_anchors(rows, X_anchors)
         if symmetric:
             difference = (difference - self._g_with_anchors(rows, X_anchors, anchor_first=True)) / 2
         return self.y_anchors_[anchors] + difference
 
-    def _all_samples(self, X: np.ndarray) -> np.ndarray:
-        anchors = np.arange(len(self.X_anchors_))
-        return self._in_chunks(X, len(anchors), lambda rows: self._samples(rows, anchors))
-
     def _default_learner(self) -> Any:
         return ExtraTreesRegressor(n_jobs=-1)
-
-    def _fit_targets(self, y: np.ndarray, weight: Any) -> np.ndarray:
-        return y
-
-    def _encode_targets(self, y: np.ndarray) -> np.ndarray:
-        return y
 
     def _groups(self, y: np.ndarray) -> np.ndarray:
         return np.zeros(len(y), dtype=int)
@@ -127,4 +119,4 @@ class PairwiseDifferenceRegressor(RegressorMixin, PairwiseEstimator):
         return np.full(len(self.y_anchors_), 1 / len(self.y_anchors_))
 
     def _validation_loss(self, X: np.ndarray, y: np.ndarray, weight: Any) -> AbsoluteError:
-        return AbsoluteError(self._all_samples(X), y, weight)
+        return AbsoluteError(self._by_all_anchors(X), y, weight)
