@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from typing import NamedTuple
 
 from benchmarks.core.escaping import say
 from benchmarks.errors import UserError
@@ -22,14 +21,6 @@ from data_prep.errors import DataError
 
 INTERRUPTED = 130
 _SECONDS_BETWEEN_TABLES = 60
-
-
-class Outlook(NamedTuple):
-    """What a command has to do, as far as is known before any data is read."""
-
-    backlogs: list[Backlog]  # cheapest first
-    skipped: dict[str, str]  # why the other data sets cannot be had
-    reused: list[Record]
 
 
 def dry_run(invocation: Invocation, device: str, scheduler: str | None) -> None:
@@ -84,21 +75,23 @@ def run(invocation: Invocation, jobs: int | None, scheduler: str | None, device:
     return 1 if problems else 0
 
 
-def _outlook(invocation: Invocation, stored: Records, reusable: Records) -> Outlook:
-    records, outlook = Records(stored), Outlook([], {}, [])
+def _outlook(
+    invocation: Invocation, stored: Records, reusable: Records
+) -> tuple[list[Backlog], dict[str, str], list[Record]]:
+    """Return the backlogs, cheapest first, why other data sets are skipped, and the reused runs."""
+    records, backlogs, skipped, reused = Records(stored), [], {}, []
     for needs in invocation.needs:
         dataset, profile = needs.dataset, invocation.options.profile
         if why := data_access.obstacle(dataset, profile, invocation.data_dir, invocation.offline):
-            outlook.skipped[dataset.name] = why
+            skipped[dataset.name] = why
             continue
         if not records.data(dataset) and (theirs := reusable.data(dataset)):
             records.add(theirs)
-        outlook.backlogs.append(Backlog(needs, records))
+        backlogs.append(Backlog(needs, records))
         if invocation.reuse:
-            outlook.reused.extend(reuse.usable_runs(needs, records, reusable))
-            reuse.take_over(outlook.backlogs[-1], reusable, records.add)
-    outlook.backlogs.sort(key=announcements.remaining_seconds)
-    return outlook
+            reused.extend(reuse.usable_runs(needs, records, reusable))
+            reuse.take_over(backlogs[-1], reusable, records.add)
+    return sorted(backlogs, key=announcements.remaining_seconds), skipped, reused
 
 
 def _explain_reuse(
