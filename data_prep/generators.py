@@ -326,9 +326,8 @@ def _faces(seed: int) -> Iterator[tuple[int, int, bytes]]:
     distance = np.hypot(*(np.indices((_FACE_SIZE, _FACE_SIZE)) - _FACE_SIZE / 2))[..., None]
     for index, age in enumerate(rng.integers(1, 91, _FACES).tolist()):
         disc = np.where(distance < 7 + age / 12, 70 + 2 * age, 30)
-        pixels = np.clip(disc + rng.normal(0, 8, (_FACE_SIZE, _FACE_SIZE, 3)), 0, 255).astype(
-            np.uint8
-        )
+        noise = rng.normal(0, 8, (_FACE_SIZE, _FACE_SIZE, 3))
+        pixels = np.clip(disc + noise, 0, 255).astype(np.uint8)
         jpeg = io.BytesIO()
         Image.fromarray(pixels).save(jpeg, "JPEG")
         yield index, age, jpeg.getvalue()

@@ -114,10 +114,8 @@ def ordinal_entropy_loss(features: Tensor, target: Tensor) -> Tensor:
     features = widen(features)
     ordered, order, first = _sort_labels(target)
     numbers, count = first.cumsum(0) - 1, first.sum()
-    group, size = (
-        torch.empty_like(numbers).scatter_(0, order, numbers),
-        padded_size(count, len(target)),
-    )
+    group = torch.empty_like(numbers).scatter_(0, order, numbers)
+    size = padded_size(count, len(target))
     centres = normalize(features.new_zeros(size, features.shape[1]).index_add(0, group, features))
 
     squared = (normalize(features) - centres.index_select(0, group)).square().sum(dim=1)

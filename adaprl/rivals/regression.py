@@ -111,10 +111,8 @@ class BarronLoss(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.raw_alpha, self.raw_scale = (
-            nn.Parameter(torch.zeros(())),
-            nn.Parameter(torch.zeros(())),
-        )
+        self.raw_alpha = nn.Parameter(torch.zeros(()))
+        self.raw_scale = nn.Parameter(torch.zeros(()))
         # The trapezoid rule in t, for x = sinh t, which copes with both Gaussian and heavy tails.
         spacing = 0.05
         t = spacing * (torch.arange(400) + 0.5)
