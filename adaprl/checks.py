@@ -16,7 +16,7 @@ def check_tensor(name: str, value: object) -> None:
 def check_like_prediction(
     prediction: Tensor, *, stacked: bool = False, **others: Tensor | None
 ) -> None:
-    """Require the shape and device of ``prediction``, or of one member if it is ``stacked``.
+    """Check that ``others`` have the shape and device of ``prediction`` (one member if stacked).
 
     Otherwise (B,) against (B, 1) would silently broadcast to (B, B).
     """

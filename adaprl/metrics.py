@@ -1,4 +1,4 @@
-"""Test metrics, each over every sample."""
+"""Regression metrics, computed over all samples rather than averaged over batches."""
 
 import math
 
@@ -12,7 +12,7 @@ HIGHER_IS_BETTER = ("kendall_tau", "weighted_r2")
 
 
 def kendall_tau(prediction: Tensor, target: Tensor) -> float | None:
-    """Kendall's τ-b; None where it is undefined, as for constant predictions."""
+    """Return Kendall's τ-b, or None where it is undefined, as for constant predictions."""
     from scipy.stats import kendalltau
 
     check_like_prediction(prediction, target=target)

@@ -20,7 +20,7 @@ def derive_generator(seed: int, purpose: str) -> torch.Generator:
 
 
 class Stream:
-    """Inside ``with``, this is torch's global random state, which initialisers and dropout use."""
+    """A context manager that swaps in its own torch random state, for initialisers and dropout."""
 
     def __init__(self, seed: int, purpose: str, device: torch.device) -> None:
         own = derive_seed(seed, purpose)

@@ -43,7 +43,7 @@ class Schedule:
     def batches(
         self, samples: int, generator: torch.Generator, device: torch.device | str = "cpu"
     ) -> list[Tensor]:
-        """One epoch's shuffled row numbers, in the same order on every device."""
+        """Return one epoch's shuffled row numbers, in the same order on every device."""
         order = torch.randperm(samples, generator=generator).to(device)
         batches = list(order.split(self.batch_size))
         if self.drop_last and len(batches) > 1 and len(batches[-1]) < self.batch_size:
@@ -51,7 +51,7 @@ class Schedule:
         return batches
 
     def rate(self, epoch: int, batch: int, batches: int) -> float:
-        """The learning rate; ``epoch`` and ``batch`` count from 0."""
+        """Return the learning rate; ``epoch`` and ``batch`` count from 0."""
         step, steps = epoch * batches + batch, self.epochs * batches
         rising = round(self.warmup * steps)
         if step < rising:
@@ -66,7 +66,7 @@ class Schedule:
     def build_optimizer(
         self, parameters: list[dict[str, Any]], device: torch.device
     ) -> torch.optim.Optimizer:
-        """An optimiser for these parameter groups."""
+        """Create the optimiser for these parameter groups."""
         if self.optimizer == "lamb":
             from timm.optim import Lamb
 

@@ -1,4 +1,4 @@
-"""What the pairwise regressor and classifier share: fitting on pairs, anchors and their weights."""
+"""The base class of the pairwise regressor and classifier: pairs, anchors and their weights."""
 
 import warnings
 from abc import ABC, abstractmethod

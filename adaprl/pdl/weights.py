@@ -22,7 +22,7 @@ _LOG_FLOOR = 1e-9
 
 
 class ValidationLoss(Protocol):
-    """What weight learning needs to know about a model on its validation rows."""
+    """A model's loss on its validation rows, as a function of the anchor weights."""
 
     start: np.ndarray
     """The weights before learning, u."""
@@ -62,8 +62,9 @@ class AbsoluteError:
 
 @dataclass(frozen=True)
 class Penalty:
-    """l1_lambda * (1 - max w) + l2_lambda * |w| + kld_lambda * KL(w, u) / k, for k anchors.
+    """The regularisation term on the weights w of k anchors, which start at u.
 
+    It is l1_lambda * (1 - max w) + l2_lambda * |w| + kld_lambda * KL(w, u) / k.
     With `penalty_form="talk"` the norm is squared and KL is not divided by k.
     """
 

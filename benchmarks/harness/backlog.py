@@ -14,7 +14,7 @@ from benchmarks.harness.records import Record, Records, failed
 
 @dataclass
 class Needs:
-    """What the chosen studies need of one data set, whatever is stored."""
+    """The cells and tasks that the chosen studies need on one data set, stored or not."""
 
     dataset: Dataset
     options: StudyOptions

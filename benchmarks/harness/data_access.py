@@ -98,7 +98,7 @@ def obtain(dataset: Dataset, profile: str, data_dir: Path, offline: bool = True)
 def register(
     store: Store, dataset: Dataset, profile: str, description: Description, data_dir: Path
 ) -> None:
-    """Make this the data that the folder's reports are about."""
+    """Store the data's description if it has changed. The folder's reports use the latest."""
     generated = bool(dataset.source and dataset.source.generate) and is_generated(data_dir)
     if record := store.records.revise_data(dataset, profile, description, generated):
         store.append(record)

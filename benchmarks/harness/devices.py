@@ -1,4 +1,4 @@
-"""Which devices to run on, and how many workers."""
+"""Choose the devices to run on, and the number of workers."""
 
 import os
 from itertools import cycle, islice

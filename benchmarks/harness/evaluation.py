@@ -60,7 +60,7 @@ def _shape_of_residuals(
 
 
 class Calibration:
-    """How well σ describes the main network's errors."""
+    """Measures, batch by batch, how well σ predicts the size of the main network's errors."""
 
     def __init__(self, values: int) -> None:
         # Odd, and no multiple of 3, 5 or 7, so that it meets every step and channel of a forecast.

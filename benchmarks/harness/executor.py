@@ -1,4 +1,4 @@
-"""The interface of whatever runs jobs, and worker processes on this machine."""
+"""The `Executor` interface, and one that runs jobs in worker processes on this machine."""
 
 import multiprocessing
 import os
@@ -35,7 +35,7 @@ class Executor(typing.Protocol):
 
 
 class LocalExecutor:
-    """A worker process per device. Each is a pool of its own, so that one can die alone."""
+    """Runs jobs in a process per device. Each has its own pool, so that one can die alone."""
 
     def __init__(self, devices: list[str], data_dir: Path, checkpoints: Path) -> None:
         self._devices, self._data_dir, self._checkpoints = devices, data_dir, checkpoints

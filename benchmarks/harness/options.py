@@ -1,4 +1,4 @@
-"""What a user asked of a study: its options, and the settings given as `--set KEY=VALUE`."""
+"""A study's command-line options, and the parsers for `--set KEY=VALUE`."""
 
 import math
 import shlex

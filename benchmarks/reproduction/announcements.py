@@ -1,4 +1,4 @@
-"""What `reproduce` tells the user before and while it works, with rough costs."""
+"""The messages that `reproduce` prints: its plan, time estimates and progress."""
 
 from collections import Counter
 from pathlib import Path

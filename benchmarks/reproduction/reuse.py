@@ -41,7 +41,7 @@ def with_stored_fingerprint(
 
 
 def take_over(backlog: Backlog, stored: Records, keep: Callable[[Record], None]) -> list[Record]:
-    """Take every needed run that is stored, and then those that the stored trials choose."""
+    """Copy the backlog's runs from `stored`, also those whose settings its trials decide."""
     taken: list[Record] = []
     while True:
         found = (stored.by_id(spec, backlog.records.fingerprint(spec)) for spec in backlog.ready())
