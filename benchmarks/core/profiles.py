@@ -35,7 +35,6 @@ def thorough(
 
 @dataclass(frozen=True)
 class Profile:
-    name: str
     folder: str  # the default for --out
     narrow: Callable[[TrainingProtocol, ProfileOverrides], TrainingProtocol]
     is_check: bool = False  # it tests the code: its numbers mean nothing, and it fetches little
@@ -91,10 +90,7 @@ def _tiny(full: TrainingProtocol, _: ProfileOverrides) -> TrainingProtocol:
 
 
 PROFILES = {
-    profile.name: profile
-    for profile in (
-        Profile("smoke", "out/smoke", _tiny, is_check=True),
-        Profile("cpu", "out", _on_a_cpu),
-        Profile("paper", "out/paper", lambda full, _: full),
-    )
+    "smoke": Profile("out/smoke", _tiny, is_check=True),
+    "cpu": Profile("out", _on_a_cpu),
+    "paper": Profile("out/paper", lambda full, _: full),
 }
