@@ -78,13 +78,10 @@ class TrainingProtocol(Generic[S]):
 
 
 def equal_trials(
-    settings: S,
-    alphas: tuple[float, ...],
-    schedules: Grid,
-    seconds: float,
-    metrics: tuple[str, ...],
+    settings: S, schedules: Grid, seconds: float, metrics: tuple[str, ...]
 ) -> TrainingProtocol[S]:
     """Return the leaderboard's protocol: tune the schedule on L2, then five trials per loss."""
+    alphas = (0.1, 0.3, 1.0, 3.0, 10.0)
     return TrainingProtocol(
         settings,
         seeds=1,

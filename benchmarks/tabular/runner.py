@@ -159,7 +159,6 @@ def leaderboard_protocol(settings: S, seconds: float) -> TrainingProtocol[S]:
     patient = replace(settings, patience=25, epochs=400)
     return equal_trials(
         replace(patient, rows=MOST_ROWS, repeat=0, evaluation_batch_size=MOST_ROWS),
-        (0.1, 0.3, 1.0, 3.0, 10.0),
         {"learning_rate": (1e-3, 3e-3, 1e-2), "weight_decay": (1e-5, 1e-3, 1e-2)},
         seconds,
         ("mse", "mae", "kendall_tau"),

@@ -57,7 +57,7 @@ def leaderboard_protocol(
         repeat=0,
     )
     schedules: Grid = {"learning_rate": (1e-3, 3e-3, 1e-2), "weight_decay": (0.0, 1e-4)}
-    return equal_trials(settings, (0.1, 0.3, 1.0, 3.0, 10.0), schedules, seconds, ("mse", "mae"))
+    return equal_trials(settings, schedules, seconds, ("mse", "mae"))
 
 
 def baselines(test: Samples, season: int) -> dict[str, Callable[[], Tensor]]:
