@@ -11,7 +11,7 @@ from benchmarks.harness.records import Record, failed
 from benchmarks.report import blocks, document
 from benchmarks.report.document import METRICS, Markdown, Page, Part, Table, bullets, heading
 from benchmarks.report.study import PROVISIONAL, StudyResults
-from benchmarks.studies.index import STUDIES
+from benchmarks.studies import forecasting
 from benchmarks.studies.study import ADAPRL, L2, Block, Row
 
 _MAX_COLUMNS = 8
@@ -121,7 +121,7 @@ def sparsity(page: Page, study: StudyResults) -> None:
 
 
 def sampler_matches_paper(study: StudyResults) -> bool:
-    record = study.stored(_noise_spec(study))
+    record = study.stored(forecasting.sampler_noise(study.options))
     ratios = [x for level in record["noise"].values() for x in level.values()] if record else []
     return bool(ratios) and max(ratios) < _INTERCHANGEABLE_BELOW
 
@@ -130,10 +130,6 @@ def sampler_remark(study: StudyResults) -> str:
     if sampler_matches_paper(study):
         return "Our sampling by groups is interchangeable with the paper's mask."
     return "These verdicts are on grouped sampling, and may not hold for the paper's mask."
-
-
-def _noise_spec(study: StudyResults) -> RunSpec:
-    return next(x for x in STUDIES["table14"].tasks(study.options) if x.task == "sampler-noise")
 
 
 def _sparsity_gains(study: StudyResults) -> str:
@@ -182,7 +178,7 @@ def _timings(study: StudyResults, specs: list[RunSpec]) -> list[Part]:
 
 
 def _sampler_noise(study: StudyResults) -> list[Part]:
-    spec = _noise_spec(study)
+    spec = forecasting.sampler_noise(study.options)
     method = (
         "We keep the pairs within random groups, so that the sort still applies; the paper keeps "
         "each pair independently. The groups are equal where 1 / (1 − sparsity) is a whole "
