@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -94,15 +93,11 @@ SYNTHETIC = Synthetic(
 
 def _real_table(entry: real_tables.RealTable) -> TableDataset:
     name, rows = entry.name, min(MOST_ROWS, entry.rows)
-
-    def load_groups(files: Files) -> Any:
-        return real_tables.load_groups(files.data_dir, name)
-
     table = own_table(name, lambda x: Rows.checked(*real_tables.load(x.data_dir, name), None), rows)
     return replace(
         table,
         source=entry.source,
-        load_groups=load_groups if entry.group else None,
+        load_groups=lambda files: real_tables.load_groups(files.data_dir, name),
         full=leaderboard_protocol(table.full.settings, seconds=1 + rows / 3000),
         appears_in=("leaderboard",) if entry.since == 1 else (),
     )

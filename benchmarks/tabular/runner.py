@@ -48,7 +48,7 @@ class TableDataset(TrainedDataset[TableSettings]):
     """A table of numbers, text and dates, with one target."""
 
     load: Callable[[Files], Rows]
-    load_groups: Callable[[Files], np.ndarray] | None = None  # for each row, such as its firm
+    load_groups: Callable[[Files], np.ndarray | None] = lambda _: None  # such as each row's firm
 
     @classmethod
     def takes_backbone(cls, backbone: Backbone) -> bool:
@@ -75,7 +75,7 @@ class TableDataset(TrainedDataset[TableSettings]):
 
     @keep_latest
     def _loaded(self, files: Files) -> tuple[Rows, np.ndarray | None]:
-        return self.load(files), self.load_groups(files) if self.load_groups else None
+        return self.load(files), self.load_groups(files)
 
 
 def table_fingerprint(rows: Rows, groups: np.ndarray | None = None) -> str:
