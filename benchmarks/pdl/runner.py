@@ -1,5 +1,6 @@
 """The protocol of the PDL study: base learners alone and wrapped, scored fold by fold."""
 
+from functools import partial
 from math import isqrt
 from typing import Any, Literal
 
@@ -74,9 +75,9 @@ def cross_validate(
         n_splits=folds, n_repeats=repeats, random_state=seed
     )
     base = CLASSES[learner][0 if classifies else 1](random_state=seed)
-    max_anchors = None if max_pairs is None else isqrt(max_pairs)
+    metric = partial(f1_score, average="macro") if classifies else mean_absolute_error
     settings: dict[str, Any] = {
-        "max_anchors": max_anchors,
+        "max_anchors": None if max_pairs is None else isqrt(max_pairs),
         "max_pairs": max_pairs,
         "random_state": seed,
     }
@@ -90,11 +91,7 @@ def cross_validate(
         else:
             predictions = _regress(base, settings, *fold)
         for name, predicted in predictions.items():
-            if classifies:
-                score = f1_score(target[test], predicted, average="macro")
-            else:
-                score = mean_absolute_error(target[test], predicted)
-            scores.setdefault(name, []).append(float(score))
+            scores.setdefault(name, []).append(float(metric(target[test], predicted)))
     return scores
 
 
