@@ -19,6 +19,7 @@ from data_prep.source import OPEN_DOWNLOAD
 _EDGE = "†"
 _CLOSE_TO_PAPER = 0.01
 _COLLAPSED = 0.1
+_MAX_NOTES = 6
 _SYMBOLS = {"alpha": "α", "gar_alpha": "α", "threshold": "θ", "huber_delta": "δ", "beta": "β"}
 _SYMBOLS |= dict.fromkeys(("l1_weight", "ranksim_weight", "entropy_weight"), "weight")
 _SYMBOLS |= {"fredf_share": "share", "learning_rate": "learning rate"}
@@ -73,11 +74,11 @@ def not_run(study: StudyResults, datasets: Sequence[Dataset]) -> str:
     return with_code(f"{names}: not run{reason}. To run it:", study.command(datasets))
 
 
-def data_notes(study: StudyResults, dataset: Dataset, most: int = 6) -> list[str]:
+def data_notes(study: StudyResults, dataset: Dataset) -> list[str]:
     data = study.records.data(dataset)
     notes = data["counts"]["notes"] if data else []
-    more = f"; and {len(notes) - most} more in the record" if len(notes) > most else ""
-    return [f"{dataset.title}: {'; '.join(notes[:most])}{more}."] if notes else []
+    more = f"; and {len(notes) - _MAX_NOTES} more in the record" if len(notes) > _MAX_NOTES else ""
+    return [f"{dataset.title}: {'; '.join(notes[:_MAX_NOTES])}{more}."] if notes else []
 
 
 def _scores(study: StudyResults, block: Block) -> Table:

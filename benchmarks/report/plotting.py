@@ -52,9 +52,9 @@ def line_width(method: str) -> float:
 
 
 def panels(
-    titles: Sequence[str], columns: int = 2, size: tuple[float, float] = (5.0, 3.3)
+    titles: Sequence[str], size: tuple[float, float] = (5.0, 3.3)
 ) -> tuple[Figure, list[Axes]]:
-    columns = min(columns, len(titles))
+    columns = min(2, len(titles))
     rows = math.ceil(len(titles) / columns)
     figure = new_figure(size[0] * columns, size[1] * rows)
     axes = [figure.add_subplot(rows, columns, number + 1) for number in range(len(titles))]

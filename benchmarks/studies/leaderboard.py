@@ -27,6 +27,7 @@ _ON_TABLES = (*_EVERYWHERE, "l2+shuffled", "l2+sigma-l1", "gar", "beta-nll", "hl
 _ON_SERIES = (*_EVERYWHERE, "fredf")
 WEIGHTED = ("l2+sigma-l1", "inverse-variance")
 _IN_MECHANISM = (L2, *ROBUST, PRL, ADAPRL, "l2+shuffled", *WEIGHTED)
+_TIMED_TABLE, _TIMED_SERIES = "california-housing", "etth2"
 
 
 def _datasets(options: StudyOptions) -> list[TrainedDataset]:
@@ -61,7 +62,7 @@ def baselines_run(cell: Cell, options: StudyOptions) -> RunSpec:
 def timing_run(method: str, forecasts: bool, options: StudyOptions) -> RunSpec:
     """Return the run that times a method against L2, at the middle of its grid."""
     size, catalog = size_of(options), options.catalog
-    (cell,) = _repeats(catalog.trained(size.timed_data[forecasts]), 1)
+    (cell,) = _repeats(catalog.trained(_TIMED_SERIES if forecasts else _TIMED_TABLE), 1)
     values = catalog.method(method).usual_values(protocol_of(cell, options))
     spec = build_spec(
         cell.dataset, method, 0, cell.variant, values | {"turns": size.turns}, options

@@ -137,7 +137,6 @@ class StudySize:
     loss_series: tuple[str, ...] = ()  # in `forecast-losses`, if not all of them
     leaderboard_data: tuple[str, ...] = ()  # if not all of them
     repeats: int = 3
-    timed_data: tuple[str, str] = ("california-housing", "etth2")  # a table and a series
     turns: int = 9
     noises: tuple[str, ...] = ()  # if not every kind
     strengths: tuple[float, ...] = (0.5, 1.5)
