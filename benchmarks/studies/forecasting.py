@@ -77,8 +77,8 @@ def _horizon_blocks(
         for series, own in groupby(group, lambda each: each.dataset):
             levels: dict = {each.variant["horizon"]: [each] for each in own}
             title = f"{series.label}, {backbone.title}"
-            block = method_block(options, levels, methods, gains, title=title)
-            blocks.append(replace(block, level_name="Horizon"))
+            block = method_block(options, levels, methods, gains, title=title, level_name="Horizon")
+            blocks.append(block)
         blocks.append(mean_block(name, group, methods, gains, options))
     return blocks
 
@@ -125,7 +125,15 @@ def _sparsity_block(series: Series, options: StudyOptions) -> Block:
 
 
 def sparsity_tasks(options: StudyOptions) -> list[RunSpec]:
-    return [*sparsity_timings(options), sampler_noise(options)]
+    """Return the runs of Table 14 that time a step, and the one that measures sampling noise."""
+    # One ETT batch at horizon 96, where the pair-by-pair form fits in memory.
+    shape = {"rows": size_of(options).timed_rows, "targets": 7}
+    timings = [
+        RunSpec(TIMINGS.name, TIMINGS.version, "timing", form, 0, {**shape, "sparsity": level})
+        for form in ("kernel", "pair-by-pair")
+        for level in size_of(options).timed_sparsities
+    ]
+    return [*timings, sampler_noise(options)]
 
 
 def sampler_noise(options: StudyOptions) -> RunSpec:
@@ -136,16 +144,6 @@ def sampler_noise(options: StudyOptions) -> RunSpec:
     asked |= {"batch_size": size.timed_rows // series.horizons[0]}
     variant = cell(series, ITRANSFORMER, series.horizons[0]).variant
     return replace(build_spec(series, ADAPRL, 0, variant, asked, options), task="sampler-noise")
-
-
-def sparsity_timings(options: StudyOptions) -> list[RunSpec]:
-    """Return timings of one ETT batch at horizon 96, where the pair-by-pair form fits in memory."""
-    shape = {"rows": size_of(options).timed_rows, "targets": 7}
-    return [
-        RunSpec(TIMINGS.name, TIMINGS.version, "timing", form, 0, {**shape, "sparsity": level})
-        for form in ("kernel", "pair-by-pair")
-        for level in size_of(options).timed_sparsities
-    ]
 
 
 def example_blocks(options: StudyOptions) -> list[Block]:
