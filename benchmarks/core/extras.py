@@ -14,12 +14,10 @@ _MODULES = {
 
 
 def require(extra: str) -> None:
-    missing = [name for name in _MODULES[extra] if find_spec(name) is None]
-    if missing:
-        raise UserError(
-            f"{missing[0]} is not installed. In a clone of the project, run: "
-            f'pip install ".[{extra}]"'
-        )
+    for name in _MODULES[extra]:
+        if find_spec(name) is None:
+            command = f'pip install ".[{extra}]"'
+            raise UserError(f"{name} is not installed. In a clone of the project, run: {command}")
 
 
 def load(extra: str) -> ModuleType:

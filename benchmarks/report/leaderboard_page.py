@@ -47,9 +47,8 @@ class Suite:
         self.study, self.forecasts, self.name = study, forecasts, SUITES[forecasts]
         self.planned = [x for x in study.blocks if x.rows[0].dataset.forecasts == forecasts]
         self.results = analysis.leaderboard_results(study.table, self.name)
-        self.standings = analysis.leaderboard(study.table, self.name).set_index(
-            "method", drop=False
-        )
+        standings = analysis.leaderboard(study.table, self.name)
+        self.standings = standings.set_index("method", drop=False)
         self.losses = list(self.standings["mean_rank"].dropna().index)
         scored = set(self.results.loc[self.results["method"] == L2, "dataset"])
         self.ranked = [block for block in self.planned if block.rows[0].dataset.name in scored]

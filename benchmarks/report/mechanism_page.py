@@ -41,10 +41,8 @@ Logs = dict[str, pd.DataFrame]
 
 
 def mechanism(page: Page, study: StudyResults) -> None:
-    conditions, titles = (
-        _by_condition(study),
-        {x.method: study.title(x) for x in study.blocks[0].rows},
-    )
+    conditions = _by_condition(study)
+    titles = {row.method: study.title(row) for row in study.blocks[0].rows}
     if rule := conclusion(study):
         page.parts.append(f"Here {rule}")
     page.parts += [_METHOD, blocks.FROZEN_DECAY]
@@ -70,11 +68,10 @@ def conclusion(study: StudyResults) -> str:
     """Say where the pairs and σ help. That implies where they do not, so it waits for all runs."""
     if len(conditions := _by_condition(study)) < len(study.blocks):
         return ""
+    kinds = _by_noise(study, conditions)
 
     def where(ours: str, other: str) -> str:
-        gains = {
-            name: _gain(logs, ours, other) for name, logs in _by_noise(study, conditions).items()
-        }
+        gains = {name: _gain(logs, ours, other) for name, logs in kinds.items()}
         names = [name for name, x in gains.items() if x and verdicts.does_it_help(x) == HELPS]
         return f"under {document.listing(names) or 'no tested'} noise"
 

@@ -80,8 +80,7 @@ ALIASES = {
 
 def resolve_names(names: Sequence[str]) -> list[str]:
     resolved = []
-    for name in names:
-        name = name.lower()
+    for name in map(str.lower, names):
         if name not in STUDIES and name not in ALIASES:
             raise unknown("study", name, [*STUDIES, *ALIASES])
         resolved += ALIASES.get(name, [name])
