@@ -39,7 +39,10 @@ class Market:
 
 @dataclass(frozen=True)
 class MarketWindows:
-    """Sample k is the ``length`` rows that end at ``ends[k]``, with that last row's target."""
+    """Windows over each symbol's past.
+
+    Sample k is the ``length`` rows that end at ``ends[k]``, with that last row's target.
+    """
 
     features: Tensor
     target: Tensor

@@ -28,7 +28,7 @@ BINS = 16
 
 
 class History(NamedTuple):
-    """One entry per sample."""
+    """The features and target of Complete Journey, with one entry per household and day."""
 
     days_left: np.ndarray  # 0 on the last day
     validates: np.ndarray

@@ -20,7 +20,10 @@ _latest: dict[Any, Any] = {}
 
 
 def keep_latest(load: Callable[Arguments, Loaded]) -> Callable[Arguments, Loaded]:
-    """One slot for all loaders, emptied before loading: two data sets may not fit together."""
+    """Cache the latest result of all decorated loaders, since two data sets may not fit in memory.
+
+    The cache is emptied before the next load.
+    """
 
     @wraps(load)
     def cached(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Loaded:
@@ -40,7 +43,7 @@ def forget_latest() -> None:
 def cached_rows(
     cache_dir: Path, made_from: str, count: int, compute: Callable[[range], np.ndarray], what: str
 ) -> np.ndarray:
-    """``compute(range(count))``, stored in chunks under a hash of what it was made from.
+    """Return ``compute(range(count))``, cached on disk in chunks under a hash of `made_from`.
 
     An interrupted computation goes on where it stopped, and several processes share the work.
     """

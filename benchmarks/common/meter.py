@@ -1,4 +1,4 @@
-"""Time and peak memory of one call."""
+"""Measure the time and peak memory of one call."""
 
 import ctypes
 import gc

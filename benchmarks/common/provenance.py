@@ -1,4 +1,4 @@
-"""What identifies the data, the code and the processor behind a record."""
+"""Identify the data, the code and the processor behind a record."""
 
 import hashlib
 from functools import cache

@@ -1,4 +1,4 @@
-"""A method's time per epoch as a multiple of L2's, from turns that they take in one process."""
+"""Measure a method's time per epoch as a multiple of L2's, alternating the two in one process."""
 
 from dataclasses import replace
 from statistics import median

@@ -1,4 +1,4 @@
-"""How torch runs here: on one thread, repeatably, and with the faster library for wide layers."""
+"""Set torch up to run on one thread, repeatably, and with the faster library for wide layers."""
 
 import os
 from collections.abc import Iterator

@@ -21,7 +21,7 @@ class Stage(NamedTuple):
 
 
 class Stacking(NamedTuple):
-    """Says that a term also takes a stack of K networks, and then returns K losses."""
+    """The settings of a term that can score a stack of K networks at once, giving K losses."""
 
     weight: str | None = None  # the setting that may differ between them, as a (K,) tensor
     shared: tuple[str, ...] = ()  # the term's other settings

@@ -157,7 +157,7 @@ def _paper_text(value: PaperValue | None) -> str:
 
 
 def _chosen(study: StudyResults, cells: Sequence[Cell], of_schedule: bool = False) -> str:
-    """Name the loss's tuned settings, with α even if it was fixed; or those of the schedule."""
+    """Return the chosen settings as text: the loss's, α included, or else the schedule's."""
     texts = []
     for choice in (runs.choice for runs in map(study.runs_of, cells) if runs.planned):
         words = [

@@ -1,4 +1,4 @@
-"""The paper's claims, each judged once per data set and backbone so that no domain outvotes."""
+"""Judge the paper's claims, once per data set and backbone so that no domain dominates."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

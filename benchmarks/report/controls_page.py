@@ -1,4 +1,4 @@
-"""The page of the controls: does something simpler do as well as AdaPRL?"""
+"""The page of the controls, which shows whether something simpler does as well as AdaPRL."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -71,7 +71,7 @@ def _table(study: StudyResults, block: Block) -> Table:
 
 
 def one_network(study: StudyResults) -> list[Part]:
-    """Say what AdaPRL loses when a variance head takes the place of its second network."""
+    """Return the section that compares AdaPRL's second network with a variance head."""
     # A plugin can take the head's name, and need not apply to every data set.
     with_head = [x for x in study.blocks if any(row.method == ONE_NETWORK for row in x.rows)]
     lines = [line for block in with_head if (line := _one_against_two(study, block))]

@@ -1,4 +1,4 @@
-"""The paper's errors. Each correction is computed here from its printed cells."""
+"""The page of the paper's errors. Each correction is computed from the printed cells."""
 
 from itertools import product
 from statistics import fmean

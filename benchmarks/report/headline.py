@@ -84,7 +84,7 @@ def _matching(controls: list[Control]) -> str:
 
 
 def _cost(studies: Studies) -> str:
-    """Give AdaPRL's time per epoch from runs that trained alone, or else from the leaderboard."""
+    """Describe AdaPRL's time per epoch, from runs that trained alone or else the leaderboard."""
     if len(ratios := training_times(studies)[0]["per_epoch"]):
         return f"{ratios.median():.1f}× L2's time per epoch."
     times = {
@@ -124,7 +124,7 @@ def advice(over_l2: list[Finding], controls: list[Control], suites: list[Suite])
 
 
 def _by_leaderboard(suite: Suite) -> str:
-    """Name the best loss that helps after a correction for their number; boosting if it wins."""
+    """Name the best loss whose gain survives the multiple-test correction, or boosting."""
     gains = {method: suite.gain(method) for method in suite.losses if method not in (L2, PLACEBO)}
     survives = zip(gains, verdicts.survive_correction(gains.values()), strict=True)
     best = next((method for method, ok in survives if ok and gains[method].low > 0), L2)

@@ -1,4 +1,4 @@
-"""The leaderboard: over many real data sets, with equal tuning, which loss should one use?"""
+"""The leaderboard's page, which ranks equally tuned losses over many real data sets."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ _CAPTION = (
 
 
 class Suite:
-    """The leaderboard's tables, or its sets of series."""
+    """The leaderboard's results on one kind of data: tables, or time series."""
 
     def __init__(self, study: StudyResults, forecasts: bool) -> None:
         self.study, self.forecasts, self.name = study, forecasts, SUITES[forecasts]

@@ -1,4 +1,4 @@
-"""The mechanism: under which noise do the pairs help, does σ add to them, and what does as well?"""
+"""The mechanism study's page: under which noise the pairs and σ help, and what does as well."""
 
 from __future__ import annotations
 
@@ -65,7 +65,8 @@ def mechanism(page: Page, study: StudyResults) -> None:
 
 
 def conclusion(study: StudyResults) -> str:
-    """Say where the pairs and σ help. That implies where they do not, so it waits for all runs."""
+    """Return a sentence on where the pairs and σ help, or an empty one while runs are missing."""
+    # Naming where they help implies that they do not elsewhere, so every condition is needed.
     if len(conditions := _by_condition(study)) < len(study.blocks):
         return ""
     kinds = _by_noise(study, conditions)
@@ -79,7 +80,7 @@ def conclusion(study: StudyResults) -> str:
 
 
 def _by_condition(study: StudyResults) -> Logs:
-    """Return the conditions in which every method has its scores, by title."""
+    """Return the log ratios of each condition in which every method has scores, by title."""
     scored = [
         x for x in study.blocks if study.is_finished(*x.rows) and all(map(study.runs, x.rows))
     ]

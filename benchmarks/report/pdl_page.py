@@ -1,4 +1,4 @@
-"""The PDL talk's claims. The unit of every interval is a table, not a seed."""
+"""The page that tests the PDL talk's claims. The unit of every interval is a table, not a seed."""
 
 from collections import defaultdict
 from collections.abc import Sequence

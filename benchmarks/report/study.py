@@ -117,7 +117,7 @@ class StudyResults(StudyRuns):
         return {seed: runs for seed, runs in found.items() if len(runs) == len(row.cells)}
 
     def results(self, row: Row) -> pd.DataFrame:
-        """Return the same runs as rows of the table."""
+        """Return the records of `runs(row)` as a slice of the table of runs."""
         return self.table.take(self._find(row))
 
     def _find(self, row: Row) -> list[int]:
@@ -176,7 +176,7 @@ class StudyResults(StudyRuns):
     def finding(
         self, block: Block, value: Interval, metric: str, ours: Row, *baselines: Row
     ) -> Finding:
-        """Label any statistic of these rows, and mark it void or provisional."""
+        """Wrap an interval in a `Finding` on these rows, marking it void or provisional."""
         return Finding(
             value,
             unit_name=ours.dataset.splitting.unit_name,
@@ -210,7 +210,7 @@ class StudyResults(StudyRuns):
         return any(data and data["generated"] for data in map(self.records.data, datasets))
 
     def scope(self, block: Block) -> str:
-        """Say how close a block's data and protocol are to the paper's."""
+        """Return a label for how close a block's data and protocol are to the paper's."""
         if self.options.is_check:
             return SMOKE
         if any(each.plugin for each in block.datasets):

@@ -111,7 +111,7 @@ def _change(arm: dict) -> list[str]:
 
 
 def sparsity(page: Page, study: StudyResults) -> None:
-    """Table 14: what sampling the pairs costs in error, and what it saves."""
+    """Fill Table 14's page: what sampling the pairs costs in error, and what it saves."""
     timings = [spec for spec in study.tasks if spec.task == "timing"]
     answers = [_sparsity_gains(study), _sparsity_savings(study, timings), sampler_remark(study)]
     page.parts += _opening(study, " ".join(filter(None, answers)))

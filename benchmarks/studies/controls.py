@@ -1,4 +1,4 @@
-"""What the paper did not check: whether something simpler does as well."""
+"""The study of the controls, which compares AdaPRL with simpler methods that the paper omits."""
 
 from dataclasses import replace
 

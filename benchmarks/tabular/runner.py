@@ -1,4 +1,4 @@
-"""The domain of tables: the estimator's network, on a random 60/20/20 split.
+"""Tables as data sets: the estimator's network trains on a random 60/20/20 split.
 
 The catalog imports this at every start, so scikit-learn is loaded only where something trains.
 """
