@@ -200,8 +200,8 @@ def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]
 
 def _local_times(table: UserTable, name: str) -> tuple[pd.Series, timezone | None]:
     """Undo the move to UTC: follow the local clock, or else keep the last row's offset."""
-    times, column = table.frame[name], table.columns.get(name)
-    if column is None or times.empty:
+    times, column = table.frame[name], table.columns[name]
+    if times.empty:
         return times, None
     if not column.has_century:
         return _in_one_run(times), None

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,21 +31,24 @@ class UserTable:
     Attributes:
         frame: The columns read, in the file's order: float64 for numbers, object for text,
             datetime64[us] for dates, nullable boolean. The index holds the source line numbers.
-        kinds: How each column of `frame` was read.
         left_out: The number of rows left out, by reason. Empty rows are not counted.
         notes: Sentences on what was skipped or assumed. Show them to the user.
         header: The names of all the file's columns, read or not.
-        columns: What else was learnt of each column that was read, such as its unit.
+        columns: What was learnt of each column of `frame`, such as its kind and unit.
         not_data: The lines of the table that hold no data, such as totals, each with the reason.
     """
 
     frame: pd.DataFrame
-    kinds: dict[str, Kind]
     left_out: dict[str, int]
     notes: list[str]
     header: list[str]
-    columns: dict[str, Column] = field(default_factory=dict)
-    not_data: dict[int, str] = field(default_factory=dict)
+    columns: dict[str, Column]
+    not_data: dict[int, str]
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """How each column of `frame` was read."""
+        return {name: column.kind for name, column in self.columns.items()}
 
     @property
     def all_lines(self) -> pd.Index:
@@ -209,9 +213,8 @@ def _read(
 
     index = pd.Index(source.lines, name=source.place)
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, index=index)
-    kinds = {name: column.kind for name, column in columns.items()}
     left_out = dict(Counter(reason for reason in source.not_data.values() if reason != "empty"))
-    table = UserTable(frame, kinds, left_out, notes, header, columns, source.not_data)
+    table = UserTable(frame, left_out, notes, header, columns, source.not_data)
     return _without_unlabelled_totals(table, source.last_row_has_gap)
 
 
