@@ -99,7 +99,7 @@ def read_problem(
         frame[name], formats[name]["spellings"] = unify(frame[name], differ=differ)
         notes += describe_changes(name, formats[name]["spellings"])
     table = replace(table, frame=frame)
-    uses, features = {name: _use(name, table, roles) for name in frame}, _features(table, roles)
+    features = _features(table, roles)  # again, since merged spellings can make a column constant
     weight = frame[roles.weight].to_numpy() if roles.weight else None
     rows = Rows.checked(frame[features], frame[roles.target], weight)
     training, validation, test = map(rows.take, split.parts)
@@ -108,11 +108,7 @@ def read_problem(
         "target": roles.target,
         "rows": len(frame),
         "left_out": table.left_out,
-        "columns": [
-            {"name": name, "kind": table.kinds[name], "use": use}
-            | {"missing": int(frame[name].isna().sum()), "distinct": frame[name].nunique()}
-            for name, use in uses.items()
-        ],
+        "columns": [table.describe(name, _use(name, table, roles)) for name in frame],
         "dropped": list(drop),
         "split": dict(zip(splits.PARTS, map(len, split.parts), strict=True))
         | {"how": split.how, "unit": split.unit, "units": int(split.units.max()) + 1},

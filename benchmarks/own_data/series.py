@@ -12,14 +12,7 @@ import pandas as pd
 
 from adaprl.reading import describe_changes, unify
 from benchmarks.errors import UserError
-from data_prep.user_files import (
-    Kind,
-    TimeSeries,
-    UserTable,
-    names,
-    read_table,
-    to_series,
-)
+from data_prep.user_files import Kind, TimeSeries, UserTable, names, read_table, to_series
 from data_prep.user_files.series import STACKED, Layout
 
 FEWEST_STEPS = 40  # of a wide file
@@ -107,15 +100,12 @@ def read_problem(
     for name in columns:
         varies = table.frame[name].nunique() > 1
         uses[name] = "unused: missing values" if varies else "unused: constant"
+    uses |= dict.fromkeys(channels, "series")
     sizes = np.diff([(0, *part_ends(each)) for each in learnt]).sum(axis=0).tolist()
     summary = {
         "rows": sum(each.rows for each in series),
         "left_out": table.left_out,
-        "columns": [
-            {"name": x, "kind": table.kinds[x], "use": "series" if x in channels else use}
-            | {"missing": int(table.frame[x].isna().sum()), "distinct": table.frame[x].nunique()}
-            for x, use in uses.items()
-        ],
+        "columns": [table.describe(name, use) for name, use in uses.items()],
         "dropped": list(layout.drop),
         "horizon": horizon,
         "lookback": lookback,

@@ -67,6 +67,12 @@ class UserTable:
         """Name a label of the index for a message: "line 7", or "row 7" in a Parquet file."""
         return f"{self.frame.index.name} {line}"
 
+    def describe(self, name: str, use: str) -> dict[str, Any]:
+        """Return a column's entry in a report: its kind, its use and its counts."""
+        column = self.frame[name]
+        counts = {"missing": int(column.isna().sum()), "distinct": column.nunique()}
+        return {"name": name, "kind": self.kinds[name], "use": use} | counts
+
     def leave_out(self, rows: pd.Series | np.ndarray, reason: str) -> "UserTable":
         """Return the table without the marked rows, counted under `reason`."""
         if not rows.any():
