@@ -104,10 +104,8 @@ def _scores(sums: dict[str, np.ndarray], test: Origins, data: ScaledSeries) -> d
     starts = np.unique(test.series, return_index=True)[1]
     totals = {key: np.add.reduceat(each.sum(axis=0), starts).ravel() for key, each in sums.items()}
     names = [name for each in data.problem.learnt for name in data.problem.names(each)]
-    by_series = {}
-    for at, (name, deviation) in enumerate(
-        zip(names, data.deviation.ravel().tolist(), strict=True)
-    ):
+    by_series, deviations = {}, data.deviation.ravel().tolist()
+    for at, (name, deviation) in enumerate(zip(names, deviations, strict=True)):
         own = {key: float(each[at] / (totals["weight"][at] or 1)) for key, each in totals.items()}
         by_series[name] = {
             "rmse": own["mse"] ** 0.5 * deviation,
@@ -191,15 +189,15 @@ def _entry(
     scale = np.full(len(least), np.nan)
     if len(series) > 1:
         scale = recent_change(series, np.array([len(series)]), problem.horizon)
-    columns = {"values": (values := np.maximum(values, least)), "sigma": widths[0].T * scale}
+    values = np.maximum(values, least)
+    columns = {"values": values, "sigma": widths[0].T * scale}
     for width in widths[1:]:
         columns["lower"] = np.maximum(values - width.T * scale, least)
         columns["upper"] = values + width.T * scale
     entry: dict[str, Any] = {"times": series.next_times(problem.horizon).astype(str).tolist()}
     for key, table in columns.items():
-        entry[key] = dict(
-            zip(problem.channels, np.ma.masked_invalid(table).T.tolist(), strict=True)
-        )
+        by_channel = np.ma.masked_invalid(table).T.tolist()
+        entry[key] = dict(zip(problem.channels, by_channel, strict=True))
     return ({"id": dict(zip(problem.ids, series.key, strict=True))} if problem.ids else {}) | entry
 
 

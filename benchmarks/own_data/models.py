@@ -74,10 +74,9 @@ class TableModels:
 
     def candidates(self) -> list[Candidate]:
         rows, columns = self.training.X.shape
+        boosting, constant = one_by_one(self._fit_boosting), one_by_one(self._fit_constant)
         stages = [Stage(BOOSTING, BOOSTING_GRID)]
-        baselines = [
-            Candidate(BOOSTING, "Gradient boosting", one_by_one(self._fit_boosting), stages)
-        ]
+        baselines = [Candidate(BOOSTING, "Gradient boosting", boosting, stages)]
         if rows <= PDL_MOST_TRAINING_ROWS and columns <= PDL_MOST_FEATURES:
             baselines.append(Candidate(PDL, "PDL", one_by_one(self._fit_pdl)))
         elif PDL in self.methods.named:
@@ -85,9 +84,7 @@ class TableModels:
                 f"PDL takes up to {PDL_MOST_TRAINING_ROWS} training rows and {PDL_MOST_FEATURES} "
                 f"features, and this table has {rows:,} and {columns}."
             )
-        baselines.append(
-            Candidate(CONSTANT, "Constant", one_by_one(self._fit_constant), seeded=False)
-        )
+        baselines.append(Candidate(CONSTANT, "Constant", constant, seeded=False))
         rates: Grid = {"learning_rate": LEARNING_RATES}
         protocol = replace(usual_protocol(rows), schedules=rates, widens=True)
         return self.methods.candidates(TableDataset, protocol, self._fit_networks, baselines)
@@ -141,11 +138,8 @@ class TableModels:
         self, models: list[AdaPRLRegressor], trials: Sequence[Trial], samples: list[TensorSamples]
     ) -> Iterator[AdaPRLRegressor | Exception]:
         """Train the models together, each on its trial's loss."""
-        (training, validation), backbone, seed = (
-            samples,
-            self.methods.backbone,
-            models[0].random_state,
-        )
+        training, validation = samples
+        backbone, seed = self.methods.backbone, models[0].random_state
         members = [
             Member(self.methods.catalog.method(name).objective(values), x.schedule(len(training)))
             for x, (name, values) in zip(models, trials, strict=True)

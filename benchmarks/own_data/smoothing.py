@@ -81,7 +81,7 @@ def _ets(values: np.ndarray, known: int, season: int) -> States:
     """Choose the form by AICc, with heuristic initial states, which fit ten times quicker."""
     if known < FEWEST_STEPS:
         return _smoothed(values, known, FORMS[0], 1)[0]
-    seasons = (None, "add", "mul")[: 1 if season == 1 else 2 + (values[:known].min() > 0)]
+    allowed = {None: True, "add": season != 1, "mul": season != 1 and values[:known].min() > 0}
 
     def aicc(form: tuple) -> float:
         model = _model(values[:known], form, season, initialization_method="heuristic")
@@ -93,7 +93,7 @@ def _ets(values: np.ndarray, known: int, season: int) -> States:
 
     # Among many zeros, a few large values close together would pass for a trend.
     trends = (None,) if np.mean(values[:known] == 0) > MANY_ZEROS else (None, "add")
-    best = min((form for form in FORMS if form[1] in trends and form[2] in seasons), key=aicc)
+    best = min((form for form in FORMS if form[1] in trends and allowed[form[2]]), key=aicc)
     return _smoothed(values, known, best, season)[0]
 
 

@@ -51,13 +51,9 @@ class Step:
             repeats_daily = self.length < DAY and (open_days == open_days[0]).all()
             return int((open_days[0] if repeats_daily else self.week).sum())
         days = self.length / DAY
-        return (
-            round(1 / days)
-            if days < 1
-            else 7
-            if days == 1
-            else _STEPS_IN_A_YEAR.get(round(days), 1)
-        )
+        if days < 1:
+            return round(1 / days)
+        return 7 if days == 1 else _STEPS_IN_A_YEAR.get(round(days), 1)
 
     def locate(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the number of each time's nearest step, and its distance from that step."""
