@@ -14,7 +14,6 @@ from benchmarks.own_data.series import SeriesProblem
 from benchmarks.report import plotting
 
 MOST_PANELS = 12
-_COLUMNS = ("values", "sigma", "lower", "upper")
 
 
 def forecast_png(result: dict[str, Any], problem: SeriesProblem) -> bytes:
@@ -27,9 +26,9 @@ def forecast_png(result: dict[str, Any], problem: SeriesProblem) -> bytes:
     figure, axes = plotting.panels([""] * len(shown), size=(6.0, 2.6))
     level, shade = result["uncertainty"].get("level"), plotting.colour("l2+adaprl")
     for axis, (series, entry, at, name) in zip(axes, shown, strict=True):
-        own = {key: each[problem.channels[at]] for key, each in entry.items() if key in _COLUMNS}
-        values, sigma = (np.array(own[key], float) for key in ("values", "sigma"))
-        band = [np.array(own[x], float) for x in ("lower", "upper")] if level else []
+        channel = problem.channels[at]
+        values, sigma = (np.array(entry[key][channel], float) for key in ("values", "sigma"))
+        band = [np.array(entry[key][channel], float) for key in ("lower", "upper")] if level else []
         recent = slice(-max(4 * problem.horizon, 3 * problem.season), None)
         times, past = series.times[recent], series.values[recent, at]
         future = series.next_times(problem.horizon).tz_localize(None)

@@ -16,11 +16,7 @@ _CHUNK_ROWS = 50_000
 
 
 def predict_file(
-    model: SavedModel,
-    file: Path,
-    keep: Sequence[str],
-    options: ReadOptions,
-    level: float | None = None,
+    model: SavedModel, file: Path, keep: Sequence[str], options: ReadOptions, level: float | None
 ) -> tuple[str, list[str]]:
     """Return CSV text with a line for each row of the file, in its order, and notes."""
     if level is not None:

@@ -8,7 +8,6 @@ from typing import Literal
 from data_prep.errors import DataError
 
 Kind = Literal["number", "text", "date", "boolean"]
-Repeats = Literal["mean", "sum", "first", "last"]
 
 MAX_BYTES = 500_000_000
 MAX_WORKBOOK_BYTES = 50_000_000

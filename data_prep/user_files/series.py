@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timezone
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import pandas as pd
 from data_prep.errors import DataError
 from data_prep.user_files import names
 from data_prep.user_files.dates import utc_note
-from data_prep.user_files.options import ReadOptions, Repeats
+from data_prep.user_files.options import ReadOptions
 from data_prep.user_files.steps import Step, find_step, parse_step, with_opening_hours
 from data_prep.user_files.table import UserTable
 
@@ -75,7 +74,7 @@ def to_series(table: UserTable, layout: Layout) -> tuple[list[TimeSeries], list[
     """Return a series for each id, the names of their columns, and the table with new notes."""
     time_column, ids, read = layout.time_column, list(layout.ids), list(table.kinds)
     step = parse_step(layout.step) if layout.step else None
-    if layout.repeats not in (None, *get_args(Repeats)):
+    if layout.repeats not in (None, "mean", "sum", "first", "last"):
         raise DataError(f"--repeats takes mean, sum, first or last, not {layout.repeats!r}.")
     table = table.leave_out(table.frame[time_column].isna(), "no time")
     if empty := [name for name in ids if table.frame[name].isna().all()]:
