@@ -53,8 +53,8 @@ class Grid:
 
 
 @dataclass
-class Layout:
-    """`header` has "" for a column with no name."""
+class TableLayout:
+    """A table's header and rows, as found in a grid. A column with no name has ""."""
 
     header: list[str]
     body: Grid  # the rows of data
@@ -73,7 +73,7 @@ class Layout:
         return _show(self.body, first) + (f" and {more:,} more" if more else "")
 
 
-def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) -> Layout:
+def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) -> TableLayout:
     """Find the header, with the `wanted` column names as a hint, and the data rows below it."""
     whole, grid = grid, grid.select(grid.filled > 0)
     if not len(grid):
@@ -114,13 +114,13 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) ->
     return layout
 
 
-def _start_layout(header: list[str], grid: Grid, header_line: int) -> Layout:
+def _start_layout(header: list[str], grid: Grid, header_line: int) -> TableLayout:
     """Take the rows below the header. One of separators alone counts if data follows it."""
     below, filled = grid.lines > header_line, grid.filled > 0
     empty = below & ~filled & ((grid.lengths > 1) | (len(header) == 1))
     empty &= grid.lines < grid.lines[filled][-1]
     not_data = dict.fromkeys(grid.lines[empty].tolist(), "empty")
-    return Layout(
+    return TableLayout(
         header, grid.select(below & filled), grid.select(below & filled | empty), not_data
     )
 
@@ -208,7 +208,7 @@ def _starts_with_units(body: Grid, width: int) -> bool:
     return above_numbers
 
 
-def _leave_out_totals(layout: Layout, wanted: set[str]) -> None:
+def _leave_out_totals(layout: TableLayout, wanted: set[str]) -> None:
     """Leave out the rows labelled like totals, unless "Total" is a value such as a brand."""
     body, positions = layout.body, range(len(layout.header))
     if not len(body):
@@ -254,7 +254,7 @@ def _are_sums(body: Grid, position: int, labelled: np.ndarray) -> bool:
     return False
 
 
-def _check_lengths(layout: Layout) -> None:
+def _check_lengths(layout: TableLayout) -> None:
     """Refuse a row whose cells may be in the wrong place. It may omit empty last fields."""
     body, header = layout.body, layout.header
     named = max(position for position, name in enumerate(header) if name) + 1
