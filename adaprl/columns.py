@@ -41,18 +41,18 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         return self.fit_frame(as_frame(self, X, reset=True))
 
     def transform(self, X: Any) -> np.ndarray:
-        """The codes, then the numbers."""
+        """Encode X as one array: the text columns' codes, then the numbers."""
         check_is_fitted(self)
         frame = as_frame(self, X, reset=False, numeric=not self.cardinalities)
         return np.hstack(self.encode(frame))
 
     def fit_frame(self, frame: pd.DataFrame) -> Self:
-        """Like ``fit``, for a caller that checks the columns' names and number itself."""
+        """Fit to a data frame, for a caller that checks the columns' names and number itself."""
         self.columns_ = [_describe(column) for _, column in frame.items()]
         return self
 
     def encode(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Integer codes (rows, text columns) and numbers (rows, ``n_numbers``)."""
+        """Return integer codes (rows, text columns) and numbers (rows, ``n_numbers``)."""
         codes, numbers = [], []
         for (_, column), known in zip(frame.items(), self.columns_, strict=True):
             if known["kind"] == "text":
@@ -78,7 +78,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
 
 
 def as_frame(model: BaseEstimator, X: Any, *, reset: bool, numeric: bool = True) -> pd.DataFrame:
-    """Check X against the model's columns, or record them. An array must be ``numeric``."""
+    """Return X as a frame, checking or recording its columns. ``numeric`` applies to arrays."""
     if hasattr(X, "to_pandas"):  # as polars and Arrow have
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
@@ -92,7 +92,7 @@ def as_frame(model: BaseEstimator, X: Any, *, reset: bool, numeric: bool = True)
 
 
 def mean_and_deviation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Along the first axis, at any magnitude. The deviation of a constant is 0, exactly."""
+    """Return the mean and standard deviation along axis 0, without overflow; a constant's is 0."""
     # A power of two, so that dividing by it rounds nothing.
     unit = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
     scaled = values / unit
@@ -154,7 +154,7 @@ def _kind(column: pd.Series) -> str:
 
 
 def _values(column: pd.Series, kind: str) -> np.ndarray:
-    """Floats, with NaN where missing; a date counts days from 1970."""
+    """Return a column as floats, with NaN where missing; a date counts days from 1970."""
     if kind == "date":
         column = (as_dates(column) - pd.Timestamp("1970-01-01", tz="UTC")) / pd.Timedelta(days=1)
     try:

@@ -1,4 +1,4 @@
-"""The file that `adaprl compare --save` writes: a zip archive that runs no code when it is read."""
+"""Save and load models, as zip archives that run no code when they are read."""
 
 import io
 import json
@@ -180,7 +180,7 @@ def _encoder_of(estimator: Any) -> ColumnEncoder | None:
 
 
 def _out_of_range(column: pd.Series, known: Mapping[str, Any]) -> list[str]:
-    """Note many far values; at most 4% of training's can be five standard deviations out."""
+    """Return a note if many values are five deviations out, as at most 4% of training's can be."""
     far = (column - known["mean"]).abs() > 5 * known["deviation"]
     if far.mean() < 0.2:
         return []

@@ -52,7 +52,7 @@ def analyse(groups: pd.Series, values: pd.Series, control: str) -> dict[str, Any
 
 
 def label_key(label: str) -> str:
-    """Give `No Mail` and `nomail` one key, and so `1` and the `1.0` that pandas makes of it."""
+    """Normalise a label, so that `No Mail` matches `nomail`, and `1` pandas' `1.0`."""
     key = "".join(unicodedata.normalize("NFKC", label).split()).casefold()
     return re.sub(r"^(-?\d+)([.,]0+)?(e\+00)?$", r"\1", key)
 
@@ -167,7 +167,7 @@ def _is_skewed(arm: np.ndarray, control: np.ndarray) -> bool:
 def _permutation_test(
     arm: np.ndarray, control: np.ndarray, t_quantile: float
 ) -> tuple[np.ndarray, float, float, float]:
-    """Refer Welch's statistic to its values when the rows are dealt to the two arms at random.
+    """Run a permutation test of Welch's statistic, dealing the rows to the two arms at random.
 
     Returns the means' standard errors, the two-sided p-value, and how many standard errors the
     interval reaches below and above the difference. Near values are dealt as one class, so the

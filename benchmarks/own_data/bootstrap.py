@@ -48,7 +48,7 @@ class PairedBootstrap:
 
     @cached_property
     def _floor(self) -> float:
-        """Added to every error, so that a perfect method has a finite ratio."""
+        """A tiny amount to add to every error, so that a perfect method has a finite ratio."""
         return 1e-12 * (max(self.errors(method).max() for method in self.losses) or 1.0)
 
     @cached_property

@@ -38,7 +38,7 @@ def compare_table(
     progress: Progress,
     save: bool = False,
 ) -> tuple[Result, SavedModel | None]:
-    """Return the result as plain values, and the model to save if that is asked for."""
+    """Tune and test each method. Return the result as plain values, and the model if `save`."""
     training, test, units = problem.training, problem.test, problem.split.units
     warnings = leak_warnings(training.X, pd.Series(training.y, training.X.index))
     for warning in warnings:
@@ -115,7 +115,7 @@ def final_model(
 def choose_shares(
     mixed: list[TunedCandidate], seeds: int, validation: Rows, metric: str
 ) -> list[tuple[TunedCandidate, float]]:
-    """Give the candidates, of which the first is the best, shares as even as validation allows.
+    """Return the blend's weights, as even as validation allows. The best candidate comes first.
 
     An even mix is hard to beat, and a small validation part often picks the wrong winner. So a mix
     gives way only if it trails the best one by over a standard error.

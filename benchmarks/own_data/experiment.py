@@ -26,7 +26,7 @@ _PERIOD_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Design:
-    """The command's options of the same names. `unit` and `by` name a column, or are "none"."""
+    """An experiment's design, from the command's options. `unit` and `by` may be "none"."""
 
     group: str
     control: str

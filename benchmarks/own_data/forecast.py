@@ -170,7 +170,7 @@ def _widths(sizes: list[np.ndarray], alone: list[np.ndarray], level: float) -> n
 
 
 def _simple_forecast(series: TimeSeries, horizon: int) -> np.ndarray:
-    """Repeat the last season or value; for a series that is often zero, estimate the mean."""
+    """Forecast with the last season or value, or with an estimated mean if often zero."""
     season, end = series.step.season, len(series)
     usual = "last-season" if end >= season else "last-value"
     mean = "ets" if end >= smoothing.FEWEST_STEPS else "constant"
@@ -184,7 +184,7 @@ def _simple_forecast(series: TimeSeries, horizon: int) -> np.ndarray:
 def _entry(
     series: TimeSeries, values: np.ndarray, widths: Sequence[np.ndarray], problem: SeriesProblem
 ) -> dict[str, Any]:
-    """Lay out one series' forecast; `widths` are those of σ and of any bounds."""
+    """Return one series' forecast as plain values; `widths` are those of σ and of any bounds."""
     least = np.where(series.filled.min(axis=0) >= 0, 0, -np.inf)
     scale = np.full(len(least), np.nan)
     if len(series) > 1:

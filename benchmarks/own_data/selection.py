@@ -141,7 +141,7 @@ def tune_and_repeat(
 
 
 def _tune_together(candidates: list[Candidate], seeds: int) -> Iterator[TunedCandidate]:
-    """Work in rounds, each of which fits in one call all the trials that the candidates want."""
+    """Tune candidates that share a fit function, fitting each round's trials in one call."""
     fits: dict[tuple[str, int], Fit] = {}  # by trial and seed; every network starts from L2's
 
     def fit_new(wanted: list[tuple[Candidate, Trial]], seed: int) -> None:

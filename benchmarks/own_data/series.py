@@ -30,7 +30,10 @@ _MANY_SERIES = 0.05  # among thousands of series, a few always look odd
 
 @dataclass(frozen=True)
 class SeriesProblem:
-    """A wide file is one series with a channel for each column; a long one has a series per id."""
+    """A user's series, checked and ready to forecast.
+
+    A wide file is one series with a channel for each column; a long one has a series per id.
+    """
 
     series: list[TimeSeries]
     learnt: list[TimeSeries]  # those that methods learn from; the others get a simple forecast
@@ -243,7 +246,10 @@ def _check_last_step(learnt: list[TimeSeries], channels: list[str]) -> None:
 
 
 def _ends_on_its_first_fall(values: np.ndarray, season: int) -> np.ndarray:
-    """A fall is to under half of both the step before and the same step a season earlier."""
+    """Mark the non-negative channels whose only fall is at the last step.
+
+    A fall is to under half of both the step before and the same step a season earlier.
+    """
     lag = season if len(values) > season + 1 else 1
     falls = values[lag:] < np.minimum(values[lag - 1 : -1], values[:-lag]) / 2
     return falls[-1] & ~falls[:-1].any(axis=0) & (values.min(axis=0) >= 0)

@@ -78,7 +78,7 @@ def fit(method: str, values: np.ndarray, known: int, season: int) -> States:
 
 
 def _ets(values: np.ndarray, known: int, season: int) -> States:
-    """Choose the form by AICc, with heuristic initial states, which fit ten times quicker."""
+    """Fit ETS. AICc picks the form, with heuristic initial states, which fit ten times quicker."""
     if known < FEWEST_STEPS:
         return _smoothed(values, known, FORMS[0], 1)[0]
     allowed = {None: True, "add": season != 1, "mul": season != 1 and values[:known].min() > 0}

@@ -49,7 +49,7 @@ _NOT_A_TIME = np.timedelta64("NaT", "us")
 
 
 class Dates:
-    """A column's spellings as dates. `valid` marks those that are one, in some order."""
+    """Parses a column's texts as dates. `valid` marks those that are one, in some order."""
 
     def __init__(
         self, spellings: Spellings, options: ReadOptions, earlier_order: str | None = None

@@ -29,7 +29,7 @@ _PERSON_ID = re.compile(
 
 
 def name_key(name: str) -> str:
-    """Give `User ID`, `user_id` and `userid` the same key."""
+    """Normalise a name, so that `User ID`, `user_id` and `userid` match."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 

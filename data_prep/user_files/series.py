@@ -41,7 +41,7 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class TimeSeries:
-    """One id's rows, or all of a file without ids, each moved to its nearest step."""
+    """An evenly spaced series: one id's rows, or a whole file's, each at its nearest step."""
 
     key: tuple[str, ...]  # its value in each id column
     times: np.ndarray
@@ -198,7 +198,7 @@ def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]
 
 
 def _local_times(table: UserTable, name: str) -> tuple[pd.Series, timezone | None]:
-    """Undo the move to UTC: follow the local clock, or else keep the last row's offset."""
+    """Convert times back from UTC: to the local clock, or else to the last row's offset."""
     times, column = table.frame[name], table.columns[name]
     if times.empty:
         return times, None

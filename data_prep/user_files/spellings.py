@@ -26,7 +26,7 @@ _REWRITES = (
 
 @dataclass(frozen=True)
 class Spellings:
-    """`texts` in order of first appearance, with each one's row count and first line."""
+    """A column's distinct texts in order of appearance, with their row counts and first lines."""
 
     column: str
     texts: pa.Array
@@ -65,7 +65,7 @@ def _pattern(decimal: str) -> str:
 
 
 class Numbers:
-    """Spellings such as 1.234,5, (12) or $5 as numbers. `valid` marks those that are one."""
+    """Parses texts such as 1.234,5, (12) or $5 as numbers. `valid` marks those that are one."""
 
     def __init__(self, spellings: Spellings) -> None:
         self.spellings = spellings
