@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from benchmarks.commands import file_options
+from benchmarks.commands.file_options import column_option
 from benchmarks.core.escaping import say, terminal
 from benchmarks.errors import UserError
 
@@ -24,21 +25,19 @@ class PerUnit(StrEnum):
 @file_options.reads_a_file
 def abtest(
     file: file_options.File,
-    group: Annotated[str, typer.Option(metavar="COLUMN", help="The column with each user's arm.")],
-    value: Annotated[list[str], typer.Option(metavar="COLUMN", help="An outcome; repeatable.")],
+    group: Annotated[str, column_option("The column with each user's arm.")],
+    value: Annotated[list[str], column_option("An outcome; repeatable.")],
     control: Annotated[str, typer.Option(metavar="LABEL", help="The control arm's label.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     unit: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Make one row of each user's rows; none: one each."),
+        str | None, column_option("Make one row of each user's rows; none: one each.")
     ] = None,
     per_unit: Annotated[
         PerUnit | None,
         typer.Option(case_sensitive=False, help="How --unit merges rows. Default: sum."),
     ] = None,
     by: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Compare within each date or value; none: do not."),
+        str | None, column_option("Compare within each date or value; none: do not.")
     ] = None,
     blank_is_zero: Annotated[
         bool | None,

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from benchmarks.commands import file_options, options
+from benchmarks.commands.file_options import column_option
 from benchmarks.core.escaping import say, terminal
 from benchmarks.errors import UserError
 
@@ -29,10 +30,6 @@ class SplitName(StrEnum):
     random = "random"
 
 
-def _column(description: str) -> Any:
-    return typer.Option(metavar="COLUMN", help=description)
-
-
 def _level(level: float | None) -> float | None:
     if level is not None and not 0 < level < 1:
         raise typer.BadParameter(f"a level lies between 0 and 1, such as 0.9; got {level:g}.")
@@ -40,7 +37,7 @@ def _level(level: float | None) -> float | None:
 
 
 DEFAULT_OUT = Path("out")
-Drop = Annotated[list[str] | None, _column("Leave this column out; repeatable.")]
+Drop = Annotated[list[str] | None, column_option("Leave this column out; repeatable.")]
 Metric = Annotated[MetricName, typer.Option(case_sensitive=False, help="The error to judge by.")]
 Seeds = Annotated[int, typer.Option(min=2, max=100, help="Runs of each method.")]
 Steps = Annotated[int, typer.Option(min=1, help="Roughly the most training steps for a network.")]
@@ -58,14 +55,16 @@ Out = Annotated[Path, typer.Option(file_okay=False, help="The folder for the rep
 @file_options.reads_a_file
 def compare(
     file: file_options.File,
-    target: Annotated[str | None, _column("The column to predict; a file needs it.")] = None,
+    target: Annotated[str | None, column_option("The column to predict; a file needs it.")] = None,
     metric: Metric = MetricName.mse,
-    time: Annotated[str | None, _column("Train on early rows, and test on the latest.")] = None,
-    group: Annotated[str | None, _column("Keep each group on one side of the split.")] = None,
+    time: Annotated[
+        str | None, column_option("Train on early rows, and test on the latest.")
+    ] = None,
+    group: Annotated[str | None, column_option("Keep each group on one side of the split.")] = None,
     split: Annotated[
         SplitName, typer.Option(case_sensitive=False, help="auto: follow ordered dates and ids.")
     ] = SplitName.auto,
-    weight: Annotated[str | None, _column("The column with sample weights.")] = None,
+    weight: Annotated[str | None, column_option("The column with sample weights.")] = None,
     drop: Drop = None,
     save: Annotated[
         Path | None,
@@ -114,7 +113,7 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A file from `adaprl compare --save`.")],
     file: file_options.File,
     keep: Annotated[
-        list[str] | None, _column("Copy this column, such as an id; repeatable.")
+        list[str] | None, column_option("Copy this column, such as an id; repeatable.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the CSV here instead of printing it.")

@@ -27,6 +27,11 @@ _READING = {
 }
 
 
+def column_option(description: str, *flags: str) -> Any:
+    """Declare an option whose value is a column's name."""
+    return typer.Option(*flags, metavar="COLUMN", help=description)
+
+
 def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
     """Offer the reader's options, and hand them to the command as `reading`."""
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from benchmarks.commands import compare, file_options, options
+from benchmarks.commands.file_options import column_option
 from benchmarks.core.escaping import say
 
 if TYPE_CHECKING:
@@ -36,20 +37,13 @@ def forecast(
     file: file_options.File,
     horizon: Annotated[int, typer.Option(min=1, max=MOST_STEPS, help="The steps to forecast.")],
     date: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMN", help="The column with the times; repeat it to join several."
-        ),
+        list[str] | None, column_option("The column with the times; repeat it to join several.")
     ] = None,
     ids: Annotated[
-        list[str] | None,
-        typer.Option("--id", metavar="COLUMN", help="Tells stacked series apart; repeatable."),
+        list[str] | None, column_option("Tells stacked series apart; repeatable.", "--id")
     ] = None,
     targets: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--target", metavar="COLUMN", help="Forecast this, not every number; repeatable."
-        ),
+        list[str] | None, column_option("Forecast this, not every number; repeatable.", "--target")
     ] = None,
     interval: compare.Interval = None,
     step: Annotated[
