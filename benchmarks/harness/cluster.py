@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -84,7 +84,7 @@ class ClusterExecutor:
                 results.append(self._result(address, job, self._outcome(future)))
         return results
 
-    def confirm_stored(self, ids: Sequence[str]) -> None:
+    def confirm_stored(self, ids: Collection[str]) -> None:
         with suppress(OSError):
             self._client.run(discard_on_worker, ids, on_error="ignore")
 
@@ -163,7 +163,7 @@ def examine(memory_gb: float) -> dict[str, Any]:
     return {"code": code_digest(), "gpus": gpu_workers(memory_gb)}
 
 
-def discard_on_worker(ids: Sequence[str]) -> None:
+def discard_on_worker(ids: Collection[str]) -> None:
     discard_kept_records(data_access.cache_dir() / "checkpoints", ids)
 
 

@@ -7,7 +7,7 @@ from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.harness.backlog import Backlog
 from benchmarks.harness.executor import Executor
 from benchmarks.harness.jobs import Job, Result
-from benchmarks.harness.records import Record
+from benchmarks.harness.records import Record, failed
 from benchmarks.harness.store import Store
 from benchmarks.harness.training import sharing_key
 
@@ -29,6 +29,8 @@ class Coordinator:
         on_finished: Callable[[Backlog], None],
     ) -> None:
         """Work until nothing is left. A backlog is opened when the earlier ones cannot go on."""
+        # A kill may have come between storing these and saying so.
+        self.executor.confirm_stored({x["id"] for x in self.store.records if not failed(x)})
         upcoming, active = iter(backlogs), self._active
         while True:
             for name in [name for name, backlog in active.items() if not len(backlog)]:

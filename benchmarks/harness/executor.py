@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ class Executor(typing.Protocol):
     def collect(self) -> list[Result]:
         """Wait a little, and return the result of each job that has ended."""
 
-    def confirm_stored(self, ids: Sequence[str]) -> None:
+    def confirm_stored(self, ids: Collection[str]) -> None:
         """Let the workers delete their copies of these records."""
 
     def close(self) -> None:
@@ -70,7 +70,7 @@ class LocalExecutor:
                     self._pools.pop(slot).shutdown()
         return results
 
-    def confirm_stored(self, ids: Sequence[str]) -> None:
+    def confirm_stored(self, ids: Collection[str]) -> None:
         discard_kept_records(self._checkpoints, ids)
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,7 @@ class Checkpoints:
         return record if record["versions"] == provenance.versions() else None
 
 
-def discard_kept_records(folder: Path, ids: Sequence[str]) -> None:
+def discard_kept_records(folder: Path, ids: Collection[str]) -> None:
     """Call this once those records are stored."""
     for path in folder.glob("*.json"):
         if path.name.partition("-")[0] in ids:

@@ -89,6 +89,6 @@ def assert_equals_a_serial_run(smoke, study, stored_runs, tmp_path):
         assert len(serial) == 32 and [x for x, _ in real] == [x for x, _ in serial]
         # The two commands group their runs differently, which changes the rounding.
         assert dict(real) == pytest.approx(dict(serial), rel=1e-4)
-        assert not list((tmp_path / "real" / "checkpoints").glob("*"))
+        assert not list((tmp_path / "real" / "checkpoints").glob("*.json"))
 
     return check

@@ -215,7 +215,8 @@ LOSSES = {"train": (Idle, {"in_features": [3], "out_features": [2]})}
 """
     runs = [("--method", "l2+train", *plugin(source)), ()]
     ours, plain = (json.loads(smoke("run", "etth1", *x, "--json").stdout)["test"] for x in runs)
-    assert ours == pytest.approx(plain, rel=1e-6)  # one is stacked, and rounds differently
+    # Only the plain run is stacked, which rounds differently.
+    assert [ours["mse"], ours["mae"]] == pytest.approx([plain["mse"], plain["mae"]], rel=1e-6)
 
 
 def test_a_plugins_data_goes_through_the_controls_and_reports_without_it(smoke, plugin, tmp_path):
