@@ -173,7 +173,7 @@ KUAIREC_SAMPLE = Interactions(
     stands_in_for="KuaiRec",
     source=kuairec.SAMPLE,
     load=lambda folder, *part: watch_ratios(kuairec.load_sample(folder), *part),
-    full=_protocol(replace(_KUAIREC, weight_decay=1e-3), seconds=5, choices=(_WATCH_RATIOS,)),
+    full=_protocol(replace(_KUAIREC, weight_decay=1e-3), seconds=10, choices=(_WATCH_RATIOS,)),
     profiles=_SMOKE | {"cpu": thorough((5e-4, 1e-3, 2e-3), (1e-4, 3e-4, 1e-3, 3e-3), 20, 10)},
     splitting=SPLIT_PER_SEED,
     appears_in=KUAIREC.appears_in,

@@ -7,6 +7,7 @@ import csv
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from typer.testing import CliRunner
@@ -164,9 +165,10 @@ def test_a_study_without_a_page_of_its_own_gets_the_plain_one(monkeypatch):
     monkeypatch.setitem(STUDIES, "rare", Study("rare", "", blocks, on_request=True))
     studies = open_studies(read_records(GOLDEN), "cpu")
     assert studies("new").has_page() and not studies("rare").has_page()
-    for name in ("new", "table6", "figure3", "controls", "forecast-losses"):
-        monkeypatch.delitem(STUDIES, name)
-    assert open_studies(read_records(GOLDEN), "cpu")("rare").has_page()
+    with patch.dict(STUDIES):  # unlike monkeypatch, it restores the order too
+        for name in ("new", "table6", "figure3", "controls", "forecast-losses"):
+            del STUDIES[name]
+        assert open_studies(read_records(GOLDEN), "cpu")("rare").has_page()
 
 
 def test_a_users_text_stays_text_in_every_format():
