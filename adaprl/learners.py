@@ -6,12 +6,13 @@ Both classes have the same methods, and call the networks that they hold rows.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from adaprl.network import Dropout, Embedding, look_up
+from adaprl.network import Dropout, Embedding, Scalar, look_up
 from adaprl.objective import Objective
 from adaprl.randomness import Stream
 from adaprl.schedule import Schedule
@@ -27,7 +28,7 @@ _ROW_ALIGNMENT = 16
 class Model(nn.Module):
     """A network and, if its objective has one, its variance head."""
 
-    def __init__(self, network: nn.Module, head: nn.Module | None, stream: Stream) -> None:
+    def __init__(self, network: Any, head: nn.Module | None, stream: Stream) -> None:
         super().__init__()
         self.network, self.head = network, head
         self.stream = stream  # the one that initialised the network, and goes on to its dropout
@@ -54,6 +55,9 @@ class Single:
     def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Any, Tensor | None]:
         with self.schedule.autocast(self.device):
             return self.model(*inputs)
+
+    def last_weight(self) -> Tensor:
+        return self.model.network.last_weight()
 
     def update(self, losses: list[Tensor], progress: Progress) -> None:
         torch.autograd.backward(self.scaler.scale(losses))
@@ -104,7 +108,13 @@ class Stack:
     def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Any, Tensor | None]:
         """The outputs of all copies, end to end along the first dimension."""
         count = len(self.schedules)
-        return self.model(*(torch.cat([x] * count) if count > 1 else x for x in inputs))
+        return self.model(*(_repeated(x, count) if count > 1 else x for x in inputs))
+
+    def last_weight(self) -> Tensor:
+        """All copies of the last layer's weight."""
+        wanted = self.model.network.last_weight()
+        pairs = zip(self.model.parameters(), self._leaves, strict=True)
+        return next(leaf for parameter, leaf in pairs if parameter is wanted)
 
     def update(self, losses: list[Tensor], progress: Progress) -> None:
         found = torch.autograd.grad(losses, self._leaves, materialize_grads=True)
@@ -112,14 +122,14 @@ class Stack:
         torch.cat([*parts, self._padding], 1, out=self._gradient)
         self.steps += 1
         # torch.optim spends longer on each parameter group than this kernel does on its rows.
-        for schedule, rows in self._rows_by_schedule:
+        for schedule, decay, rows in self._rows_by_schedule:
             adam = torch._fused_adamw_ if schedule.optimizer == "adamw" else torch._fused_adam_
             adam(
                 *rows,
                 lr=schedule.rate(*progress),
                 beta1=0.9,
                 beta2=0.999,
-                weight_decay=schedule.weight_decay,
+                weight_decay=decay,
                 eps=1e-8,
                 amsgrad=False,
                 maximize=False,
@@ -161,19 +171,22 @@ class Stack:
                 layer.forward = partial(_STACKED_LAYERS[type(layer)], layer, *own)
             elif isinstance(layer, Dropout) and layer.dropped:
                 layer.forward = partial(_same_dropout, layer, count)  # type: ignore[method-assign]
-        rows = defaultdict(list)
-        for row, schedule in enumerate(self.schedules):
-            rows[schedule].append(self.memory[:, row].unbind())
-        self._rows_by_schedule: list[tuple[Schedule, Any]] = [
-            (schedule, (*zip(*own, strict=True), [], [self.steps] * len(own)))
-            for schedule, own in rows.items()
+        exempt, rows, start = _exempt_from_decay(self.model), defaultdict(list), 0
+        for is_exempt, alike in groupby(self.model.parameters(), exempt.__contains__):
+            columns = slice(start, start := start + sum(x.numel() for x in alike))
+            for row, schedule in enumerate(self.schedules):
+                decay = 0.0 if is_exempt else schedule.weight_decay
+                rows[schedule, decay].append(self.memory[:, row, columns].unbind())
+        self._rows_by_schedule: list[tuple[Schedule, float, Any]] = [
+            (*key, (*zip(*own, strict=True), [], [self.steps] * len(own)))
+            for key, own in rows.items()
         ]
 
 
 def may_stack(objective: Objective, schedule: Schedule, device: torch.device) -> bool:
     """Whether a run's loss, optimiser and device allow a stack."""
     return (
-        not (objective.modules or objective.last_weight)
+        (objective.stacked is not None or not objective.needs_own_stack)
         and schedule.optimizer in ("adam", "adamw")
         and schedule.precision == "float32"
         and device.type in _MOST_VALUES
@@ -200,7 +213,7 @@ def stack_size(model: Model, inputs: tuple[Tensor, ...]) -> int:
 def _is_stackable(layer: nn.Module) -> bool:
     own = list(layer.parameters(recurse=False))
     if type(layer) in _STACKED_LAYERS:
-        return len(own) == (1 if isinstance(layer, Embedding) else 2)
+        return len(own) == (1 if isinstance(layer, Embedding | Scalar) else 2)
     return not own and not isinstance(layer, nn.Dropout)
 
 
@@ -219,10 +232,18 @@ def _split(flat: Tensor, like: list[Tensor]) -> list[Tensor]:
     return [part.unflatten(-1, matrix.shape) for part, matrix in zip(parts, like, strict=True)]
 
 
+def _repeated(values: Tensor, count: int) -> Tensor:
+    if values.stride(0) == 0:  # a constant, such as the calendar of series without dates
+        return values[:1].expand(count * len(values), *values.shape[1:])
+    return torch.cat([values] * count)
+
+
 def _linear(layer: nn.Linear, weight: Tensor, bias: Tensor, values: Tensor) -> Tensor:
     if weight.dim() == 2:
         return torch.addmm(bias, values, weight) if values.dim() == 2 else values @ weight + bias
     by_copy = values.reshape(len(weight), -1, layer.in_features)
+    if layer.out_features == 1:  # a batched product with one column is five times slower
+        return ((by_copy * weight.mT).sum(2, keepdim=True) + bias).view(*values.shape[:-1], 1)
     return torch.baddbmm(bias, by_copy, weight).view(*values.shape[:-1], layer.out_features)
 
 
@@ -253,17 +274,20 @@ _STACKED_LAYERS: dict[type, Callable[..., Tensor]] = {
     LastLayer: _linear,
     nn.LayerNorm: _layer_norm,
     Embedding: _embedding,
+    Scalar: lambda _, weight: weight[..., 0, 0],
 }
 
 
-def _parameter_groups(network: nn.Module) -> list[dict[str, Any]]:
-    exempt = {
+def _exempt_from_decay(network: nn.Module) -> dict[Tensor, None]:
+    return {
         parameter: None
         for module in network.modules()
         if getattr(module, "no_weight_decay", False) is True  # in timm's models it is a method
         for parameter in module.parameters()
     }
-    decayed = {
-        "params": [parameter for parameter in network.parameters() if parameter not in exempt]
-    }
+
+
+def _parameter_groups(network: nn.Module) -> list[dict[str, Any]]:
+    exempt = _exempt_from_decay(network)
+    decayed = {"params": [x for x in network.parameters() if x not in exempt]}
     return [decayed, {"params": list(exempt), "weight_decay": 0.0}] if exempt else [decayed]

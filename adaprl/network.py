@@ -97,6 +97,17 @@ class Regressor(nn.Module):
         return outputs.unflatten(-1, (self.targets, -1)) if self.targets else outputs, features
 
 
+class Scalar(nn.Module):
+    """One learnt number, which starts at 0. In a stack of K networks, its output is (K,)."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(()))
+
+    def forward(self) -> Tensor:
+        return self.weight
+
+
 class Embedding(nn.Embedding):
     """An embedding table whose backward pass on a CPU is three times faster than torch's."""
 

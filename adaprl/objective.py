@@ -59,6 +59,11 @@ class Objective:
     stacked: StackedTerms | None = None  # the same terms, faster for many networks
 
     @property
+    def needs_own_stack(self) -> bool:
+        """Whether it is built into the network, so that no other loss can share its stack."""
+        return bool(self.modules or self.last_weight)
+
+    @property
     def has_variance_head(self) -> bool:
         return self.auxiliary and self.on_features
 
@@ -85,7 +90,6 @@ class HeadOutput(NamedTuple):
     variance: None
     features: Tensor | None
     outputs: Tensor
-    units: tuple[Any, Any]
 
 
 class WithLosses(nn.Module):
@@ -110,7 +114,7 @@ class WithLosses(nn.Module):
         outputs, features = self.network.last_layer(*inputs)
         offset, scale = self.network.units(*inputs)
         prediction = self.by_name[self.owner].predict(outputs) * scale + offset
-        return HeadOutput(prediction, None, features, outputs, (offset, scale))
+        return HeadOutput(prediction, None, features, outputs)
 
     def variance_head(self) -> nn.Module:
         return self.network.variance_head()

@@ -29,10 +29,13 @@ class Schedule:
     monitor: str = "mse"
     precision: str = "float32"
     evaluation_batch_size: int | None = None
+    steps_per_epoch: int | None = None  # without it, an epoch is one pass over the samples
 
     def __post_init__(self) -> None:
         for name in ("epochs", "patience", "batch_size", "learning_rate"):
             check_positive(name, getattr(self, name))
+        if self.steps_per_epoch is not None:
+            check_positive("steps_per_epoch", self.steps_per_epoch)
         check_range("weight_decay", self.weight_decay)
         check_range("warmup", self.warmup, below=1)
         check_choice("optimizer", self.optimizer, OPTIMIZERS)
@@ -40,12 +43,19 @@ class Schedule:
         check_choice("monitor", self.monitor, ("mse", "mae"))
         check_choice("precision", self.precision, PRECISIONS)
 
+    @property
+    def batching(self) -> tuple[int, bool, int | None]:
+        """The settings that `batches` depends on."""
+        return self.batch_size, self.drop_last, self.steps_per_epoch
+
     def batches(
         self, samples: int, generator: torch.Generator, device: torch.device | str = "cpu"
     ) -> list[Tensor]:
         """Return one epoch's shuffled row numbers, in the same order on every device."""
-        order = torch.randperm(samples, generator=generator).to(device)
-        batches = list(order.split(self.batch_size))
+        size = min(self.batch_size, samples)
+        rows = size * self.steps_per_epoch if self.steps_per_epoch else samples
+        passes = [torch.randperm(samples, generator=generator) for _ in range(0, rows, samples)]
+        batches = list(torch.cat(passes)[:rows].to(device).split(size))
         if self.drop_last and len(batches) > 1 and len(batches[-1]) < self.batch_size:
             batches.pop()
         return batches

@@ -193,10 +193,10 @@ class Trainer:
             run.generator,
             batch.inputs,
             network.by_name if run.objective.modules else {},
-            last_weight=network.last_weight() if run.objective.last_weight else None,
+            last_weight=self.learner.last_weight() if run.objective.last_weight else None,
         )
         if isinstance(output, HeadOutput):
-            offset, scale = output.units
+            offset, scale = network.network.units(*batch.inputs)
             return step._replace(
                 outputs=output.outputs, head_target=(batch.target - offset) / scale
             )
@@ -218,7 +218,7 @@ class Trainer:
 
 def _outputs(step: Step) -> dict[str, Tensor]:
     """The fields of a step that differ between the networks of a stack."""
-    names = ("prediction", "features", "variance", "own_variance")
+    names = ("prediction", "features", "variance", "own_variance", "outputs")
     return {name: values for name in names if (values := getattr(step, name)) is not None}
 
 

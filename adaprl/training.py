@@ -118,7 +118,7 @@ def train_together(
     setup = _Setup(build, training, validation, seed, torch.device(device), stack)
     numbered = list(enumerate(members))
     most = setup.most_members() if len(members) > 1 else 1
-    for alike in _grouped(numbered, lambda x: (x[1].schedule.batch_size, x[1].schedule.drop_last)):
+    for alike in _grouped(numbered, lambda x: x[1].schedule.batching):
         for some in _even_parts(alike, most):
             states = [_MemberState(position, member) for position, member in some]
             # Members that were stopped at different points cannot share their batches.
@@ -185,7 +185,8 @@ class _Setup:
         def architecture(run: Run) -> Hashable:
             if not (self.stack and may_stack(run.objective, run.schedule, self.device)):
                 return run
-            return run.objective.gaussian, run.objective.has_variance_head, run.schedule.monitor
+            objective, loss = run.objective, run.objective.needs_own_stack and run.loss_key()
+            return objective.gaussian, objective.has_variance_head, run.schedule.monitor, loss
 
         trainers: list[Trainer] = []
         for alike in _grouped(runs, architecture):

@@ -10,6 +10,7 @@ from adaprl.jit import jit
 
 _MOST_ROWS_FOR_SHORT_KEYS = 4096  # which leaves 19 bits for the grid
 _LONGEST_INSERTION = 24
+_CACHED_KEYS = 2**14
 
 
 def order(values: np.ndarray) -> np.ndarray:
@@ -20,6 +21,37 @@ def order(values: np.ndarray) -> np.ndarray:
     _pack(values, index_bits, 31 if short else 62, keys)
     keys.sort()
     return _unpack(keys, values, index_bits)
+
+
+def by_rank(rows: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Replace each float32 row's least value by `given[0]`, and so on. Ties keep their order."""
+    bits = rows.reshape(-1, rows.shape[-1]).view(np.int32)
+    result = np.empty(bits.shape, given.dtype)
+    keys = np.empty((min(len(bits), 1 + _CACHED_KEYS // bits.shape[1]), bits.shape[1]), np.int64)
+    for start in range(0, len(bits), len(keys)):
+        some = keys[: len(bits) - start]
+        _pack_bits(bits[start:], some)
+        some.sort()
+        _place(some, given, result[start:])
+    return result.reshape(rows.shape)
+
+
+@jit
+def _pack_bits(bits: np.ndarray, keys: np.ndarray) -> None:
+    """Write each float as an integer of the same order, above its column's number."""
+    for row in range(len(keys)):
+        line, packed = bits[row], keys[row]
+        for column in range(len(line)):
+            size = np.int64(line[column]) & 0x7FFFFFFF
+            packed[column] = (-size if line[column] < 0 else size) << 32 | column
+
+
+@jit
+def _place(keys: np.ndarray, given: np.ndarray, result: np.ndarray) -> None:
+    for row in range(len(keys)):
+        line, placed = keys[row], result[row]
+        for rank in range(len(line)):
+            placed[np.uint32(line[rank])] = given[rank]
 
 
 def segments(

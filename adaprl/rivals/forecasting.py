@@ -1,8 +1,13 @@
-"""Losses for forecasts shaped (batch, horizon, series). Each replaces L2."""
+"""Losses for forecasts shaped (batch, horizon, series). Each replaces L2.
+
+With ``stacked``, ``prediction`` has a first axis of K networks, the loss's weight may be a (K,)
+tensor, and the result is (K,).
+"""
 
 import math
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,17 +16,22 @@ from adaprl.checks import check_like_prediction, check_range, check_tensor
 from adaprl.pointwise import residual, widen
 from adaprl.rivals.features import padded_size
 
-_LONGEST_PATCH, _PS_EPSILON = 24, 1e-5
+_LONGEST_PATCH, _PS_EPSILON, _LEAST_VARIANCE = 24, 1e-5, 1e-20
 
 
-def fredf_loss(prediction: Tensor, target: Tensor, *, share: float = 0.8) -> Tensor:
+def fredf_loss(
+    prediction: Tensor, target: Tensor, *, share: float | Tensor = 0.8, stacked: bool = False
+) -> Tensor:
     """FreDF (Wang et al., ICLR 2025): (1 − share)·MSE + share·(mean modulus of the error's FFT).
 
     The transform is not normalised, so its term grows with the horizon.
     """
     _check_shares(share=share)
-    error = _error(prediction, target)
-    return (1 - share) * error.square().mean() + share * torch.fft.rfft(error, dim=1).abs().mean()
+    error = _error(prediction, target, stacked)
+    parts = torch.view_as_real(torch.fft.rfft(error.mT))
+    # Torch's complex `abs` takes several times as long. The floor keeps the gradient finite at 0.
+    modulus = (parts[..., 0].square() + parts[..., 1].square()).clamp(min=1e-30).sqrt()
+    return (1 - share) * _mean(error.square()) + share * _mean(modulus)
 
 
 class TimeO1(nn.Module):
@@ -47,15 +57,23 @@ class TimeO1(nn.Module):
         projection = (axes[..., -components:] / deviation).to(torch.get_default_dtype())
         self.register_buffer("projection", projection, persistent=False)
 
-    def forward(self, prediction: Tensor, target: Tensor) -> Tensor:
-        error, (series, horizon, _) = _error(prediction, target), self.projection.shape
-        if error.shape[1:] != (horizon, series):
+    def forward(
+        self,
+        prediction: Tensor,
+        target: Tensor,
+        *,
+        share: float | Tensor | None = None,
+        stacked: bool = False,
+    ) -> Tensor:
+        error, (series, horizon, _) = _error(prediction, target, stacked), self.projection.shape
+        if error.shape[-2:] != (horizon, series):
             raise ValueError(
                 f"prediction must be shaped (B, {horizon}, {series}), like the training targets; "
                 f"got {tuple(error.shape)}"
             )
-        components = widen(error.permute(2, 0, 1) @ self.projection.to(error.dtype))
-        return (1 - self.share) * error.square().mean() + self.share * components.abs().mean()
+        components = widen(torch.einsum("...ts,stc->...cs", error, self.projection.to(error.dtype)))
+        share = self.share if share is None else share
+        return (1 - share) * _mean(error.square()) + share * _mean(components.abs())
 
 
 def _covariance(batches: Iterable[Tensor]) -> Tensor:
@@ -75,7 +93,12 @@ def _covariance(batches: Iterable[Tensor]) -> Tensor:
 
 
 def db_loss(
-    prediction: Tensor, target: Tensor, *, beta: float = 0.5, smoothing: float = 0.2
+    prediction: Tensor,
+    target: Tensor,
+    *,
+    beta: float | Tensor = 0.5,
+    smoothing: float = 0.2,
+    stacked: bool = False,
 ) -> Tensor:
     """DBLoss (NeurIPS 2025): MAE of the error's trend, and MSE of the rest, weighted by ``beta``.
 
@@ -84,9 +107,9 @@ def db_loss(
     is that MSE whatever ``beta`` is, and cannot drive early stopping.
     """
     _check_shares(beta=beta, smoothing=smoothing)
-    error = _error(prediction, target).mT
-    trend = widen(error @ _moving_average(error.shape[2], smoothing, error.dtype, error.device))
-    seasonal, absolute = (error - trend).square().mean(), trend.abs().mean()
+    error = _error(prediction, target, stacked).mT
+    trend = widen(error @ _moving_average(error.shape[-1], smoothing, error.dtype, error.device))
+    seasonal, absolute = _mean((error - trend).square()), _mean(trend.abs())
     return beta * seasonal + (1 - beta) * absolute * (seasonal / (absolute + 1e-8)).detach()
 
 
@@ -102,7 +125,12 @@ def _moving_average(steps: int, rate: float, dtype: torch.dtype, device: torch.d
 
 
 def ps_loss(
-    prediction: Tensor, target: Tensor, last_weight: Tensor, *, strength: float = 3.0
+    prediction: Tensor,
+    target: Tensor,
+    last_weight: Tensor,
+    *,
+    strength: float | Tensor = 3.0,
+    stacked: bool = False,
 ) -> Tensor:
     """Patch-wise structural loss (ICML 2025): MSE + strength·(three terms over short patches).
 
@@ -110,29 +138,38 @@ def ps_loss(
     gradients have one size on ``last_weight``, the weight of the network's last layer. That takes
     three more backward passes through that layer, so call this with gradients enabled.
     """
-    check_range("strength", strength)
+    if not (stacked and isinstance(strength, Tensor)):
+        check_range("strength", strength)
     check_tensor("last_weight", last_weight)
-    error = _error(prediction, target)
+    error = _error(prediction, target, stacked)
     if not (prediction.requires_grad and last_weight.requires_grad):
         raise ValueError("prediction must have a gradient with respect to last_weight")
     predicted, actual = widen(prediction).mT, widen(target).mT
-    terms = _patch_terms(predicted, actual)
-    gradients = torch.stack(
-        [torch.autograd.grad(term, last_weight, retain_graph=True)[0].flatten() for term in terms]
-    )
+    terms, slopes = _patch_terms(predicted.detach(), actual)
+    gradients = [
+        torch.autograd.grad(predicted, last_weight, x, retain_graph=True)[0] for x in slopes
+    ]
     with torch.no_grad():
-        norms = widen(gradients).norm(dim=1)
-        weights = (widen(gradients).mean(dim=0).norm() / norms).where(norms > 0, 0.0)
+        flat = widen(torch.stack(gradients)).reshape(*terms.shape, -1)
+        norms = flat.norm(dim=-1)
+        weights = (flat.mean(dim=0).norm(dim=-1) / norms).where(norms > 0, 0.0)
         # The mean matters more once the whole forecast has the right shape and spread.
-        everywhere = torch.full_like(actual[0, 0], 1 / actual.shape[2])
-        correlation, deviations, variances = _compare(predicted, actual, everywhere)
-        spread = (2 * deviations + _PS_EPSILON) / (variances + _PS_EPSILON)
-        weights[2] *= ((1 + correlation) / 2 * spread).mean()
-    return error.square().mean() + strength * (weights * torch.stack(terms)).sum()
+        whole = _compare(_steps_first(predicted), _steps_first(actual), 1 / actual.shape[2])
+        variances = whole.first_variance + whole.second_variance
+        spread = (2 * whole.deviations + _PS_EPSILON) / (variances + _PS_EPSILON)
+        weights[2] *= ((1 + whole.correlation) / 2 * spread).mean(dim=1).view_as(weights[2])
+        slope = (weights[..., None, None, None] * slopes).sum(dim=0)
+    # This is zero, and has the terms' gradient.
+    linear = ((predicted - predicted.detach()) * slope).sum(dim=(-3, -2, -1))
+    return _mean(error.square()) + strength * ((weights * terms).sum(dim=0) + linear)
 
 
-def _patch_terms(predicted: Tensor, actual: Tensor) -> list[Tensor]:
-    """Return PS's correlation, spread and mean terms, for tensors (batch, series, horizon)."""
+@torch.no_grad()
+def _patch_terms(predicted: Tensor, actual: Tensor) -> tuple[Tensor, Tensor]:
+    """Return PS's correlation, spread and mean terms, and their gradients.
+
+    The tensors are (batch, series, horizon). Autograd would take three times as long.
+    """
     horizon, device = actual.shape[2], actual.device
     spectrum = torch.fft.rfft(actual).abs().mean(dim=(0, 1))
     spectrum[:1].fill_(-1)
@@ -143,37 +180,70 @@ def _patch_terms(predicted: Tensor, actual: Tensor) -> list[Tensor]:
 
     patches = torch.arange(padded_size(count, horizon), device=device)
     offsets = torch.arange(padded_size(length, _LONGEST_PATCH), device=device)
-    steps = (patches[:, None] * stride + offsets).clamp(max=horizon - 1)
+    steps = (offsets[:, None] + patches * stride).clamp(max=horizon - 1)
     ours, theirs = (
-        x.index_select(2, steps.flatten()).unflatten(2, steps.shape) for x in (predicted, actual)
+        _steps_first(x).index_select(0, steps.flatten()).unflatten(0, steps.shape)
+        for x in (predicted, actual)
     )
-    inside = offsets < length
-    within, across = inside.to(ours.dtype) / length, (patches < count).to(ours.dtype) / count
+    inside = (offsets < length)[:, None, None, None]
+    within = inside.to(ours.dtype) / length
+    across = (patches < count).to(ours.dtype)[:, None, None] / (count * ours.shape[-1])
 
+    each = _compare(ours, theirs, within)
+    # The gradient of σ₁σ₂ is this times the centred prediction.
+    stretch = each.deviations / each.first_variance.clamp(min=_LEAST_VARIANCE)
+    stretch *= each.correlation * (each.first_variance >= _LEAST_VARIANCE)
+    turn = (each.first * stretch - each.second).div_(each.deviations + _PS_EPSILON)
     lowest = torch.finfo(ours.dtype).min / 2
-    log_ours, log_theirs = (x.where(inside, lowest).log_softmax(dim=3) for x in (ours, theirs))
-    by_patch = (
-        1 - _compare(ours, theirs, within)[0],
-        (log_theirs.exp() * (log_theirs - log_ours)).sum(dim=3),
-        ((ours - theirs) * within).sum(dim=3).abs(),
-    )
-    return [(term * across).sum(dim=2).mean() for term in by_patch]
+    log_ours, log_theirs = (x.where(inside, lowest).log_softmax(dim=0) for x in (ours, theirs))
+    shares, gap = log_theirs.exp(), each.difference
+    by_patch = (1 - each.correlation, (shares * (log_theirs - log_ours)).sum(dim=0), gap.abs())
+    by_step = (turn.mul_(within), log_ours.exp_().sub_(shares), within * gap.sign())
+
+    terms = torch.stack([(term * across).sum(dim=(0, 2)) for term in by_patch])
+    slopes = ours.new_zeros(3, horizon, *ours.shape[2:])
+    for slope, values in zip(slopes, by_step, strict=True):
+        slope.index_add_(0, steps.flatten(), values.mul_(across).flatten(0, 1))
+    return terms.view(3, *predicted.shape[:-3]), slopes.movedim(1, -1).reshape(3, *predicted.shape)
 
 
-def _compare(first: Tensor, second: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the correlation, σ₁σ₂ and σ₁² + σ₂² along the last axis, weighted by `shares`."""
-    first, second = (x - (x * shares).sum(dim=-1, keepdim=True) for x in (first, second))
-    one, other, covariance = (
-        (a * b * shares).sum(dim=-1) for a, b in ((first, first), (second, second), (first, second))
-    )
+def _steps_first(values: Tensor) -> Tensor:
+    """Lay out as (horizon, networks, batch × series), which vectorises the sums over steps."""
+    batch, series, horizon = values.shape[-3:]
+    return values.movedim(-1, 0).contiguous().view(horizon, -1, batch * series)
+
+
+class _Moments(NamedTuple):
+    first: Tensor  # centred
+    second: Tensor
+    difference: Tensor  # of the means
+    first_variance: Tensor
+    second_variance: Tensor
+    deviations: Tensor  # σ₁σ₂
+    correlation: Tensor
+
+
+def _compare(first: Tensor, second: Tensor, shares: Tensor | float) -> _Moments:
+    """Return the moments of two tensors along their first axis, weighted by `shares`."""
+    means = [(x * shares).sum(dim=0) for x in (first, second)]
+    first, second = first - means[0], second - means[1]
+    weighted = first * shares
+    one, covariance = (weighted * first).sum(dim=0), (weighted * second).sum(dim=0)
+    other = (second.square() * shares).sum(dim=0)
     # The root has no finite gradient at 0, which a constant patch reaches.
-    deviations = one.clamp(min=1e-20).sqrt() * other.sqrt()
-    return (covariance + _PS_EPSILON) / (deviations + _PS_EPSILON), deviations, one + other
+    deviations = one.clamp(min=_LEAST_VARIANCE).sqrt() * other.sqrt()
+    correlation = (covariance + _PS_EPSILON) / (deviations + _PS_EPSILON)
+    return _Moments(first, second, means[0] - means[1], one, other, deviations, correlation)
 
 
-def _error(prediction: Tensor, target: Tensor) -> Tensor:
-    check_like_prediction(prediction, target=target)
-    _check_forecasts("prediction", prediction)
+def _mean(values: Tensor) -> Tensor:
+    """Average over the batch, the steps and the series, but not over a stack's networks."""
+    return values.mean(dim=(-3, -2, -1))
+
+
+def _error(prediction: Tensor, target: Tensor, stacked: bool) -> Tensor:
+    check_like_prediction(prediction, stacked=stacked, target=target)
+    _check_forecasts("prediction", prediction[0] if stacked else prediction)
     return residual(prediction, target)
 
 
@@ -185,7 +255,7 @@ def _check_forecasts(name: str, value: Tensor) -> None:
         )
 
 
-def _check_shares(**shares: float) -> None:
+def _check_shares(**shares: float | Tensor) -> None:
     for name, share in shares.items():
-        if not 0 <= share <= 1:
+        if not isinstance(share, Tensor) and not 0 <= share <= 1:
             raise ValueError(f"{name} must be in [0, 1]; got {share!r}")

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from adaprl.checks import check_like_prediction, check_positive
+from adaprl.network import Scalar
 from adaprl.pointwise import residual, weighted_mean, widen
 
 _EPSILON = 1e-7
@@ -89,12 +90,13 @@ class HLGauss(nn.Module):
         """Return the expected bin centre."""
         return (widen(logits).softmax(dim=-1) * (self.edges[:-1] + self.edges[1:])).sum(dim=-1) / 2
 
-    def forward(self, logits: Tensor, target: Tensor, *, weight: Tensor | None = None) -> Tensor:
-        if logits.shape != (*target.shape, self.outputs):
-            wanted = (*target.shape, self.outputs)
+    def forward(
+        self, logits: Tensor, target: Tensor, *, weight: Tensor | None = None, stacked: bool = False
+    ) -> Tensor:
+        if logits.shape[stacked:] != (wanted := (*target.shape, self.outputs)):
             raise ValueError(f"logits must be shaped {wanted}; got {tuple(logits.shape)}")
         entropy = -(self.histogram(target) * widen(logits).log_softmax(dim=-1)).sum(dim=-1)
-        return weighted_mean(entropy, None, weight)
+        return weighted_mean(entropy, None, weight, stacked)
 
 
 class BarronLoss(nn.Module):
@@ -111,8 +113,7 @@ class BarronLoss(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.raw_alpha = nn.Parameter(torch.zeros(()))
-        self.raw_scale = nn.Parameter(torch.zeros(()))
+        self.raw_alpha, self.raw_scale = Scalar(), Scalar()
         # The trapezoid rule in t, for x = sinh t, which copes with both Gaussian and heavy tails.
         spacing = 0.05
         t = spacing * (torch.arange(400) + 0.5)
@@ -121,23 +122,31 @@ class BarronLoss(nn.Module):
 
     @property
     def alpha(self) -> Tensor:
-        return 0.001 + 1.998 * widen(self.raw_alpha).sigmoid()
+        return 0.001 + 1.998 * widen(self.raw_alpha()).sigmoid()
 
     @property
     def scale(self) -> Tensor:
-        return 1e-5 + (1 - 1e-5) * softplus(widen(self.raw_scale) + math.log(math.e - 1))
+        return 1e-5 + (1 - 1e-5) * softplus(widen(self.raw_scale()) + math.log(math.e - 1))
+
+    def learnt(self) -> dict[str, Tensor]:
+        return {"alpha": self.alpha, "scale": self.scale}
 
     def log_partition(self, alpha: Tensor) -> Tensor:
         """Return the log of the integral of exp(−ρ) at scale 1. Without it, α would fall to 0."""
-        return (self.log_weights - _barron_rho(widen(self.nodes), alpha)).logsumexp(dim=0)
+        return (self.log_weights - _barron_rho(widen(self.nodes), alpha[..., None])).logsumexp(-1)
 
     def forward(
-        self, prediction: Tensor, target: Tensor, *, weight: Tensor | None = None
+        self,
+        prediction: Tensor,
+        target: Tensor,
+        *,
+        weight: Tensor | None = None,
+        stacked: bool = False,
     ) -> Tensor:
-        check_like_prediction(prediction, target=target)
-        alpha, scale = self.alpha, self.scale
-        rho = _barron_rho(residual(prediction, target) / scale, alpha)
-        return weighted_mean(rho, None, weight) + scale.log() + self.log_partition(alpha)
+        check_like_prediction(prediction, stacked=stacked, target=target)
+        alpha, scale, shape = self.alpha, self.scale, (-1, *[1] * target.dim())[1 - stacked :]
+        rho = _barron_rho(residual(prediction, target) / scale.view(shape), alpha.view(shape))
+        return weighted_mean(rho, None, weight, stacked) + scale.log() + self.log_partition(alpha)
 
 
 def _barron_rho(error: Tensor, alpha: Tensor) -> Tensor:

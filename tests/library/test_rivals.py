@@ -268,7 +268,7 @@ def test_ps_of_a_shifted_perfect_forecast_by_hand():
         torch.tensor(-2.0, dtype=torch.float64, requires_grad=True),
         forecasts([0, 1] * 4),
     )
-    terms = rivals.forecasting._patch_terms((target + shift).mT, target.mT)
+    terms, _ = rivals.forecasting._patch_terms((target + shift).mT, target.mT)
     assert [term.item() for term in terms] == pytest.approx([0, 0, 2])
     assert rivals.ps_loss(target + shift, target, shift).item() == pytest.approx(6)
 

@@ -148,3 +148,11 @@ def test_with_a_damaged_checkpoint_the_run_starts_again(tmp_path, monkeypatch, r
     with pytest.warns(UserWarning, match="starts again"):
         again = fit(objective(1.0), checkpoint=path)
     assert torch.equal(weights(again.main), weights(expected.main))
+
+
+@pytest.mark.parametrize(("samples", "size"), [(10, 4), (3, 3)])
+def test_an_epoch_of_fixed_steps_passes_over_the_samples_again_and_again(samples, size):
+    batches = Schedule(1, 1, 4, 0.1, steps_per_epoch=6).batches(samples, torch.Generator())
+    assert list(map(len, batches)) == [size] * 6
+    for one_pass in torch.cat(batches)[: 2 * samples].split(samples):
+        assert sorted(one_pass.tolist()) == list(range(samples))
