@@ -24,7 +24,7 @@ help:
 	@echo "lowest-check           test the lowest versions that pyproject.toml allows"
 	@echo "reproduce-table1 … reproduce-table15, reproduce-all"
 	@echo "ablation-sparsity, -alpha, -noise, -corruption, -data-fraction"
-	@echo "leaderboard            rank the losses over thirty tables and eight sets of series"
+	@echo "leaderboard            rank the losses over 50 tables and 32 sets of series"
 	@echo "report                 rebuild the reports from the records"
 	@echo "Variables: PROFILE DATA_DIR OUT JOBS DEVICE ONLY ARGS VENV"
 

@@ -12,10 +12,10 @@ from benchmarks.common import encoders
 from benchmarks.common.cache import cached_rows, keep_latest
 from benchmarks.common.provenance import fingerprint
 from benchmarks.common.splits import random_split, require_samples, split_by_group
-from benchmarks.core import extras
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol
+from benchmarks.errors import load_extra
 from data_prep import agedb, clap2016, utkface
 from data_prep.faces import FaceSet
 
@@ -31,7 +31,7 @@ class ImageEncoder(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        timm = extras.load("vision")
+        timm = load_extra("vision")
         if name == encoders.TINY:
             sizes = {"layers": (1, 1, 1, 1), "channels": (8, 8, 16, 16)}
             self.resnet = timm.create_model("resnet18", num_classes=0, **sizes)
@@ -71,6 +71,7 @@ class Faces(TrainedDataset[AgeSettings]):
     load: Callable[[Files, int | None, bool | None], FaceSet]  # with a limit, and apparent_age
     extra: str | None = "vision"
     memory_gb: float = 6
+    domain = "age estimation"
 
     def count(self, settings: AgeSettings, files: Files) -> Description:
         faces = self._faces(files, settings.rows, settings.apparent_age)

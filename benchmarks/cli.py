@@ -6,7 +6,7 @@ import typer
 
 from benchmarks.commands import abtest, compare, data, forecast, reproduce, speed
 from benchmarks.errors import UserError
-from data_prep.errors import DataError
+from data_prep import DataError
 
 app = typer.Typer(
     help="Reproduce the AdaPRL paper, or try its loss on your own data.",

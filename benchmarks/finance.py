@@ -169,6 +169,7 @@ class Markets(TrainedDataset[MarketSettings]):
     load: Callable[[Path, bool], Market]  # from the folder, and whether a subset is enough
     split_at_random: bool = False
     has_features = False
+    domain = "finance"
 
     def count(self, settings: MarketSettings, files: Files) -> Description:
         market = self._market(files, bool(settings.rows))

@@ -114,6 +114,8 @@ class Households(TrainedDataset[EmbeddingSettings]):
     def count(self, settings: EmbeddingSettings, files: Files) -> Description:
         return load(settings.rows, ORIGINS).describe()
 
+    domain = "industrial data"
+
     def problem(self, settings: EmbeddingSettings, seed: int, context: Context) -> Problem:
         return load(settings.rows, self.splitting.split(seed)).problem(settings)
 

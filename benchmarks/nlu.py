@@ -14,10 +14,10 @@ from benchmarks.common import encoders
 from benchmarks.common.cache import cached_rows, keep_latest
 from benchmarks.common.provenance import fingerprint
 from benchmarks.common.splits import random_split, shuffled
-from benchmarks.core import extras
 from benchmarks.core.dataset import Context, Description, Files, Problem, TrainedDataset
 from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import SPLIT_PER_SEED, TrainingProtocol
+from benchmarks.errors import load_extra
 from data_prep import davidson, jigsaw
 
 HELD_OUT = 0.1
@@ -35,7 +35,7 @@ def tokenise(name: str, texts: list[str], length: int) -> tuple[Tensor, Tensor]:
         ]
         padding = _PAD
     else:
-        tokeniser = extras.load("text").AutoTokenizer.from_pretrained(name)
+        tokeniser = load_extra("text").AutoTokenizer.from_pretrained(name)
         rows = tokeniser(texts, truncation=True, max_length=length)["input_ids"]
         padding = tokeniser.pad_token_id
     ids = torch.tensor([row + [padding] * (length - len(row)) for row in rows], dtype=torch.int32)
@@ -47,7 +47,7 @@ class TextEncoder(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        transformers = extras.load("text")
+        transformers = load_extra("text")
         transformers.logging.set_verbosity_error()  # the unused language-model head is no news
         transformers.logging.disable_progress_bar()
         if name == encoders.TINY:
@@ -85,6 +85,7 @@ class Texts(TrainedDataset[TextSettings]):
     load: Callable[[Path], pd.DataFrame]  # with the columns text and y
     extra: str | None = "text"
     memory_gb: float = 6
+    domain = "text"
 
     def count(self, settings: TextSettings, files: Files) -> Description:
         texts = self._texts(files, settings.rows)

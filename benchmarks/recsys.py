@@ -96,6 +96,7 @@ class RecsysSettings(categorical.EmbeddingSettings):
 class Interactions(TrainedDataset[RecsysSettings]):
     load: Callable[[Path, int, int], CodedTable]  # from the folder, a row limit and a split number
     swept_kind: str = "mae"  # the pairwise type that Figure 2 shows
+    domain = "recommendation"
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
         return replace(self.full, seconds=self.full.seconds * variant.get("train_fraction", 1.0))

@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image, ImageOps
 from tqdm import tqdm
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.faces import (
     MAX_AGE,
     UNREADABLE,

@@ -18,8 +18,7 @@ from pkgutil import iter_modules
 
 from filelock import FileLock, Timeout
 
-from data_prep import real_series, real_tables
-from data_prep.errors import DataError
+from data_prep import DataError, real_series, real_tables
 from data_prep.source import (
     DamagedFileError,
     Download,

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.source import Source, package_files
 
 _FILES = ["data/transactions.parquet", "data/demographics.parquet"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.generators import write_electricity
 from data_prep.source import Download, Source, find, github_url
 from data_prep.tables import numbers, read_series, read_table

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.generators import write_ett
 from data_prep.source import Download, Source, github_url
 from data_prep.tables import read_series

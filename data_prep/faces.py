@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.source import Source, is_data_file
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from data_prep import DataError
 from data_prep.catalog import SOURCES
-from data_prep.errors import DataError
 from data_prep.source import MARKER, is_generated
 
 

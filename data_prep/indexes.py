@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.source import IN_PACKAGE, Download, Source, file_hash, find, package_files
 from data_prep.tables import read_table
 

@@ -10,7 +10,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.generators import write_janestreet
 from data_prep.source import Source, find
 from data_prep.transfer import KaggleResource

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.generators import write_small_tables
 from data_prep.source import Download, Source, github_url
 from data_prep.tables import numbers, read_table

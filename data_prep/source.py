@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.transfer import KaggleResource
 
 OPEN_DOWNLOAD = "open download"

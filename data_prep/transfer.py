@@ -17,7 +17,7 @@ from tqdm import tqdm
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
-from data_prep.errors import DataError
+from data_prep import DataError
 
 T = TypeVar("T")
 RETRIES = Retry(total=2, backoff_factor=2, status_forcelist=[408, 429, *range(500, 600)])

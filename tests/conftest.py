@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from benchmarks.cli import app
 from benchmarks.harness import jobs
-from benchmarks.report import writer
+from benchmarks.report import plotting
 from benchmarks.reproduction import command
 from data_prep import generated
 
@@ -99,14 +99,7 @@ class InProcessExecutor:
 def smoke(generated_dir, tmp_path, monkeypatch):
     """Runs a command under the smoke profile, in this process, into tmp_path / "out"."""
     monkeypatch.setattr(command, "LocalExecutor", InProcessExecutor)
-    # Writing all thirty pages is tested once, end to end.
-    monkeypatch.setattr(
-        writer,
-        "write_reports",
-        lambda out, records, profile, only=None: writer.write_tables(
-            out, records, profile, ["table1", "table4", "table6", "table13"]
-        ),
-    )
+    monkeypatch.setattr(plotting, "save", lambda *_: None)  # figures are drawn once, end to end
 
     def invoke(*words, data_dir=generated_dir, out=tmp_path / "out"):
         options = ["--profile", "smoke", "--offline", "--data-dir", data_dir]

@@ -80,8 +80,11 @@ def test_the_plugin_page_runs_from_top_to_bottom(smoke, tmp_path, monkeypatch):
             result = CliRunner().invoke(app, [*words, *brief], catch_exceptions=False)
         assert result.exit_code == 0, result.output
         printed += result.stdout
-    for verdict in ("L2 + mine over L2 + AdaPRL", "histogram over L2 ", "against AdaPRL, its test"):
-        assert verdict in printed
+    assert "Log-cosh ranks" in " ".join(printed.split()) and "against AdaPRL, its test" in printed
+    pages = {x: Path(f"out/reports/{x}.md").read_text() for x in ("table4", "controls", "mine")}
+    assert "| L2 + Log-cosh | L2 + AdaPRL | MSE |" in pages["table4"]
+    assert "| histogram |" in pages["controls"] and "| sharpness |" in pages["mine"]
+    assert f"--method mine --reuse results --out {tmp_path / 'out'}`" in pages["mine"]
 
 
 def test_the_docstrings_examples_give_what_they_show():

@@ -14,11 +14,12 @@ import pandas as pd
 from adaprl.files import atomic_write
 from adaprl.metrics import HIGHER_IS_BETTER
 from benchmarks.core import escaping
+from benchmarks.core.dataset import SUITES
 from benchmarks.core.protocol import ONE_SPLIT, Values
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError
 from benchmarks.harness.planning import Cell, plan, protocol_of
-from benchmarks.harness.records import Record, Records, failed
+from benchmarks.harness.records import Record, Records, failed, validation_error
 from benchmarks.harness.store import gc_paused, read_records
 from benchmarks.harness.tuning import FIRST_SEED, Choice
 from benchmarks.studies import tasks
@@ -26,13 +27,13 @@ from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import L2
 
 TRIAL, RESULT, UNUSED = "trial", "result", "unused"
-SUITES = {False: "tables", True: "series"}  # by whether the data set is a forecasting one
+_LEAST_R2 = 0.05
 _OWN_COLUMN = ("backbone", "horizon", "repeat")
 _SPEC_FIELDS = ("dataset", "method", "seed", "task", "protocol")
 _TEXT_FIELDS = ("id", "status", "error", "processor")
 _NUMBER_FIELDS = ("best_epoch", "epochs", "seconds", "training_seconds", "relative_time")
 _SCORED_PARTS = ["validation", "test", "auxiliary", "ensemble", "uncertainty", "residuals"]
-_SCORED_PARTS += ["constant", "ridge"]
+_SCORED_PARTS += ["constant", "ridge", "learnt"]
 _METRICS = ("mse", "mae", "kendall_tau", "weighted_r2")
 # The columns that every table has, in order, each with its value where a record gives none.
 _COLUMNS: dict[str, Any] = (
@@ -46,7 +47,6 @@ _COLUMNS: dict[str, Any] = (
 )
 
 
-@gc_paused()
 @gc_paused()
 def load_runs(folder: str | Path) -> pd.DataFrame:
     """Return a folder's records as a table, with one row per study and run.
@@ -110,29 +110,41 @@ class StudyRuns:
     @gc_paused()
     def table(self) -> pd.DataFrame:
         """The study's part of the table that `load_runs` returns."""
-        return _table(list(self._table_rows()))
+        table = _table(list(self._table_rows()))
+        # A smoke run learns nothing anywhere, and must still fill the pages.
+        void = [] if self.options.is_check else _unlearnable(table)
+        return table.assign(void=table["void"] | table["dataset"].isin(void))
 
     def _table_rows(self) -> Iterator[dict[str, Any]]:
         cells = {cell: self.runs_of(cell) for row in self.rows for cell in row.cells}
-        lacking = {(x.dataset.name, condition(x)) for x, runs in cells.items() if not runs.finished}
+        lacking = {self._part(cell) for cell, runs in cells.items() if not runs.finished}
+        tasks = [(spec, self.records.find(spec)) for spec in self.tasks]
+        unscored = {spec.dataset for spec, x in tasks if spec.task == "yardstick" and not x}
         found: dict[str, tuple[Record, dict[str, Any]]] = {}
         for cell, runs in cells.items():
+            name, *_ = part = self._part(cell)
             labels: dict[str, Any] = {"condition": condition(cell), "fixed": _text(cell.fixed)}
-            labels |= {"void": bool(runs.results) and self.is_void(cell)}
+            labels["void"] = bool(runs.results) and self.is_void(cell)
+            labels["complete"] = name not in unscored and lacking.isdisjoint([part, part[:3]])
             trial, result = labels | {"role": TRIAL}, labels | {"role": RESULT}
             found |= {x["id"]: (x, trial) for x in runs.trials if x["id"] not in found}
             # The trial that wins is often a result as well.
             found |= {x["id"]: (x, result) for x in runs.results}
-        others = [*map(self.records.find, self.tasks), *map(self.records.data, self.counted)]
-        found |= {x["id"]: (x, {"role": RESULT, "condition": ""}) for x in others if x}
+        unscored |= {part[0] for part in lacking if len(part) == 3}
+        for x in filter(None, [*(x for _, x in tasks), *map(self.records.data, self.counted)]):
+            found[x["id"]] = x, {"role": RESULT, "complete": x["spec"]["dataset"] not in unscored}
         trained = {each.name: each for each in self.options.catalog.appearing_in()}
         for record, labels in found.values():
             spec, labels = record["spec"], labels | {"study": self.name}
-            labels["complete"] = (spec["dataset"], labels["condition"]) not in lacking
             if dataset := trained.get(spec["dataset"]):
                 unit = spec["settings"].get("repeat", dataset.splitting.unit(spec["seed"]))
                 labels |= {"unit": unit, "suite": SUITES[dataset.forecasts]}
             yield from _flatten(record, labels)
+
+    def _part(self, cell: Cell) -> tuple[str, ...]:
+        """Name the cells that are complete together. No other waits for an added method."""
+        part = cell.dataset.name, cell.variant.get("backbone", ""), condition(cell)
+        return (*part, cell.method) if cell.method in self.options.methods else part
 
     def stored(self, spec: RunSpec | None) -> Record | None:
         """Return a run's record, unless it is missing or failed."""
@@ -168,13 +180,22 @@ class StudyRuns:
         def error(spec: RunSpec) -> float:
             record = self._trials[spec.key] = self.records.find(spec)
             # A missing trial loses like a failed one, so that a wider grid hides no stored run.
-            return record["validation"]["mse"] if record and not failed(record) else math.inf
+            return validation_error(record) if record else math.inf
 
         planned = plan(cell, self.options, error, self._memo)
         trials = [self._trials[spec.key] for spec in planned.trials]
         results = list(map(self.records.find, planned.runs))
         stored, tried = (list(filter(None, records)) for records in (results, trials))
         return CellRuns(planned.choice, planned.runs, stored, tried, all(results) and all(trials))
+
+
+def _unlearnable(table: pd.DataFrame) -> list[str]:
+    """Return the leaderboard's data sets on which L2 learns too little, on validation."""
+    results = table.loc[table["role"] == RESULT, ["dataset", "method", "validation_mse"]]
+    errors = results.groupby(["dataset", "method"])["validation_mse"].mean().unstack()
+    errors = errors.reindex(columns=[L2, "constant", "seasonal-naive"])
+    void = errors[L2] > (1 - _LEAST_R2) * errors["constant"]
+    return list(errors.index[void | (errors[L2] > errors["seasonal-naive"])])
 
 
 def relative_gain(ours: float, baseline: float, metric: str) -> float:
@@ -218,8 +239,11 @@ def _flatten(record: Record, labels: dict[str, Any]) -> list[dict[str, Any]]:
         _add_scores(row, f"corrupted_{level}", scores)
     for name, value in spec["settings"].items():
         row[f"{name}_setting" if name in row and name not in _OWN_COLUMN else name] = value
-    models = record.get("yardsticks", {})
-    return [_add_scores(row | {"method": name}, "test", x) for name, x in models.items()] or [row]
+    rows = []
+    for name, scores in record.get("yardsticks", {}).items():
+        rows.append(_add_scores(row | {"method": name}, "test", scores))
+        _add_scores(rows[-1], "validation", record.get("on_validation", {}).get(name, {}))
+    return rows or [row]
 
 
 def _add_scores(row: dict[str, Any], part: str, scores: Values) -> dict[str, Any]:

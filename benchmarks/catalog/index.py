@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from benchmarks import age, finance, industrial, nlu, recsys
 from benchmarks.catalog.losses import ADDED_TERMS, LEADING_TERMS
 from benchmarks.common.baselines import run_baselines, run_references
-from benchmarks.common.relative_time import run_relative_time
+from benchmarks.common.meter import run_relative_time
 from benchmarks.core.dataset import Backbone, Context, Dataset, TrainedDataset
 from benchmarks.core.method import Method, Term
 from benchmarks.core.protocol import TrainingProtocol, Values
@@ -66,8 +66,8 @@ class Task(NamedTuple):
 
 TASKS = {
     "reference": Task(run_references),
-    "yardstick": Task(run_baselines),
-    "relative-time": Task(run_relative_time, trains=True),
+    "yardstick": Task(run_baselines, lambda _: 2),
+    "relative-time": Task(run_relative_time, lambda _: 1, trains=True),
     "pdl": Task(pdl.run_cross_validation, pdl.seconds),
     "abtest": Task(industrial.run_abtest),
     "timing": Task(sparsity.run_timing),

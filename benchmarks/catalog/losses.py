@@ -1,5 +1,6 @@
 """The loss terms: those that lead a method, and those that are added to one."""
 
+import math
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -14,7 +15,7 @@ from adaprl.objective import Step
 from adaprl.pointwise import pointwise_loss, weighted_mean
 from adaprl.samples import Samples
 from adaprl.sparsity import draw_groups
-from benchmarks.core.method import Stacking, Term
+from benchmarks.core.method import Loss, Stacking, Term
 from benchmarks.core.protocol import Grid, TrainingProtocol, Values
 
 
@@ -67,24 +68,31 @@ def _shuffled(step: Step, settings: Values) -> Tensor:
     return _pairwise(step, settings, rows[:, order].view(step.variance.shape))
 
 
+def _added_l1(step: Step, settings: Values) -> Tensor:
+    return settings["l1_weight"] * _pointwise("l1", step, settings)
+
+
 def _confident_l1(step: Step, settings: Values) -> Tensor:
     """Compute L1, weighting each value by the confidence that AdaPRL derives from its variance."""
     assert step.variance is not None
-    rows = step.variance.flatten(0, max(0, step.variance.dim() - 2))
-    high, low = rows.amax(dim=0), rows.amin(dim=0)
+    rows = tuple(range(-step.target.dim(), 0))[: len(_rows(step.target))]
+    high, low = step.variance.amax(rows, keepdim=True), step.variance.amin(rows, keepdim=True)
     confidence = torch.where(high > low, 2 * (high - step.variance) / (high - low), 1.0)
     errors = confidence * (step.prediction - step.target).abs()
-    return settings["l1_weight"] * weighted_mean(errors, None, step.weight)
+    return settings["l1_weight"] * weighted_mean(errors, None, step.weight, _is_stacked(step))
 
 
 def _inverse_variance(step: Step, _: Values) -> Tensor:
     assert step.variance is not None
     precision = step.variance.reciprocal()
-    errors = precision / precision.mean() * (step.prediction - step.target).square()
-    return weighted_mean(errors, None, step.weight)
+    precision = precision / precision.mean(tuple(range(-step.target.dim(), 0)), keepdim=True)
+    errors = precision * (step.prediction - step.target).square()
+    return weighted_mean(errors, None, step.weight, _is_stacked(step))
 
 
 def _l1_grid(protocol: TrainingProtocol) -> Grid:
+    if protocol.equal_trials:
+        return {"l1_weight": protocol.alphas}
     return _ranging("l1_weight", protocol.alphas[0], protocol.alphas[-1])(protocol)
 
 
@@ -95,12 +103,14 @@ def _ranksim(step: Step, settings: Values) -> Tensor:
         step.target,
         interpolation=settings["ranksim_lambda"],
         generator=step.generator,
+        stacked=_is_stacked(step),
     )
 
 
 def _ordinal_entropy(step: Step, settings: Values) -> Tensor:
     assert step.features is not None
-    return settings["entropy_weight"] * rivals.ordinal_entropy_loss(step.features, step.target)
+    loss = rivals.ordinal_entropy_loss(step.features, step.target, stacked=_is_stacked(step))
+    return settings["entropy_weight"] * loss
 
 
 def _beta_nll(step: Step, settings: Values) -> Tensor:
@@ -116,23 +126,58 @@ def _gar(step: Step, settings: Values) -> Tensor:
     return rivals.gar_loss(*given, alpha=alpha, weight=step.weight, stacked=_is_stacked(step))
 
 
+def _barron(step: Step, _: Values) -> Tensor:
+    given = step.prediction, step.target
+    return step.modules["barron"](*given, weight=step.weight, stacked=_is_stacked(step))
+
+
+def _hl_gauss(step: Step, _: Values) -> Tensor:
+    given = step.outputs, step.head_target
+    return step.modules["hl-gauss"](*given, weight=step.weight, stacked=_is_stacked(step))
+
+
 def _fredf(step: Step, settings: Values) -> Tensor:
-    return rivals.fredf_loss(step.prediction, step.target, share=settings["fredf_share"])
+    given = step.prediction, step.target
+    return rivals.fredf_loss(*given, share=settings["fredf_share"], stacked=_is_stacked(step))
 
 
 def _dbloss(step: Step, settings: Values) -> Tensor:
-    return rivals.db_loss(step.prediction, step.target, beta=settings["dbloss_beta"])
+    given = step.prediction, step.target
+    return rivals.db_loss(*given, beta=settings["dbloss_beta"], stacked=_is_stacked(step))
 
 
 def _ps(step: Step, settings: Values) -> Tensor:
     assert step.last_weight is not None
-    strength = settings["ps_weight"]
-    return rivals.ps_loss(step.prediction, step.target, step.last_weight, strength=strength)
+    given = step.prediction, step.target, step.last_weight
+    return rivals.ps_loss(*given, strength=settings["ps_weight"], stacked=_is_stacked(step))
+
+
+def _time_o1(step: Step, settings: Values) -> Tensor:
+    given, share = (step.prediction, step.target), settings["time_o1_share"]
+    return step.modules["time-o1"](*given, share=share, stacked=_is_stacked(step))
 
 
 def _fit_time_o1(settings: Values, _: Tensor, training: Samples) -> rivals.TimeO1:
-    targets = (training.batch(rows).target for rows in torch.arange(len(training)).split(256))
+    targets = (training.batch(rows).target for rows in torch.arange(len(training)).split(1024))
     return rivals.TimeO1(targets, settings["time_o1_share"], settings["time_o1_kept"])
+
+
+def _fit_hl_gauss(settings: Values, labels: Tensor, _: Samples) -> rivals.HLGauss:
+    bins, smoothing = settings["bins"], settings.get("smoothing", 0.75)
+    padding = min(math.ceil(3 * smoothing), (bins - 1) // 2)
+    return rivals.HLGauss(float(labels.min()), float(labels.max()), bins, smoothing, padding)
+
+
+def _hl_gauss_grid(protocol: TrainingProtocol) -> Grid:
+    if protocol.equal_trials:
+        return {"smoothing": (0.75, 2.0, 6.0), "bins": (64,)}
+    return {"bins": (16, 32, 64, 128, 256)}
+
+
+def _placebo_grid(protocol: TrainingProtocol) -> Grid:
+    """Return random streams: one for each of AdaPRL's trials, or one for all equal trials."""
+    count = 1 if protocol.equal_trials else _trials(protocol)
+    return {"stream": [f"s{number}" for number in range(1, count + 1)]}
 
 
 def _pairwise_grid(protocol: TrainingProtocol) -> Grid:
@@ -162,70 +207,62 @@ def _spaced(spacing: Callable, low: float, high: float, count: int) -> tuple[flo
     return tuple(float(f"{value:.3g}") for value in spacing(low, high, count))
 
 
-def _pairwise_term(title: str, loss: Callable[[Step, Values], Tensor], **needs: Any) -> Term:
+def _pairwise_term(title: str, loss: Loss, **needs: Any) -> Term:
     stacking = Stacking("alpha", ("kind", "threshold", "sparsity"))
     return Term(title, loss, _pairwise_grid, widens=True, stacking=stacking, **needs)
 
 
-_on_forecasts = partial(Term, forecasts_only=True)
+def _weighted(title: str, loss: Loss, weight: str, grid: Callable, **more: Any) -> Term:
+    """Return a term with one setting, whose grid may be widened."""
+    return Term(title, loss, grid, widens=True, stacking=Stacking(weight), **more)
+
+
+def _ranged(title: str, loss: Loss, weight: str, low: float, high: float, **more: Any) -> Term:
+    """Return a term whose one setting is a share, on an even grid."""
+    grid = _ranging(weight, low, high, np.linspace)
+    return Term(title, loss, grid, stacking=Stacking(weight), **more)
+
+
+_l2 = partial(_pointwise, "l2")
+_huber = partial(_pointwise, "huber")
 LEADING_TERMS = {
-    "l2": Term("L2", partial(_pointwise, "l2"), stacking=Stacking()),
+    "l2": Term("L2", _l2, stacking=Stacking()),
     "l1": Term("L1", partial(_pointwise, "l1"), stacking=Stacking()),
     "huber": Term(
-        "Huber",
-        partial(_pointwise, "huber"),
-        lambda _: {"huber_delta": (1.0,)},
-        stacking=Stacking("huber_delta"),
+        "Huber", _huber, lambda _: {"huber_delta": (1.0,)}, stacking=Stacking("huber_delta")
     ),
-    "huber-tuned": Term(
-        "Huber, δ tuned",
-        partial(_pointwise, "huber"),
-        _ranging("huber_delta", 0.25, 4),
-        widens=True,
-        stacking=Stacking("huber_delta"),
+    "huber-tuned": _weighted(
+        "Huber, δ tuned", _huber, "huber_delta", _ranging("huber_delta", 0.25, 4)
     ),
-    "barron": Term(
-        "Barron",
-        lambda step, _: step.modules["barron"](step.prediction, step.target, weight=step.weight),
-        module=lambda *_: rivals.BarronLoss(),
-    ),
-    "gar": Term(
-        "GAR", _gar, _ranging("gar_alpha", 0.1, 10), widens=True, stacking=Stacking("gar_alpha")
-    ),
-    "beta-nll": Term(
-        "β-NLL",
-        _beta_nll,
-        _ranging("beta", 0, 1, np.linspace),
-        gaussian=True,
-        stacking=Stacking("beta"),
-    ),
-    "fredf": _on_forecasts("FreDF", _fredf, _ranging("fredf_share", 0.5, 0.9, np.linspace)),
-    "time-o1": _on_forecasts(
+    "barron": Term("Barron", _barron, module=lambda *_: rivals.BarronLoss(), stacking=Stacking()),
+    "gar": _weighted("GAR", _gar, "gar_alpha", _ranging("gar_alpha", 0.1, 10)),
+    "beta-nll": _ranged("β-NLL", _beta_nll, "beta", 0, 1, gaussian=True),
+    "fredf": _ranged("FreDF", _fredf, "fredf_share", 0.5, 0.9, only="series"),
+    "time-o1": Term(
         "Time-o1",
-        lambda step, _: step.modules["time-o1"](step.prediction, step.target),
+        _time_o1,
         _ranging("time_o1_share", 0.5, 1, np.linspace, time_o1_kept=1.0),
+        only="series",
         module=_fit_time_o1,
+        stacking=Stacking("time_o1_share", ("time_o1_kept",)),
     ),
-    "ps": _on_forecasts("PS", _ps, _ranging("ps_weight", 1, 10), widens=True, last_weight=True),
-    "dbloss": _on_forecasts("DBLoss", _dbloss, _ranging("dbloss_beta", 0.1, 0.9, np.linspace)),
+    "ps": _weighted(
+        "PS", _ps, "ps_weight", _ranging("ps_weight", 1, 10), last_weight=True, only="series"
+    ),
+    "dbloss": _ranged("DBLoss", _dbloss, "dbloss_beta", 0.1, 0.9, only="series"),
     "hl-gauss": Term(
         "HL-Gauss",
-        lambda step, _: step.modules["hl-gauss"](
-            step.outputs, step.head_target, weight=step.weight
-        ),
-        lambda _: {"bins": (16, 32, 64, 128, 256)},
-        module=lambda settings, labels, _: rivals.HLGauss(
-            float(labels.min()), float(labels.max()), settings["bins"]
-        ),
+        _hl_gauss,
+        _hl_gauss_grid,
+        module=_fit_hl_gauss,
         head=True,
+        stacking=Stacking(shared=("bins", "smoothing")),
     ),
-    "inverse-variance": Term("L2 weighted by 1/σ²", _inverse_variance, auxiliary=True),
-    "placebo": Term(
-        "Placebo",
-        partial(_pointwise, "l2"),
-        lambda protocol: {"stream": [f"s{number}" for number in range(1, _trials(protocol) + 1)]},
-        stacking=Stacking(),
+    "inverse-variance": Term(
+        "L2 weighted by 1/σ²", _inverse_variance, auxiliary=True, stacking=Stacking()
     ),
+    "placebo": Term("Placebo", _l2, _placebo_grid, stacking=Stacking()),
+    "l2-pair": Term("Two L2 networks", _l2, networks=2, stacking=Stacking()),
 }
 
 ADDED_TERMS = {
@@ -233,26 +270,21 @@ ADDED_TERMS = {
     "adaprl": _pairwise_term("AdaPRL", _adaprl, auxiliary=True),
     "adaprl-head": _pairwise_term("AdaPRL, one network", _adaprl, auxiliary=True, on_features=True),
     "shuffled": _pairwise_term("AdaPRL, σ shuffled", _shuffled, auxiliary=True),
-    "l1": Term(
-        "L1",
-        lambda step, settings: settings["l1_weight"] * _pointwise("l1", step, settings),
-        _l1_grid,
-        widens=True,
-        stacking=Stacking("l1_weight"),
-    ),
-    "sigma-l1": Term("σ-weighted L1", _confident_l1, _l1_grid, widens=True, auxiliary=True),
+    "l1": _weighted("L1", _added_l1, "l1_weight", _l1_grid),
+    "sigma-l1": _weighted("σ-weighted L1", _confident_l1, "l1_weight", _l1_grid, auxiliary=True),
     "ranksim": Term(
         "RankSim",
         _ranksim,
         lambda protocol: {"ranksim_weight": protocol.rival_weights, "ranksim_lambda": (2.0,)},
         widens=True,
         features=True,
+        stacking=Stacking("ranksim_weight", ("ranksim_lambda",)),
     ),
-    "ordinal-entropy": Term(
+    "ordinal-entropy": _weighted(
         "Ordinal Entropy",
         _ordinal_entropy,
+        "entropy_weight",
         lambda protocol: {"entropy_weight": protocol.rival_weights},
-        widens=True,
         features=True,
     ),
 }

@@ -16,6 +16,7 @@ from adaprl.objective import owns_head
 from adaprl.rows import Rows
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.catalog.plugin_code import blame, digest, imported_files, run_source
+from benchmarks.core.dataset import SUITES
 from benchmarks.errors import UserError
 
 LOSSES, TABLES, SERIES, BACKBONES = "LOSSES", "TABLES", "SERIES", "BACKBONES"
@@ -29,8 +30,8 @@ _TAKEN = {
     BACKBONES: tuple(BUILT_IN.backbones),
 }
 _EXAMPLES = {
-    LOSSES: '(function, {"weight": [0.1, 1.0]}), where a third entry may list what else '
-    f"the loss reads, of {_NEEDS}",
+    LOSSES: '(function, {"weight": [0.1, 1.0]}), with an optional third entry such as '
+    f'{{"title": "My loss", "only": "series", "needs": {json.dumps(_NEEDS)}}}',
     TABLES: "a function that returns (X, y)",
     SERIES: 'a function that returns a data frame, or (function, {"lookback": 36, "horizon": 12})',
     BACKBONES: "a function from the numbers of inputs and outputs to a torch module",
@@ -48,6 +49,8 @@ class PluginPart:
     needs: list[str] = field(default_factory=list)
     kind: str = LOSSES
     shape: Mapping[str, int] = field(default_factory=dict)  # of a data set
+    title: str | None = None  # of a loss
+    only: str | None = None  # "tables" or "series", if a loss does not suit both
     # The text of the file and of those that it imports. They are sent with each job, so that
     # workers need no copy, and an edit cannot change a running study.
     source: str = field(default="", compare=False, repr=False)
@@ -118,15 +121,26 @@ def _loss(part: PluginPart, entry: Any) -> PluginPart:
         loss, grid, *rest = entry
         values = {key: sorted(set(tried)) for key, tried in grid.items()}
         values = json.loads(json.dumps(values, allow_nan=False))
-        needs = sorted(*rest) if rest else []
+        (more,) = rest or [{}]
+        more = dict(more) if isinstance(more, Mapping) else {"needs": more}
+        needs = sorted(more.pop("needs", []))
     except (TypeError, ValueError, AttributeError):
         cause = f"{part.name} is not a function with a grid of plain values"
         raise _malformed(part, cause) from None
     if not callable(loss) or not all(values.values()) or set(needs) - set(_NEEDS):
         raise _malformed(part, f"{part.name} has no function, an empty grid or an unknown need")
+    title, only = more.pop("title", part.name), more.pop("only", None)
+    if (
+        more
+        or not (isinstance(title, str) and title.strip())
+        or only not in (None, *SUITES.values())
+    ):
+        raise _malformed(
+            part, f'{part.name} takes a text as "title", and "tables" or "series" as "only"'
+        )
     if isinstance(loss, nn.Module) or (isinstance(loss, type) and issubclass(loss, nn.Module)):
         needs += ["module", *(["head"] if owns_head(loss) else [])]
-    return replace(part, grid=values, needs=needs)
+    return replace(part, grid=values, needs=needs, title=title, only=only)
 
 
 def _table(part: PluginPart, load: Any) -> PluginPart:

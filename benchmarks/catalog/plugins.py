@@ -75,9 +75,10 @@ def _term(part: PluginPart, code: Code) -> Term:
         return value
 
     return Term(
-        part.name,
+        part.title or part.name,
         loss,
         lambda _: grid,
+        only=part.only,
         auxiliary="variance" in part.needs,
         features="features" in part.needs,
         last_weight="last_weight" in part.needs,

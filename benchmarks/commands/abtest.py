@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from benchmarks.commands import file_options
-from benchmarks.commands.file_options import column_option
+from benchmarks.commands import options
+from benchmarks.commands.options import column_option
 from benchmarks.core.escaping import say, terminal
 from benchmarks.errors import UserError
 
@@ -22,9 +22,9 @@ class PerUnit(StrEnum):
     max = "max"
 
 
-@file_options.reads_a_file
+@options.reads_a_file
 def abtest(
-    file: file_options.File,
+    file: options.File,
     group: Annotated[str, column_option("The column with each user's arm.")],
     value: Annotated[list[str], column_option("An outcome; repeatable.")],
     control: Annotated[str, typer.Option(metavar="LABEL", help="The control arm's label.")],

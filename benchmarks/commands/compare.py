@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from benchmarks.commands import file_options, options
-from benchmarks.commands.file_options import column_option
+from benchmarks.commands import options
+from benchmarks.commands.options import column_option
 from benchmarks.core.escaping import say, terminal
 from benchmarks.errors import UserError
 
@@ -52,9 +52,9 @@ Interval = Annotated[
 Out = Annotated[Path, typer.Option(file_okay=False, help="The folder for the reports.")]
 
 
-@file_options.reads_a_file
+@options.reads_a_file
 def compare(
-    file: file_options.File,
+    file: options.File,
     target: Annotated[str | None, column_option("The column to predict; a file needs it.")] = None,
     metric: Metric = MetricName.mse,
     time: Annotated[
@@ -108,10 +108,10 @@ def compare(
         typer.echo(f"\nThe winner: {result['constructor']}")
 
 
-@file_options.reads_a_file
+@options.reads_a_file
 def predict(
     model: Annotated[Path, typer.Argument(help="A file from `adaprl compare --save`.")],
-    file: file_options.File,
+    file: options.File,
     keep: Annotated[
         list[str] | None, column_option("Copy this column, such as an id; repeatable.")
     ] = None,

@@ -96,7 +96,7 @@ def verify(
 
 def _for_each(names: Sequence[str], action: Callable[[str], str]) -> None:
     """Print each outcome, carry on past failures, and exit with 1 if there were any."""
-    from data_prep.errors import DataError
+    from data_prep import DataError
 
     failed = []
     for name in dict.fromkeys(names):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from benchmarks.commands import compare, file_options, options
-from benchmarks.commands.file_options import column_option
+from benchmarks.commands import compare, options
+from benchmarks.commands.options import column_option
 from benchmarks.core.escaping import say
 
 if TYPE_CHECKING:
@@ -32,9 +32,9 @@ class Last(StrEnum):
     keep = "keep"
 
 
-@file_options.reads_a_file
+@options.reads_a_file
 def forecast(
-    file: file_options.File,
+    file: options.File,
     horizon: Annotated[int, typer.Option(min=1, max=MOST_STEPS, help="The steps to forecast.")],
     date: Annotated[
         list[str] | None, column_option("The column with the times; repeat it to join several.")

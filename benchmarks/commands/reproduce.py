@@ -34,7 +34,8 @@ def reproduce(
     out: options.Out = None,
     offline: options.Offline = False,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="DATASET", help="Run this data set alone.")
+        list[str] | None,
+        typer.Option(metavar="DATASET", help="Run this data set alone, or all tables or series."),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the runs still to do, and their cost.")
@@ -53,6 +54,10 @@ def reproduce(
         list[str] | None,
         typer.Option("--method", metavar="METHOD", help="Add a method, such as l2+l1, to a table."),
     ] = None,
+    baselines: Annotated[
+        list[str] | None,
+        typer.Option("--baseline", metavar="METHOD", help="Show it beside --method's own scores."),
+    ] = None,
     backbone: options.Backbone = None,
     reuse: Annotated[
         Path | None,
@@ -68,8 +73,15 @@ def reproduce(
 
     names, folder = resolve_names(studies), out or Path(PROFILES[profile].folder)
     asked = build_options(
-        profile.value, seeds, overrides or [], plugins or [], methods or [], backbone
+        profile.value,
+        seeds,
+        overrides or [],
+        plugins or [],
+        methods or [],
+        backbone,
+        baselines or [],
     )
+    asked.folders.extend(name for name, path in {"--reuse": reuse, "--out": out}.items() if path)
     needs = gather_needs(names, asked, only or [])
     invocation = Invocation(
         names, asked, needs, data_dir, folder, offline, bool(only), reuse, deterministic

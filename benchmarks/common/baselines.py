@@ -40,9 +40,12 @@ def run_references(dataset: TrainedDataset, spec: RunSpec, context: Context) -> 
 def run_baselines(dataset: TrainedDataset, spec: RunSpec, context: Context) -> dict[str, Any]:
     """Score the baselines that the data set's own domain offers."""
     problem = dataset.problem(dataset.full.settings.read(spec.settings), spec.seed, context)
-    _, target, weight = problem.test.batch(torch.arange(len(problem.test)))
-    scores = {name: score(model(), target, weight) for name, model in problem.baselines.items()}
-    return {"yardsticks": scores}
+    parts = {"on_validation": problem.validation, "yardsticks": problem.test}
+    content: dict[str, Any] = {key: {} for key in parts}
+    for name, model in problem.baselines.items():
+        for (key, samples), prediction in zip(parts.items(), model(), strict=True):
+            content[key][name] = score(prediction, *samples.batch(torch.arange(len(samples)))[1:])
+    return content
 
 
 def score(prediction: Any, target: Any, weight: Any = None) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Measure the time and peak memory of one call."""
+"""Measure time and memory: of one call, and of a method's epoch against L2's."""
 
 import ctypes
 import gc
@@ -6,13 +6,22 @@ import platform
 import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from adaprl.pointwise import pointwise_loss
+from adaprl.training import Objective, train
+from benchmarks.common.runtime import accelerated
+from benchmarks.core.dataset import Context, TrainedDataset
+from benchmarks.core.spec import RunSpec
+
+_L2 = Objective(lambda x: {"l2": pointwise_loss(x.prediction, x.target, weight=x.weight)})
 _STATUS, _CPU_INFO = Path("/proc/self/status"), Path("/proc/cpuinfo")
 _FINE_THREAD_CLOCK = platform.system() != "Windows"  # there it ticks every 16 ms
 
@@ -75,3 +84,22 @@ def random_batch(shape: tuple[int, ...], device: str = "cpu") -> tuple[Tensor, T
 def step(loss: Callable[..., Tensor], batch: tuple[Tensor, ...], **options: Any) -> Callable:
     """Return a call that runs the loss forward and backward."""
     return lambda: torch.autograd.grad(loss(*batch, **options), batch[0])
+
+
+def run_relative_time(dataset: TrainedDataset, spec: RunSpec, context: Context) -> dict[str, Any]:
+    """Time a method's epoch as a multiple of L2's, alternating the two in one process."""
+    assert context.method is not None
+    settings, device = dataset.full.settings.read(spec.settings), context.device
+    problem = dataset.problem(settings, spec.seed, context)
+    given = problem.training, problem.validation, replace(settings.schedule(device), epochs=1)
+    ours = context.method.objective(spec.settings)
+
+    def seconds(objective: Objective) -> float:
+        build = accelerated(problem.build, device)
+        (epoch,) = train(build, objective, *given, seed=spec.seed, device=device).history
+        return epoch["processor_seconds" if device == "cpu" else "seconds"]
+
+    # The first turn loads the compiled kernels.
+    networks, turns = context.method.networks, spec.settings["turns"]
+    _, *ratios = (sum(map(seconds, [ours] * networks)) / seconds(_L2) for _ in range(1 + turns))
+    return {"relative_time": round(median(ratios), 3)}

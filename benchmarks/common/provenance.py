@@ -24,6 +24,7 @@ def code_digest() -> str:
     return digest.hexdigest()[:12]
 
 
+@cache
 def versions() -> dict[str, str]:
     return {"adaprl": version("adaprl"), "code": code_digest(), "torch": version("torch")}
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from data_prep.errors import DataError
+from data_prep import DataError
 
 
 def shuffled(count: int, number: int = 0) -> np.ndarray:

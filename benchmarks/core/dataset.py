@@ -1,7 +1,7 @@
 """The base classes of data sets and backbones, and what a run is given to work with them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple
@@ -14,6 +14,8 @@ from benchmarks.core.method import Method
 from benchmarks.core.profiles import PROFILES, ProfileOverrides
 from benchmarks.core.protocol import LEADERBOARD, ONE_SPLIT, S, Splitting, TrainingProtocol, Values
 from data_prep.source import Source
+
+SUITES = {False: "tables", True: "series"}  # by whether the data set is a forecasting one
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ class Problem:
     corrupted: Mapping[str, Callable[[], Samples]] = field(default_factory=dict)
     # One test sample and target, whose forecast is stored for plotting.
     example: Example | None = None
-    # Simple models to compare the networks with: each returns its predictions for the test set.
-    baselines: Mapping[str, Callable[[], Tensor]] = field(default_factory=dict)
+    # Simple models to compare the networks with: each predicts the validation and the test set.
+    baselines: Mapping[str, Callable[[], Sequence[Tensor]]] = field(default_factory=dict)
     describes_residuals: bool = False
 
 
@@ -140,6 +142,7 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
     splitting: Splitting = ONE_SPLIT
     group: str | None = None  # tables average over the data sets of one group, such as "ETT"
 
+    domain: ClassVar[str] = "tables"
     forecasts: ClassVar[bool] = False
     # Whether RankSim and Ordinal Entropy apply; the paper leaves them out of time series.
     has_features: ClassVar[bool] = True
@@ -155,7 +158,8 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
         variant, chosen = variant or {}, PROFILES[profile]
         overrides = self.profiles.get(profile)
         if variant.get("protocol") == LEADERBOARD:
-            return chosen.apply(self.leaderboard(variant), overrides if chosen.is_check else None)
+            full = self.leaderboard(variant, backbone)
+            return chosen.apply(full, overrides if chosen.is_check else None)
         full = self.vary(variant, backbone)
         if backbone and (rates := backbone.learning_rates):
             note = "the backbone's learning rate is tuned, over " + ", ".join(map(str, rates))
@@ -171,9 +175,9 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
         """Return the full protocol for a variant."""
         return self.full
 
-    def leaderboard(self, variant: Values) -> TrainingProtocol[S]:
+    def leaderboard(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol[S]:
         """Return the leaderboard's protocol, where that differs from the data set's own."""
-        return self.vary(variant, None)
+        return self.vary(variant, backbone)
 
     @classmethod
     def takes_backbone(cls, backbone: Backbone) -> bool:
@@ -182,7 +186,7 @@ class TrainedDataset(Dataset, ABC, Generic[S]):
     @classmethod
     def takes_method(cls, method: Method) -> bool:
         return all(
-            (cls.has_features or not term.features) and (cls.forecasts or not term.forecasts_only)
+            (cls.has_features or not term.features) and term.only in (None, SUITES[cls.forecasts])
             for term in method.terms
         )
 

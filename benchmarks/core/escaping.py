@@ -24,12 +24,10 @@ _LATEX = str.maketrans(
         "]": "{]}",
         "*": "{*}",
         "±": r"$\pm$",
-        "α": r"$\alpha$",
-        "σ": r"$\sigma$",
-        "τ": r"$\tau$",
-        "θ": r"$\theta$",
-        "δ": r"$\delta$",
-        "β": r"$\beta$",
+        **{
+            letter: rf"$\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
+            for letter in "αβγδεζηθικλμνξπρστυφχψω"
+        },
         "×": r"$\times$",
         "²": r"$^{2}$",
         "−": "$-$",

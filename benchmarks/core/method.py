@@ -11,6 +11,8 @@ from adaprl.objective import Objective, StackedTerms, Step
 from adaprl.samples import Samples
 from benchmarks.core.protocol import Grid, TrainingProtocol, Values
 
+Loss = Callable[[Step, Values], Tensor]
+
 
 class Stage(NamedTuple):
     """One round of tuning: a method, and the grid that it is tried on."""
@@ -32,7 +34,7 @@ class Term:
     """One loss, with its grid and what it needs from the training loop."""
 
     title: str
-    loss: Callable[[Step, Values], Tensor]
+    loss: Loss
     grid: Callable[[TrainingProtocol], Grid] = lambda _: {}
     widens: bool = False  # its weight can be any number above 0, so its grid may be widened
     auxiliary: bool = False  # reads Step.variance
@@ -40,10 +42,11 @@ class Term:
     gaussian: bool = False  # reads Step.own_variance
     features: bool = False  # reads Step.features
     last_weight: bool = False  # reads Step.last_weight
-    forecasts_only: bool = False
+    only: str | None = None  # "tables" or "series", if it does not suit both
     # Builds the loss's entry in Step.modules, from the settings, flat labels and training samples.
     module: Callable[[Values, Tensor, Samples], nn.Module] | None = None
     head: bool = False  # that module replaces the network's last layer
+    networks: int = 1  # this many are trained apart, and their predictions are averaged
     file: str | None = None  # a plugin's
     stacking: Stacking | None = None
 
@@ -70,8 +73,8 @@ class Method:
         return any(term.on_features for term in self.terms)
 
     @property
-    def second_network(self) -> bool:
-        return self.auxiliary and not self.on_features
+    def networks(self) -> int:
+        return max(term.networks for term in self.terms)
 
     @property
     def from_plugin(self) -> bool:
@@ -80,17 +83,21 @@ class Method:
     def stages(self, protocol: TrainingProtocol, own_schedule: bool = False) -> list[Stage]:
         """Return the tuning stages: the schedule on L2, then each term on top of those before.
 
-        With `own_schedule`, the schedule is instead tuned jointly with the last term's grid.
+        With `own_schedule`, the schedule is instead tuned jointly with the last term's grid. Under
+        equal trials, a part of it is tuned again with that grid.
         """
         own = [
             Stage("+".join(self.names[:count]), term.grid(protocol), protocol.widens & term.widens)
             for count, term in enumerate(self.terms, start=1)
         ]
+        *earlier, last = own
         if own_schedule:
-            return [*own[:-1], own[-1]._replace(grid=own[-1].grid | protocol.schedules)]
-        if protocol.streams and all(len(x) == 1 for stage in own for x in stage.grid.values()):
-            own.append(Stage(self.name, {"stream": protocol.streams}))
-        return [Stage("l2", protocol.schedules, protocol.widens), *own]
+            return [*earlier, last._replace(grid=last.grid | protocol.schedules)]
+        if protocol.equal_trials and self.networks == 1:
+            has_setting = any(len(values) > 1 for values in last.grid.values())
+            again = ["learning_rate"] if has_setting else ["learning_rate", "weight_decay"]
+            last = last._replace(grid=last.grid | {key: protocol.schedules[key] for key in again})
+        return [Stage("l2", protocol.schedules, protocol.widens), *earlier, last]
 
     def usual_values(self, protocol: TrainingProtocol) -> dict[str, Any]:
         """Return untuned settings: each term's middle weight, and its other keys' first values."""
@@ -114,7 +121,7 @@ class Method:
             weights = {
                 x.weight: values[x.weight] for x in stackings if x.weight and values.get(x.weight)
             }
-            shared = [values[key] for each in stackings for key in each.shared]
+            shared = [values.get(key) for each in stackings for key in each.shared]
             stacked = StackedTerms((self.name, *weights, *shared), terms, weights)
         return Objective(
             terms,

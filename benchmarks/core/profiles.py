@@ -74,16 +74,16 @@ def _on_a_cpu(full: TrainingProtocol, overrides: ProfileOverrides) -> TrainingPr
 
 
 def _tiny(full: TrainingProtocol, _: ProfileOverrides) -> TrainingProtocol:
+    lengths = {"epochs": 2, "steps_per_epoch": full.settings.steps_per_epoch and 4}
     return replace(
         full,
-        settings=replace(full.settings, epochs=2, batch_size=64),
+        settings=replace(full.settings, **lengths, batch_size=64),
         seeds=2,
         alphas=(full.alphas[0], full.alphas[-1]),
         kinds=full.kinds[:1],
         thresholds=full.thresholds[1:2] or full.thresholds,
         rival_weights=(full.rival_weights[0], full.rival_weights[-1]),
-        schedules={key: values[:1] for key, values in full.schedules.items()},
-        streams=full.streams[:2],
+        schedules={key: values[:1] for key, values in full.schedules.items() if key not in lengths},
         seconds=0.2,
         reductions=("a tiny subset, a narrow model and a few steps",),
     )

@@ -1,7 +1,7 @@
 """How a data set is trained and tuned."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Generic, Self, TypeVar
 
 import torch
@@ -33,6 +33,8 @@ class Settings:
     warmup: float | None = None
     drop_last: bool | None = None
     evaluation_batch_size: int | None = None
+    steps_per_epoch: int | None = None
+    monitor: str | None = None  # the validation error that stops and tunes a run, if not the MSE
     mixed_precision: bool | None = None
     repeat: int | None = None  # in the leaderboard's protocol: which split or origin
 
@@ -70,28 +72,35 @@ class TrainingProtocol(Generic[S]):
     alphas_on_other_bases: tuple[float, ...] | None = None  # if not those on L2
     schedules: Grid = field(default_factory=dict)  # tuned on L2, and then frozen for every method
     widens: bool = False  # a weight at the edge of its grid is tried one step further out
-    streams: tuple[str, ...] = ()  # names of random streams: the trials of a method with no grid
+    equal_trials: bool = False  # see `leaderboard_protocol`
     seeds_in: Mapping[str, int] = field(default_factory=dict)  # by study, or else by method
     tune_at: Values = field(default_factory=dict)  # tune in this variant, and reuse the choice
     reductions: tuple[str, ...] = ()  # where this falls short of the paper's protocol
     choices: tuple[str, ...] = ()  # where it departs from the paper, or the paper is silent
 
 
-def equal_trials(
-    settings: S, schedules: Grid, seconds: float, metrics: tuple[str, ...]
+def leaderboard_protocol(
+    settings: S, rates: Sequence[float], lengths: Grid, seconds: float, metrics: tuple[str, ...]
 ) -> TrainingProtocol[S]:
-    """Return the leaderboard's protocol: tune the schedule on L2, then five trials per loss."""
-    alphas = (0.1, 0.3, 1.0, 3.0, 10.0)
+    """Return the protocol that gives each loss nine trials, and runs its choice on fresh seeds.
+
+    L2 first chooses among `lengths` and the weight decays. A loss's trials then cross the rates
+    with three values of its own setting, or else with the weight decays.
+    """
+    decays = (0.01, 0.1, 1.0)
+    usual: dict[str, Any] = {"learning_rate": rates[1], "weight_decay": decays[1]}
+    usual |= {key: values[-1] for key, values in lengths.items()}
+    settings = replace(settings, **usual, optimizer="adamw", decay="cosine", repeat=0)
     return TrainingProtocol(
-        settings,
-        seeds=1,
-        alphas=alphas,
+        replace(settings, patience=settings.epochs),  # the cosine always runs to its end
+        seeds=3,
+        alphas=(0.3, 1.0, 3.0),
         seconds=seconds,
         metrics=metrics,
         kinds=("mae",),
-        rival_weights=(0.0001, 0.001, 0.01, 0.1, 1.0),
-        schedules=schedules,
-        streams=tuple(f"t{number}" for number in range(1, len(alphas) + 1)),
+        rival_weights=(0.0001, 0.01, 1.0),
+        schedules={"learning_rate": rates, "weight_decay": decays, **lengths},
+        equal_trials=True,
     )
 
 

@@ -11,14 +11,13 @@ from typing import Any
 
 from benchmarks.catalog.plugins import catalog_with
 from benchmarks.common.provenance import code_digest
-from benchmarks.core import extras
 from benchmarks.core.escaping import say
-from benchmarks.errors import UserError
+from benchmarks.errors import UserError, load_extra
 from benchmarks.harness import data_access
 from benchmarks.harness.devices import gpu_workers
 from benchmarks.harness.executor import lost
 from benchmarks.harness.jobs import Job, Result, discard_kept_records, execute
-from data_prep.errors import DataError
+from data_prep import DataError
 
 # A lost worker is usually no fault of its run; a run that loses this many is stored as failed.
 MOST_LOST_WORKERS = 3
@@ -35,7 +34,7 @@ class Worker:
 
 class ClusterExecutor:
     def __init__(self, address: str, device: str, memory_gb: float) -> None:
-        distributed = extras.load("cluster")
+        distributed = load_extra("cluster")
         if device not in ("auto", "cpu", "cuda"):
             raise UserError("With --scheduler, --device is auto, cpu or cuda.")
         try:

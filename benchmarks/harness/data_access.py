@@ -12,10 +12,9 @@ import platformdirs
 from adaprl.files import atomic_write
 from benchmarks.common.cache import forget_latest
 from benchmarks.common.provenance import code_digest
-from benchmarks.core import extras
 from benchmarks.core.dataset import Dataset, Description, Files
 from benchmarks.core.profiles import PROFILES
-from benchmarks.errors import UserError
+from benchmarks.errors import UserError, require_extra
 from benchmarks.harness.store import Store
 from data_prep import catalog
 from data_prep.source import is_generated
@@ -77,7 +76,7 @@ def obstacle(dataset: Dataset, profile: str, data_dir: Path, offline: bool) -> s
         return "--offline forbids its downloads"
     try:
         if dataset.extra:
-            extras.require(dataset.extra)
+            require_extra(dataset.extra)
     except UserError as missing:
         return str(missing)
     return None

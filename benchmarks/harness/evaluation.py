@@ -1,5 +1,6 @@
 """Scoring trained networks: metrics, the quality of σ, and a forecast to plot."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy.stats import kurtosis, skew, spearmanr
 from torch import Tensor, nn
 
 from adaprl.metrics import Metrics
+from adaprl.network import Output
+from adaprl.objective import WithLosses
 from adaprl.samples import Samples
 from adaprl.schedule import Schedule
 from adaprl.training import DivergedError, Trained, predict
@@ -17,6 +20,17 @@ SIGMA_BINS = 10
 ERROR_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 # Ranks need all their values at once; a forecast has up to a billion, so those are thinned.
 _MOST_RANKED = 500_000
+
+
+class Average(nn.Module):
+    """Predicts the mean of several networks' predictions."""
+
+    def __init__(self, networks: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList(networks)
+
+    def forward(self, *inputs: Tensor) -> Output:
+        return Output(torch.stack([each(*inputs).prediction for each in self.networks]).mean(0))
 
 
 def evaluate(trained: Trained, problem: Problem, schedule: Schedule) -> dict[str, Any]:
@@ -36,7 +50,20 @@ def evaluate(trained: Trained, problem: Problem, schedule: Schedule) -> dict[str
         result["residuals"] = _shape_of_residuals(trained.main, problem.validation, schedule)
     if problem.example:
         result["example"] = _forecast(trained, problem.test, problem.example)
+    if isinstance(trained.main, WithLosses) and (learnt := _learnt(trained.main)):
+        result["learnt"] = learnt
     return result
+
+
+def _learnt(network: WithLosses) -> dict[str, float]:
+    """Return the mean of each parameter of the losses, or of each value of their `learnt()`."""
+    found: dict[str, Tensor] = {}
+    for loss, module in network.by_name.items():
+        values = module.learnt() if hasattr(module, "learnt") else dict(module.named_parameters())
+        found |= {
+            f"{loss}.{name}": torch.as_tensor(x).double().mean() for name, x in values.items()
+        }
+    return {name: float(f"{mean.item():.4g}") for name, mean in found.items()}
 
 
 def score(

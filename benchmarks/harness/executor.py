@@ -14,6 +14,8 @@ from pathlib import Path
 from benchmarks.harness.jobs import Job, Result, discard_kept_records, execute
 
 WORKER_DIED = "the worker process died: it ran out of memory, or was killed"
+# By default glibc returns each step's tensors to the system, and page faults then slow the next.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**28}
 
 
 class Executor(typing.Protocol):
@@ -42,6 +44,8 @@ class LocalExecutor:
         self._pools: dict[int, ProcessPoolExecutor] = {}
         self._running: dict[int, tuple[Job, Future[Result]]] = {}
         self.workers = len(devices)
+        for name, size in _MALLOC.items():  # the workers inherit them
+            os.environ.setdefault(name, str(size))
 
     def submit(self, job: Job) -> bool:
         slot = next((s for s in range(self.workers) if s not in self._running), None)

@@ -28,6 +28,9 @@ class StudyOptions:
     methods: list[str] = field(default_factory=list)  # added to each table's own
     plugins: list[PluginPart] = field(default_factory=list)
     backbone: str | None = None  # where a study leaves it open
+    baselines: list[str] = field(default_factory=list)  # for the pages about `methods`
+    # Which of `--reuse` and `--out` were given. Their values are paths, which no record holds.
+    folders: list[str] = field(default_factory=list)
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -41,6 +44,34 @@ class StudyOptions:
     @property
     def is_check(self) -> bool:
         return PROFILES[self.profile].is_check
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether these are the published study's runs."""
+        return replace(self, folders=[]) == StudyOptions(self.profile)
+
+    def keeping(self, earlier: "StudyOptions") -> "StudyOptions":
+        """Return these options with an earlier command's methods, if both add to the same runs."""
+
+        def shared(options: StudyOptions) -> tuple:
+            settings = {key: x for key, x in options.overrides.items() if "." not in key}
+            return options.seeds, options.backbone, settings
+
+        if not self.methods or shared(self) != shared(earlier):
+            return self
+        # A file that is given again may have lost an entry.
+        files, names = ({getattr(x, key) for x in self.plugins} for key in ("file", "name"))
+        parts = [x for x in earlier.plugins if x.name not in names and x.file not in files]
+        kept = {part.name for part in parts}
+        gone = {part.name for part in earlier.plugins} - kept - names
+        methods = [name for name in earlier.methods if gone.isdisjoint(name.split("+"))]
+        settings = {key: x for key, x in earlier.overrides.items() if key.partition(".")[0] in kept}
+        return replace(
+            self,
+            overrides=settings | self.overrides,
+            methods=list(dict.fromkeys(methods + self.methods)),
+            plugins=sorted(parts + self.plugins, key=lambda part: part.file),
+        )
 
     def as_dict(self) -> dict[str, Any]:
         stored = asdict(self)
@@ -62,7 +93,10 @@ class StudyOptions:
             words += ["--plugin", file]
         for method in self.methods:
             words += ["--method", method]
-        return shlex.join(words + (["--backbone", self.backbone] if self.backbone else []))
+        for baseline in self.baselines:
+            words += ["--baseline", baseline]
+        words += ["--backbone", self.backbone] if self.backbone else []
+        return shlex.join(words)
 
 
 def _number(kind: type, wanted: str, allowed: Callable[[float], bool]) -> Parser:
@@ -91,6 +125,21 @@ def _flag(text: str) -> bool:
     return _choice(("true", "false"))(text) == "true"
 
 
+def _like(grid: Sequence[Any]) -> Parser:
+    """Return a parser for a plugin's setting. 1 and 1.0 give other ids, so the grid's wins."""
+
+    def parse(text: str) -> Any:
+        if all(isinstance(value, bool) for value in grid):
+            return _flag(text)
+        if not all(isinstance(value, int | float) for value in grid):
+            return next((value for value in grid if spell(value) == text), text)
+        number = _number(float, "a number", lambda _: True)(text)
+        is_whole = number.is_integer() and all(isinstance(value, int) for value in grid)
+        return next((x for x in grid if x == number), int(number) if is_whole else number)
+
+    return parse
+
+
 def _several(parse: Parser) -> Parser:
     return lambda text: [parse(part.strip()) for part in text.split(",")]
 
@@ -104,7 +153,7 @@ _COUNTS = "epochs patience batch_size embedding layers heads feed_forward lookba
 
 PROTOCOL_SETTINGS: dict[str, Parser] = {
     **dict.fromkeys([*_COUNTS.split(), "image_size"], _COUNT),
-    **dict.fromkeys(["evaluation_stride", "evaluation_batch_size"], _COUNT),
+    **dict.fromkeys(["evaluation_stride", "evaluation_batch_size", "steps_per_epoch"], _COUNT),
     **dict.fromkeys(["frozen", "attention", "drop_last", "mixed_precision", "apparent_age"], _flag),
     "width": _number(int, f"a multiple of {HEADS}", lambda x: x > 0 and x % HEADS == 0),
     "tokens": _number(int, "a whole number from 3 to 510", lambda x: 3 <= x <= 510),
@@ -117,6 +166,7 @@ PROTOCOL_SETTINGS: dict[str, Parser] = {
     "optimizer": _choice(OPTIMIZERS),
     "decay": _choice(DECAYS),
     "warmup": _BELOW_ONE,
+    "monitor": _choice(("mse", "mae")),
     "label_noise": _NOT_NEGATIVE,
     "train_fraction": _number(float, "a number in (0, 1]", lambda x: 0 < x <= 1),
 }
@@ -136,6 +186,7 @@ LOSS_SETTINGS: dict[str, Parser] = {
     **dict.fromkeys(["fredf_share", "time_o1_share", "time_o1_kept", "dbloss_beta"], _UP_TO_ONE),
     "ps_weight": _NOT_NEGATIVE,
     "stream": str,
+    "smoothing": _POSITIVE,
     "bins": _number(int, "a whole number from 7 to 4096", lambda x: 7 <= x <= 4096),
 }
 # A run's name shows these and its loss's settings, unless they have their usual value.
@@ -143,21 +194,24 @@ _SHOWN = ("backbone", "horizon", "table", "learner", "noise", "strength", "sampl
 _USUAL = {"threshold": 0, "sparsity": 0, "ranksim_lambda": 2, "label_noise": 0, "train_fraction": 1}
 
 
-def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
-    parsers = PROTOCOL_SETTINGS | {key: _several(parse) for key, parse in LOSS_SETTINGS.items()}
-    overrides = {}
+def parse_overrides(
+    assignments: Sequence[str], plugins: Sequence[PluginPart] = ()
+) -> dict[str, Any]:
+    own = {f"{x.name}.{key}": _like(grid) for x in plugins for key, grid in x.grid.items()}
+    parsers = PROTOCOL_SETTINGS | {key: _several(x) for key, x in (LOSS_SETTINGS | own).items()}
+    keys, overrides = {key.lower().replace("-", "_"): key for key in parsers}, {}
     for assignment in assignments:
-        key, equals, text = (part.strip() for part in assignment.partition("="))
-        key = key.lower().replace("-", "_")
+        typed, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise UserError(f"--set takes KEY=VALUE; got {assignment!r}.")
-        if key not in parsers:
-            raise unknown("setting", key, sorted(parsers))
+        key = typed if typed in parsers else keys.get(typed.lower().replace("-", "_"))
+        if key is None:
+            raise unknown("setting", typed, sorted(parsers))
         try:
             value = parsers[key](text)
         except ValueError as wanted:
             raise UserError(f"{key} must be {wanted}; got {text!r}.") from None
-        overrides[key] = sorted(set(value)) if key in LOSS_SETTINGS else value
+        overrides[key] = value if key in PROTOCOL_SETTINGS else sorted(set(value))
     return overrides
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from benchmarks.core.dataset import TrainedDataset
 from benchmarks.core.method import Stage
-from benchmarks.core.protocol import LEADERBOARD, SCHEDULE_SETTINGS, TrainingProtocol, Values
+from benchmarks.core.protocol import LEADERBOARD, SCHEDULE_SETTINGS, Grid, TrainingProtocol, Values
 from benchmarks.core.spec import TRAIN, RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.tuning import FIRST_SEED, Choice, tune
@@ -64,11 +64,21 @@ def plan(cell: Cell, options: StudyOptions, scores: Scores, memo: dict | None = 
     start, tried[:] = memo[key]
     choice = tune(rest, error, start)
     run = _spec_builder(cell.dataset, {**cell.variant, **cell.change}, options)
-    seeds = cell.dataset.splitting.seeds(0 if choice.failed else seed_count(cell, options))
+    count = 0 if choice.failed else seed_count(cell, options)
+    # The tuning seed's winner was partly lucky, so equal trials are followed by fresh seeds.
+    seeds = range(1, count + 1) if protocol.equal_trials else cell.dataset.splitting.seeds(count)
     runs = [run(method.name, seed, choice.values) for seed in seeds]
     if choice.is_open:
         return Plan(choice, tried[: choice.due], [], tried[choice.due :] + runs)
     return Plan(choice, tried, runs, [])
+
+
+def own_grid(cell: Cell, options: StudyOptions) -> Grid:
+    """Return the settings that a cell's last stage of tuning varies, with their values."""
+    stages = options.catalog.method(cell.method).stages(
+        protocol_of(cell, options), cell.own_schedule
+    )
+    return {key: x for key, x in _resolve(stages[-1], cell, options).grid.items() if len(x) > 1}
 
 
 def protocol_of(cell: Cell, options: StudyOptions) -> TrainingProtocol:

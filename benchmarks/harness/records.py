@@ -24,6 +24,12 @@ def failed(record: Record) -> bool:
     return record["status"] != "ok"
 
 
+def validation_error(record: Record) -> float:
+    """Return the error by which a run is tuned, or infinity if it failed."""
+    monitored = record["spec"]["settings"].get("monitor", "mse")
+    return math.inf if failed(record) else record["validation"][monitored]
+
+
 class Records:
     """Finds runs by id.
 
@@ -68,9 +74,7 @@ class Records:
     def validation_error(self, spec: RunSpec) -> float | None:
         """Return None if the run is not stored, and infinity if it failed."""
         record = self.find(spec)
-        if record is None:
-            return None
-        return math.inf if failed(record) else record["validation"]["mse"]
+        return None if record is None else validation_error(record)
 
     def data(self, dataset: Dataset) -> Record | None:
         """Return the data set's current description."""
@@ -82,6 +86,11 @@ class Records:
     def options(self, study: str, profile: str) -> StudyOptions:
         stored = self._current.get(_request_spec(study).key)
         return StudyOptions.from_dict(stored["request"]) if stored else StudyOptions(profile)
+
+    def methods_ever_asked(self, studies: Iterable[str]) -> set[str]:
+        """Return each `--method` of these studies, in earlier commands too."""
+        asked = (x for x in self if "request" in x and x["spec"]["settings"]["study"] in studies)
+        return {method for record in asked for method in record["request"]["methods"]}
 
     def revise_data(
         self, dataset: Dataset, profile: str, description: Description, generated: bool
@@ -98,7 +107,8 @@ class Records:
         return self._revise(spec, profile, description.fingerprint, **content)
 
     def revise_options(self, study: str, options: StudyOptions) -> Record | None:
-        if options == self.options(study, options.profile):
+        earlier = self.options(study, options.profile)
+        if (options := options.keeping(earlier)) == earlier:
             return None
         return self._revise(_request_spec(study), options.profile, "", request=options.as_dict())
 

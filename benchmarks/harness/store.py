@@ -71,15 +71,18 @@ class Store:
     def __init__(self, folder: Path, records: Records) -> None:
         self.folder, self.records = folder, records
 
-    def append(self, record: Record) -> None:
-        """Store the whole record or none of it."""
-        path = self.folder / "runs" / f"{record['spec']['dataset']}.jsonl"
-        line = json.dumps(record, allow_nan=False, separators=(",", ":")).encode() + b"\n"
+    def append(self, *records: Record) -> None:
+        """Store all of these records of one data set, or none of them."""
+        if not records:
+            return
+        path = self.folder / "runs" / f"{records[0]['spec']['dataset']}.jsonl"
+        lines = (json.dumps(x, allow_nan=False, separators=(",", ":")) + "\n" for x in records)
         try:
-            _append_line(path, line)
+            _append_line(path, "".join(lines).encode())
         except OSError as error:
             raise _unwritable(path, error) from None
-        self.records.add(record)
+        for record in records:
+            self.records.add(record)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from benchmarks.common.runtime import accelerated
 from benchmarks.core.dataset import Context, Problem, TrainedDataset
 from benchmarks.core.method import Method
 from benchmarks.core.spec import RunSpec
-from benchmarks.harness.evaluation import evaluate
+from benchmarks.harness.evaluation import Average, evaluate
 
 # These change how a network is optimised, but neither the network nor its batches.
 _PER_RUN = {"learning_rate", "weight_decay", "decay", "warmup", "optimizer", "epochs", "patience"}
@@ -56,39 +56,60 @@ def train_runs(
         Member(run.method.objective(run.spec.settings), schedule, run.checkpoint, run.on_epoch)
         for run, schedule in zip(runs, schedules, strict=True)
     ]
-    stream = first.settings.get("stream")  # the placebo is L2 with other random streams
-    outcomes = train_together(
-        accelerated(problem.build, device),
-        members,
-        training,
-        validation,
-        seed=derive_seed(first.seed, stream) if stream else first.seed,
-        device=device,
-        stack=not (context.backbone and context.backbone.file),  # a plugin's may mix samples
-    )
-    shared = {"members": len(runs)} if len(runs) > 1 else {}
-    for position, outcome in outcomes:
-        result: dict[str, Any] | Exception
+    stack = not (context.backbone and context.backbone.file)  # a plugin's may mix samples
+    build, shared = accelerated(problem.build, device), {"members": len(runs)} if runs[1:] else {}
+
+    def together(some: Sequence[Member], network: int) -> Iterator[tuple[int, Trained | Exception]]:
+        seed = _training_seed(first, network)
+        return train_together(
+            build, some, training, validation, seed=seed, device=device, stack=stack
+        )
+
+    for position, outcome in together(members, 0):
+        run, result = runs[position], {}
         try:
-            if isinstance(outcome, Exception):
-                raise outcome
-            result = {} if one_step else _score(outcome, problem, schedules[position], device)
-            result |= shared
+            alone = [members[position]._replace(checkpoint=None)]
+            more = (x for k in range(1, run.method.networks) for _, x in together(alone, k))
+            networks = [_unless_failed(each) for each in (outcome, *more)]
+            if not one_step:
+                result = _score(networks, problem, schedules[position], device, run.spec) | shared
         except Exception as error:
-            result = error
-        yield runs[position].spec, result
+            yield run.spec, error
+        else:
+            yield run.spec, result
 
 
-def _score(trained: Trained, problem: Problem, schedule: Schedule, device: str) -> dict[str, Any]:
-    check_converged(trained.history)
+def _training_seed(spec: RunSpec, network: int) -> int:
+    """Return the seed of the weights and batches, which differs for each repeat and network."""
+    seed, repeat = spec.seed, spec.settings.get("repeat")
+    stream = spec.settings.get("stream")  # the placebo is L2 with other random streams
+    for purpose in (repeat and f"repeat {repeat}", stream, network and f"network {network}"):
+        seed = derive_seed(seed, purpose) if purpose else seed
+    return seed
+
+
+def _unless_failed(outcome: Trained | Exception) -> Trained:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _score(
+    networks: list[Trained], problem: Problem, schedule: Schedule, device: str, spec: RunSpec
+) -> dict[str, Any]:
+    first, history = networks[0], [epoch for each in networks for epoch in each.history]
+    for each in networks:
+        check_converged(each.history)
+    if networks[1:]:
+        first = first._replace(main=Average([each.main for each in networks]), auxiliary=None)
+    if "repeat" in spec.settings:  # the leaderboard does not judge σ, which is slow to score
+        first = first._replace(auxiliary=None)
     started = time.perf_counter()
-    scores = evaluate(trained, problem, schedule)
-    wall, processor = (
-        sum(epoch[clock] for epoch in trained.history) for clock in ("seconds", "processor_seconds")
-    )
+    scores = evaluate(first, problem, schedule)
+    wall, processor = (sum(x[clock] for x in history) for clock in ("seconds", "processor_seconds"))
     return scores | {
-        "best_epoch": trained.best_epoch,
-        "epochs": len(trained.history),
+        "best_epoch": first.best_epoch,
+        "epochs": len(first.history),
         "seconds": round(wall + time.perf_counter() - started, 2),
         # On a CPU, processor time leaves out the waiting that a busy machine adds.
         "training_seconds": round(processor if device == "cpu" else wall, 3),

@@ -15,7 +15,7 @@ from adaprl.reading import describe_changes, unify
 from adaprl.rows import Rows
 from benchmarks.errors import UserError
 from benchmarks.own_data import splits
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import Kind, ReadOptions, UserTable, names, read_table
 
 FEWEST_ROWS = 30

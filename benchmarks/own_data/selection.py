@@ -115,6 +115,8 @@ class Methods:
             raise UserError(f"The backbone {self.backbone.name} does not apply to this data.")
         found = []
         for method in self.losses([each.name for each in baselines], usual):
+            if method.networks > 1:
+                raise UserError(f"{method.name} is a control for `run` and `reproduce` only.")
             if domain.takes_method(method):
                 files = [part.file for part in (*method.terms, self.backbone) if part]
                 title, stages = USUAL.get(method.name, method.title), method.stages(protocol)

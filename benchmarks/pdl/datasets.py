@@ -19,8 +19,7 @@ from benchmarks.common.provenance import fingerprint
 from benchmarks.core.dataset import Context, Dataset, Description, Files
 from benchmarks.core.spec import RunSpec
 from benchmarks.pdl import GRIDS, INNER_FOLDS
-from data_prep import small_tabular
-from data_prep.errors import DataError
+from data_prep import DataError, small_tabular
 
 _SECONDS_PER_PAIR = 1.2e-4
 _USUAL_PAIRS = 20_000  # all those of about 140 training rows

@@ -1,18 +1,20 @@
 """The section of a page for one block of rows: its gains, its scores, and notes on both."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from typing import Any
 
+from adaprl.gains import UNDECIDED
+from benchmarks.analysis.verdicts import units_to_decide
 from benchmarks.core.dataset import Dataset
 from benchmarks.core.protocol import ONE_SPLIT, SCHEDULE_SETTINGS
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import name_run, spell
 from benchmarks.harness.planning import Cell
 from benchmarks.harness.records import Record
-from benchmarks.paper import PaperValue
 from benchmarks.report import document
 from benchmarks.report.document import METRICS, Markdown, Page, Table, bullets, heading, with_code
-from benchmarks.report.study import BASELINE_TOLERANCE, StudyResults
+from benchmarks.report.study import BASELINE_TOLERANCE, MOST_TESTABLE_OFFSET, StudyResults
 from benchmarks.studies.study import L2, Block, Row
 from data_prep.source import OPEN_DOWNLOAD
 
@@ -21,35 +23,33 @@ _CLOSE_TO_PAPER = 0.01
 _COLLAPSED = 0.1
 _MAX_NOTES = 6
 _SYMBOLS = {"alpha": "α", "gar_alpha": "α", "threshold": "θ", "huber_delta": "δ", "beta": "β"}
-_SYMBOLS |= dict.fromkeys(("l1_weight", "ranksim_weight", "entropy_weight"), "weight")
+_SYMBOLS |= dict.fromkeys(("l1_weight", "ranksim_weight", "entropy_weight", "ps_weight"), "weight")
 _SYMBOLS |= {"fredf_share": "share", "learning_rate": "learning rate"}
-_SYMBOLS |= {"weight_decay": "weight decay"}
+_SYMBOLS |= {"weight_decay": "weight decay", "dbloss_beta": "β", "time_o1_share": "share"}
 GENERATED = "The files were generated in the real layout; they are not the real data."
-FROZEN_DECAY = (
-    "Adam adds the frozen weight decay to the gradient, so a loss on a smaller scale than L2 is "
-    "regularised more, and a sum of losses less. Huber is at most half the squared error, so its "
-    "rows measure a stronger decay as well as robustness."
-)
 HOW_TO_READ = Markdown(
-    "Scores below are the mean ± standard deviation over seeds. Weights are chosen by the first "
-    f"seed's validation error; {_EDGE} marks a choice at the edge of its grid. A positive "
-    "gain is an improvement, and the paper's gain is worked out from its cells. "
-    "[How to read a verdict](README.md#how-to-read-this)."
+    "A positive gain is an improvement, and Low and High bound its 95% interval. A score's ± is "
+    f"its standard deviation over seeds, and {_EDGE} marks a setting chosen at the edge of its "
+    "grid. [How to read a verdict](claims.md#how-to-read-a-verdict)."
 )
+BlockTable = Callable[[StudyResults, Block], Table]
 
 
-def add_blocks(page: Page, study: StudyResults, *extra: Callable[[Any, Block], Table]) -> None:
-    """Add a section for each block that has runs, and a line for each one that has none."""
-    missing = []
-    for block in study.blocks:
-        if not study.has_runs(*block.rows):
-            missing += _missing_runs(study, block)
-            continue
-        tables = [table(study, block) for table in (_gains, *extra, _scores)]
-        page.parts += [heading(block.title), *(table for table in tables if table.rows)]
-        page.parts += bullets(_notes(study, block))
-        page.data += _csv_lines(study, block)
-    if missing:
+def add_blocks(page: Page, study: StudyResults, *tables: BlockTable, notes: bool = True) -> None:
+    """Add a section with these tables for each block that has runs, and say which have none."""
+    page.parts.append(HOW_TO_READ)
+    for block in (block for block in study.blocks if study.has_runs(*block.rows)):
+        found = [table(study, block) for table in tables]
+        page.parts += [heading(block.title), *(table for table in found if table.rows)]
+        lines = _notes(study, block) if notes else [f"Scope: {study.scope(block)}."]
+        page.parts += bullets([*dict.fromkeys(lines + _missing_runs(study, block))])
+    add_data(page, study, [block for block in study.blocks if not study.has_runs(*block.rows)])
+
+
+def add_data(page: Page, study: StudyResults, unreported: Sequence[Block]) -> None:
+    """Fill the page's CSV, and list what is missing from the blocks that have no section."""
+    page.data += [line for block in study.blocks for line in _csv_lines(study, block)]
+    if missing := [line for block in unreported for line in _missing_runs(study, block)]:
         page.parts += [heading("Missing"), *bullets(list(dict.fromkeys(missing)))]
 
 
@@ -81,40 +81,28 @@ def data_notes(study: StudyResults, dataset: Dataset) -> list[str]:
     return [f"{dataset.title}: {'; '.join(notes[:_MAX_NOTES])}{more}."] if notes else []
 
 
-def _scores(study: StudyResults, block: Block) -> Table:
-    metrics, rows = study.metrics(block), []
-    in_paper = [m for m in metrics if any(study.paper_value(block, x, m) for x in block.rows)]
+def scores(study: StudyResults, block: Block) -> Table:
+    rows = []
     for row in filter(study.runs, block.rows):
-        line = [*_level(block, row), study.title(row)]
-        for metric in metrics:
-            line.append(document.mean_and_std(study.scores(row, metric)))
-            if metric in in_paper:
-                line.append(_paper_text(study.paper_value(block, row, metric)))
+        line = level_cell(block, row) | {"Method": study.title(row)}
+        line |= {
+            METRICS[x]: document.mean_and_std(study.scores(row, x)) for x in study.metrics(block)
+        }
         seeds, wanted = len(study.runs(row)), study.wanted_seeds(row)
-        count = str(seeds) if seeds >= wanted else f"{seeds} of {wanted}"
-        rows.append([*line, count, _chosen(study, row.cells)])
-    headers = [*filter(None, [block.level_name]), "Method"]
-    for metric in metrics:
-        headers += [METRICS[metric], "Paper"] if metric in in_paper else [METRICS[metric]]
-    return Table(caption(study, block), [*headers, "Seeds", "Chosen"], rows)
+        rows.append(line | {"Seeds": str(seeds) if seeds >= wanted else f"{seeds} of {wanted}"})
+    return Table.of(caption(study, block), rows)
 
 
-def _gains(study: StudyResults, block: Block) -> Table:
-    rows, metrics, forecasts = [], study.metrics(block), block.datasets[0].forecasts
-    for ours, baseline in block.gains:
-        found = [study.compare(block, ours, baseline, metric) for metric in metrics]
-        if found[0] is None:
-            continue
-        name = f"{study.title(ours)} over {study.title(baseline)}"
-        if ours.method == baseline.method:
-            name = f"Over {block.level_name.lower()} {baseline.level:g}"
-        cells = [each.in_full() if each else "undefined" for each in found]
-        validation = [document.gain_text(found[0].on_validation)] if forecasts else []
-        rows.append([*_level(block, ours), name, *cells, *validation])
-    headers = [*filter(None, [block.level_name]), "Gain (95% interval)"]
-    headers += [METRICS[metric] for metric in metrics]
-    headers += ["MSE, validation months"] if forecasts else []
-    return Table(f"Gains: {caption(study, block)}", headers, rows)
+def gains(study: StudyResults, block: Block) -> Table:
+    rows = []
+    for (ours, baseline), metric in product(block.gains, study.metrics(block)):
+        if found := study.compare(block, ours, baseline, metric):
+            over = found.baseline
+            if ours.method == baseline.method:
+                over = f"{block.level_name.lower()} {baseline.level:g}"
+            names = {"Method": found.title, "Over": over, "Metric": METRICS[metric]}
+            rows.append(level_cell(block, ours) | names | found.cells())
+    return Table.of(f"Gains: {caption(study, block)}", rows)
 
 
 def _csv_lines(study: StudyResults, block: Block) -> list[dict[str, Any]]:
@@ -140,20 +128,19 @@ def _csv_lines(study: StudyResults, block: Block) -> list[dict[str, Any]]:
                 values |= {"verdict": found.verdict}
                 values |= {"low": gain.low, "high": gain.high} if gain.is_bounded else {}
                 values |= {"against_paper": found.against_paper, "provisional": found.provisional}
+                values["smallest_alpha"] = found.smallest_alpha
+                if found.could_decide and found.verdict == UNDECIDED:
+                    values["seeds_to_decide"] = units_to_decide(gain)
+                if (other := found.on_validation) and other.is_bounded:
+                    values |= {
+                        f"validation_{x}": getattr(other, x) for x in ("mean", "low", "high")
+                    }
                 add(ours, study.title(baseline), metric, **values)
     return lines
 
 
-def _level(block: Block, row: Row) -> list[str]:
-    return ["" if row.level is None else f"{row.level:g}"] if block.level_name else []
-
-
-def _paper_text(value: PaperValue | None) -> str:
-    if value is None:
-        return ""
-    if value.is_corrected:
-        return f"{value.printed} (corrected: {value.value:.4g})"
-    return value.printed or f"{value.value:.4f}"
+def level_cell(block: Block, row: Row) -> dict[str, str]:
+    return {block.level_name: "" if row.level is None else f"{row.level:g}"}
 
 
 def _chosen(study: StudyResults, cells: Sequence[Cell], of_schedule: bool = False) -> str:
@@ -174,6 +161,9 @@ def _chosen(study: StudyResults, cells: Sequence[Cell], of_schedule: bool = Fals
 def _notes(study: StudyResults, block: Block) -> list[str]:
     lines = [_scope(study, block), *_splits(study, block), *_baseline(study, block)]
     lines += _reference_points(study, block)
+    chosen = [(study.title(row), _chosen(study, row.cells)) for row in block.rows]
+    if said := [f"{title}: {text}." for title, text in dict.fromkeys(chosen) if text]:
+        lines += [] if block.level_name == "α" else [f"Chosen on validation. {' '.join(said)}"]
     for dataset in block.datasets:
         lines += [GENERATED] if study.is_generated(dataset) else []
         lines += data_notes(study, dataset)
@@ -181,7 +171,7 @@ def _notes(study: StudyResults, block: Block) -> list[str]:
         a, b = (study.scores(row, "mse", "test").index for row in rows)
         if len(set(a) & set(b)) < len(set(a.unique("seed")) & set(b.unique("seed"))):
             lines.append("Seeds run on different devices or precisions are not paired.")
-    return list(dict.fromkeys(lines + _missing_runs(study, block)))
+    return lines
 
 
 def _missing_runs(study: StudyResults, block: Block) -> list[str]:
@@ -192,13 +182,14 @@ def _missing_runs(study: StudyResults, block: Block) -> list[str]:
     if len(absent) == len(block.rows):
         what = f"{block.title}: some of its cells have no runs."
     elif absent:
+        begun = {row.level for row in block.rows if row not in absent}
         names = [
-            study.title(row) if row.level is None else f"{block.level_name} {row.level:g}"
+            study.title(row) if row.level in begun | {None} else f"{block.level_name} {row.level:g}"
             for row in absent
         ]
-        what = f"No runs for {'; '.join(dict.fromkeys(names))}."
+        what = f"{block.title}: runs are missing for {'; '.join(dict.fromkeys(names))}."
     elif not study.is_finished(*block.rows):
-        what = "Runs are missing."
+        what = f"{block.title}: runs are missing."
     else:
         return lines
     return [*lines, with_code(f"{what} To run the rest:", command)]
@@ -247,7 +238,9 @@ def _baseline(study: StudyResults, block: Block) -> list[str]:
         for level, offset in offsets.items()
     )
     text = f"Our L2's {METRICS[study.metrics(block)[0]]} against the paper's: {listed}."
-    if any(abs(offset) > BASELINE_TOLERANCE for offset in offsets.values()):
+    if any(abs(offset) > MOST_TESTABLE_OFFSET for offset in offsets.values()):
+        text += " More than 10% apart, these runs do not test the paper's gain."
+    elif any(abs(offset) > BASELINE_TOLERANCE for offset in offsets.values()):
         text += " More than 3% apart, the two setups may not be alike."
     # Where rows are split at random, the validation rows are a second test of the baseline.
     if abs(offsets.get(None, 0.0)) > _CLOSE_TO_PAPER and block.datasets[0].split_at_random:

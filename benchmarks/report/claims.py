@@ -10,14 +10,15 @@ from typing import NamedTuple
 import pandas as pd
 
 from adaprl.gains import UNDECIDED, t_interval
-from benchmarks.analysis import unit_gains, verdicts
-from benchmarks.core.dataset import TrainedDataset
+from benchmarks.analysis import verdicts
+from benchmarks.analysis.pairing import unit_gains
 from benchmarks.harness.planning import Cell
 from benchmarks.report.study import Finding, Studies, StudyResults
-from benchmarks.report.table_pages import sampler_matches_paper
+from benchmarks.studies.forecasting import sampler_noise
 from benchmarks.studies.study import ADAPRL, L2, PLACEBO, PRL, RIVALS, Block, Row
 
 _MIN_CORRELATION = 0.1
+INTERCHANGEABLE_BELOW = 0.1
 
 
 class Claim(NamedTuple):
@@ -47,16 +48,18 @@ class Pair(NamedTuple):
 
 def pairs(method: str, study: StudyResults) -> Iterator[Pair]:
     """Pair AdaPRL with a method on each data set, with a series as the mean of its horizons."""
-    series: dict[TrainedDataset, dict[Cell, Cell]] = defaultdict(dict)
-    for block in study.blocks:
+    series: dict[tuple, dict[Cell, Cell]] = defaultdict(dict)
+    for block in (x for x in study.blocks if any(row.method == ADAPRL for row in x.rows)):
         for row in (row for row in block.rows if row.method == method):
             if not row.dataset.forecasts:
                 yield Pair(block, block.row(ADAPRL), row)
             # Tables 6 to 9 have the comparison with L2, on both backbones.
             elif (study.name, method) != ("table1", L2):
                 for cell in row.cells:
-                    series[cell.dataset][cell] = replace(cell, method=ADAPRL)
-    for dataset, cells in series.items():
+                    series[cell.dataset, cell.variant["backbone"]][cell] = replace(
+                        cell, method=ADAPRL
+                    )
+    for (dataset, _), cells in series.items():
         begun = [x for x in cells if study.gain(Row((cells[x],)), Row((x,)), "mse")]
         if begun:
             backbone = study.options.catalog.backbones[begun[0].variant["backbone"]]
@@ -65,6 +68,29 @@ def pairs(method: str, study: StudyResults) -> Iterator[Pair]:
             place = ", ".join(filter(None, [dataset.label, backbone.title, some]))
             block = Block(place, [ours, other], paper_table=study.blocks[0].paper_table)
             yield Pair(block, ours, other, some)
+
+
+def main_findings(studies: Studies) -> list[Finding]:
+    """Return AdaPRL's gains over L2 that could decide, in every metric and ordered by domain.
+
+    A forecasting table counts once, by the mean of its cells, if that has enough seeds.
+    """
+    found: list[Finding] = []
+    for study in map(studies, _MAIN_TABLES):
+        own = [x for x in beats(L2, study) if x.could_decide]
+        for block in (x for x in study.blocks if study.name != "table1" and x.datasets[1:]):
+            whole = list(_on_every_metric(study, Pair(block, block.row(ADAPRL), block.row(L2))))
+            if whole and whole[0].could_decide:
+                own = whole + [x for x in own if x.dataset not in block.datasets]
+        found += own
+    domains = [each.domain for each in studies("table1").options.catalog.appearing_in()]
+    return sorted(found, key=lambda each: domains.index(each.dataset.domain))
+
+
+def sampler_matches_paper(study: StudyResults) -> bool:
+    record = study.stored(sampler_noise(study.options))
+    ratios = [x for level in record["noise"].values() for x in level.values()] if record else []
+    return bool(ratios) and max(ratios) < INTERCHANGEABLE_BELOW
 
 
 def training_times(studies: Studies) -> tuple[pd.DataFrame, int]:
@@ -92,7 +118,7 @@ def _on_every_metric(study: StudyResults, pair: Pair) -> Iterator[Finding]:
             yield replace(found, provisional=provisional, horizons=pair.horizons)
 
 
-def _beats(method: str, study: StudyResults) -> Iterator[Finding]:
+def beats(method: str, study: StudyResults) -> Iterator[Finding]:
     for pair in pairs(method, study):
         yield from _on_every_metric(study, pair)
 
@@ -177,7 +203,10 @@ _GROWTH = (
 )
 _NOISE = _GROWTH.format("under the strongest label noise")
 _LESS_DATA = _GROWTH.format("on the smallest share of the data")
-_PRL = "PRL is the same loss without the uncertainty."
+_PRL = (
+    "PRL is the same loss without the uncertainty. Whether σ itself helps is asked in the "
+    "controls, against shuffled σ."
+)
 _PLACEBO = (
     "It is L2 on other random streams, one of them chosen on validation as if from a grid, and "
     "shows what selection and noise alone produce."
@@ -195,11 +224,11 @@ _SIGMA = (
 _TABLE1, _SIGMA_FIGURES = ("table1",), ("figure9", "figure10", "figure11")
 _MAIN_TABLES = ("table1", "table6", "table7", "table8", "table9")
 _CLAIMS = (
-    Claim("beats-l2", "AdaPRL beats L2", "", _MAIN_TABLES, partial(_beats, L2)),
-    Claim("beats-prl", "It beats PRL", _PRL, _TABLE1, partial(_beats, PRL)),
-    Claim("beats-ranksim", "It beats RankSim", "", _TABLE1, partial(_beats, RIVALS[0])),
+    Claim("beats-l2", "AdaPRL beats L2", "", _MAIN_TABLES, partial(beats, L2)),
+    Claim("beats-prl", "It beats PRL", _PRL, (*_TABLE1, "forecast-losses"), partial(beats, PRL)),
+    Claim("beats-ranksim", "It beats RankSim", "", _TABLE1, partial(beats, RIVALS[0])),
     Claim(
-        "beats-ordinal-entropy", "It beats Ordinal Entropy", "", _TABLE1, partial(_beats, RIVALS[1])
+        "beats-ordinal-entropy", "It beats Ordinal Entropy", "", _TABLE1, partial(beats, RIVALS[1])
     ),
     Claim("placebo", "A placebo beats L2", _PLACEBO, ("controls",), _placebo),
     Claim("noise", "It gains more under noise", _NOISE, ("figure5",), _gain_grows),

@@ -1,6 +1,8 @@
 """A report page as paragraphs, tables and images, and how it is written as text."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import math
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any
@@ -8,15 +10,20 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from adaprl.gains import Interval
+from adaprl.metrics import HIGHER_IS_BETTER
 from benchmarks.core import escaping
 
 METRICS = {"mse": "MSE", "mae": "MAE", "kendall_tau": "τ", "weighted_r2": "Weighted R²"}
 LATEX_CELL_LENGTH = 28  # characters; a longer cell wraps
+_NUMBER = re.compile(r"[-+<]?[\d.,]+(e[-+]\d+)?( ± [\d.]+|[%×])?")
 
 
 class Markdown(str):
     """Text that is already markdown. Any other string is escaped when it is written."""
+
+
+class Bold(str):
+    """A cell that stands out, such as a column's best score."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +32,23 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
 
+    @classmethod
+    def of(cls, title: str, rows: Sequence[Mapping[str, str]]) -> "Table":
+        """Build a table from each row's cells by header, without the columns that are empty."""
+        names = dict.fromkeys(name for row in rows for name in row)
+        headers = [name for name in names if any(row.get(name) for row in rows)]
+        return cls(title, headers, [[row.get(name, "") for name in headers] for row in rows])
+
     def markdown(self) -> str:
         lines = [list(map(_markdown, row)) for row in (self.headers, *self.rows)]
-        lines.insert(1, ["---"] * len(self.headers))
+        lines.insert(1, ["---:" if side == "r" else "---" for side in self._alignment()])
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
     def plain(self) -> str:
         rows = [list(map(escaping.terminal, row)) for row in self.rows]
         return f"{self.title}\n{tabulate(rows, self.headers, disable_numparse=True)}"
 
-    def latex(self) -> str:
+    def latex(self, label: str) -> str:
         # The empty group keeps a row that starts with [ or * from extending the \\ before it.
         head, *body = (
             "{}" + " & ".join(map(_latex_cell, row)) + r" \\" for row in (self.headers, *self.rows)
@@ -42,14 +56,18 @@ class Table:
         return "\n".join(
             [
                 r"\begin{table}",
-                rf"\centering\small\caption{{{escaping.latex(self.title)}}}",
+                rf"\centering\small\caption{{{escaping.latex(self.title)}}}\label{{tab:{label}}}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-                rf"\begin{{tabular}}{{{'l' * len(self.headers)}}}",
+                rf"\begin{{tabular}}{{{self._alignment()}}}",
                 *[r"\toprule", head, r"\midrule", *body, r"\bottomrule"],
                 r"\end{tabular}}",
                 r"\end{table}",
             ]
         )
+
+    def _alignment(self) -> str:
+        columns = ([row[k] for row in self.rows if row[k]] for k in range(len(self.headers)))
+        return "".join("r" if x and all(map(_NUMBER.fullmatch, x)) else "l" for x in columns)
 
 
 @dataclass(frozen=True)
@@ -59,9 +77,11 @@ class Image:
     name: str
     caption: str
     draw: Callable[[], Any]  # returns a matplotlib Figure
+    also_pdf: bool = False
 
     def markdown(self) -> str:
-        return f"![{self.name}]({self.name}.png)\n\n*{escaping.markdown(self.caption)}*"
+        pdf = f" [PDF]({self.name}.pdf)" if self.also_pdf else ""
+        return f"![{self.name}]({self.name}.png)\n\n*{escaping.markdown(self.caption)}*{pdf}"
 
 
 Part = str | Table | Image
@@ -72,6 +92,12 @@ class Page:
     title: str
     parts: list[Part] = field(default_factory=list)
     data: list[dict[str, Any]] = field(default_factory=list)  # unrounded, for the CSV
+    conclusion: str = ""
+
+    def conclude(self, *sentences: str) -> None:
+        """Add the sentences that open the page. Empty ones are left out."""
+        self.conclusion = " ".join(filter(None, sentences))
+        self.parts += [self.conclusion] if self.conclusion else []
 
     @property
     def tables(self) -> list[Table]:
@@ -79,11 +105,12 @@ class Page:
 
     def markdown(self) -> str:
         body = [_markdown(p) if isinstance(p, str) else p.markdown() for p in self.parts]
-        return "\n\n".join([f"# {self.title}", *body]) + "\n"
+        return "\n\n".join([f"# {escaping.markdown(self.title)}", *body]) + "\n"
 
-    def latex(self) -> str:
-        preamble = rf"% {self.title}. Needs \usepackage{{booktabs,graphicx}}."
-        return "\n\n".join([preamble, *(table.latex() for table in self.tables)]) + "\n"
+    def latex(self, name: str) -> str:
+        preamble = rf"% {escaping.latex(self.title)}. Needs \usepackage{{booktabs,graphicx}}."
+        tables = [x.latex(f"{name}-{number}") for number, x in enumerate(self.tables, start=1)]
+        return "\n\n".join([preamble, *tables]) + "\n"
 
     def csv(self) -> str:
         rows = self.data or [
@@ -110,9 +137,13 @@ def with_code(text: str, code: str) -> Markdown:
     return Markdown(f"{escaping.markdown(text)} {fence}{pad}{code}{pad}{fence}")
 
 
-def listing(items: Iterable[str]) -> str:
+def listing(items: Iterable[str], conjunction: str = " and ") -> str:
     *most, last = list(items) or [""]
-    return f"{', '.join(most)} and {last}" if most else last
+    return f"{', '.join(most)}{conjunction}{last}" if most else last
+
+
+def counted(count: int, things: str) -> str:
+    return f"{count:,} {things.removesuffix('s') if count == 1 else things}"
 
 
 def number(value: float) -> str:
@@ -129,11 +160,20 @@ def percent(share: float) -> str:
     return f"{100 * share:+.2f}%"
 
 
-def gain_text(gain: Interval | None) -> str:
-    if gain is None:
-        return ""
-    bounds = f" ({100 * gain.low:+.2f} to {100 * gain.high:+.2f})" if gain.is_bounded else ""
-    return percent(gain.mean) + bounds
+def signed(value: float | None, decimals: int = 2) -> str:
+    """Return a number with its sign, or nothing if it is missing or unbounded."""
+    return f"{value:+z.{decimals}f}" if value is not None and math.isfinite(value) else ""
+
+
+def best_in_bold(
+    scores: Sequence[float | None], metric: str, texts: Sequence[str] | None = None
+) -> list[str]:
+    """Return the scores as text, with the best in bold, as is any that rounds to it."""
+    rounded = [None if x is None or math.isnan(x) else float(number(x)) for x in scores]
+    known = [x for x in rounded if x is not None]
+    best = (max if metric in HIGHER_IS_BETTER else min)(known) if known[1:] else math.nan
+    texts = texts or ["" if x is None else number(x) for x in rounded]
+    return [Bold(text) if x == best else text for x, text in zip(rounded, texts, strict=True)]
 
 
 def _decimals(value: float) -> int:
@@ -141,14 +181,17 @@ def _decimals(value: float) -> int:
 
 
 def _markdown(text: str) -> str:
+    if isinstance(text, Bold):
+        return f"**{escaping.markdown(text)}**"
     return text if isinstance(text, Markdown) else escaping.markdown(text)
 
 
 def _latex_cell(text: str) -> str:
+    cell = escaping.latex(re.sub("^-", "−", text) if _NUMBER.fullmatch(text) else text)
+    cell = rf"\textbf{{{cell}}}" if isinstance(text, Bold) else cell
     # A table is scaled to the page's width, so one long line would make all of it tiny.
-    if len(text) <= LATEX_CELL_LENGTH:
-        return escaping.latex(text)
-    return rf"\parbox[t]{{12em}}{{\raggedright {escaping.latex(text)}\strut}}"
+    wrapped = rf"\parbox[t]{{12em}}{{\raggedright {cell}\strut}}"
+    return cell if len(text) <= LATEX_CELL_LENGTH else wrapped
 
 
 def _csv_cell(value: Any) -> str:

@@ -23,9 +23,12 @@ _NAMES = {
 
 
 def errors(page: Page) -> None:
+    page.conclude(
+        "The paper's ETT averages leave out a cell, several numbers are misprinted, and its text",
+        "claims more than its Table 1 shows. All of this follows by arithmetic from the printed",
+        "tables of arXiv 2501.05809. Our own tables show the corrected values.",
+    )
     page.parts += [
-        "Found by arithmetic on the printed tables of arXiv 2501.05809; no run is needed. Our "
-        "tables show the printed value with the correction beside it.",
         heading("The ETT averages leave out a cell"),
         "The AVG rows of Tables 6 and 7, and so Table 1's ETT column, match the mean without "
         "ETTh2 at horizon 720, not the mean of all 16 cells.",
@@ -50,8 +53,8 @@ def _averages() -> Table:
             [
                 f"Table {table}, {_NAMES[method]}, {METRICS[metric]}",
                 printed(table, "ett", method, metric, "mean"),
-                f"{sum(fifteen):.3f} / 15 = {fmean(fifteen):.4f}",
-                f"{sum(cells.values()):.3f} / 16 = {fmean(cells.values()):.4f}",
+                f"{fmean(fifteen):.4f}",
+                f"{fmean(cells.values()):.4f}",
             ]
         )
     return Table("ETT averages", ["Row", "Printed", "Mean of 15", "Mean of all 16"], rows)

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from adaprl.gains import MIN_UNITS
-from benchmarks.analysis import shared_means
+from adaprl.gains import HELPS, HURTS, MIN_UNITS, NO_EFFECT, UNDECIDED
+from benchmarks.analysis.pairing import shared_means
 from benchmarks.core.protocol import ONE_SPLIT
-from benchmarks.report import blocks, plotting
-from benchmarks.report.claims import CLAIMS
-from benchmarks.report.document import METRICS, Image, Page, Table, bullets, mean_and_std
-from benchmarks.report.study import PROVISIONAL, Finding, StudyResults
-from benchmarks.report.table_pages import sampler_remark
+from benchmarks.report import blocks, plotting, table_pages
+from benchmarks.report.claims import CLAIMS, Claim
+from benchmarks.report.document import METRICS, Image, Markdown, Page, Table, counted, mean_and_std
+from benchmarks.report.study import Finding, StudyResults, verdict_sentence
 from benchmarks.studies.study import ADAPRL, L2, Block, Row
 
 if TYPE_CHECKING:
@@ -36,8 +35,8 @@ NORMAL_COVERAGE = ("0.683", "0.954")
 class FigurePage:
     draw: Callable[[StudyResults, list[Block]], Figure]
     caption: str
-    tables: tuple[Callable[[StudyResults, Block], Table], ...] = ()
-    remarks: tuple[Callable[[StudyResults], str], ...] = ()
+    conclusion: Callable[[StudyResults], Sequence[str]]
+    tables: tuple[blocks.BlockTable, ...] = (blocks.gains, blocks.scores)
 
     def __call__(self, page: Page, study: StudyResults) -> None:
         # A sweep's first level comes with other studies, and one point is no curve.
@@ -46,13 +45,54 @@ class FigurePage:
             for block in study.blocks
             if len({row.level for row in block.rows if study.runs(row)}) > bool(block.level_name)
         ]
+        page.conclude(*self.conclusion(study))
         if shown:
             page.parts.append(Image(study.name, self.caption, partial(self.draw, study, shown)))
         for claim in (claim for claim in CLAIMS.values() if study.name in claim.studies):
-            if lines := [f"{x.place}: {x.in_full()}" for x in claim.find(study) if x.is_main]:
-                page.parts += [f"The claim: {claim.text}. {claim.statistic}", *bullets(lines)]
-        page.parts += [*(remark(study) for remark in self.remarks), blocks.HOW_TO_READ]
-        blocks.add_blocks(page, study, *self.tables)
+            if found := [each for each in claim.find(study) if each.is_main]:
+                page.parts += [claim.statistic, claim_table(claim, found)]
+        if self.tables:
+            blocks.add_blocks(page, study, *self.tables)
+        else:
+            page.parts.append(Markdown("[Table 1](table1.md) has the numbers."))
+            blocks.add_data(page, study, study.blocks)
+
+
+def claim_table(claim: Claim, found: Sequence[Finding], marked: Sequence[Finding] = ()) -> Table:
+    """Return a claim's findings, with a tick after the verdicts of the `marked` ones."""
+    rows = []
+    for each in found:
+        cells = each.cells("Value")
+        cells["Verdict"] += " ✓" if each in marked else ""
+        units = counted(each.gain.units, each.unit_name)
+        rows.append({"Data": each.place, "Scope": each.scope, "Over": units} | cells)
+    return Table.of(claim.text, rows)
+
+
+def _on_claim(name: str, subject: str) -> Callable[[StudyResults], list[str]]:
+    return lambda study: [
+        verdict_sentence(subject, [x for x in CLAIMS[name].find(study) if x.is_main])
+    ]
+
+
+def _on_examples(study: StudyResults) -> list[str]:
+    found = [study.compare(x, x.row(ADAPRL), x.row(L2)) for x in study.blocks]
+    subject = "Over all test windows at this horizon, AdaPRL"
+    anecdote = "These forecasts of one window are an anecdote, and test no claim."
+    return [anecdote, verdict_sentence(subject, list(filter(None, found)))]
+
+
+def _on_the_demo(study: StudyResults) -> list[str]:
+    block = study.blocks[0]
+    if (found := study.compare(block, block.row(ADAPRL), block.row(L2))) is None:
+        return []
+    gain, meaning = found.gain, _MEANINGS.get(found.verdict, _MEANINGS[UNDECIDED])
+    return [
+        f"On {found.where()}, AdaPRL's squared error is {abs(gain.mean):.2%} "
+        f"{'lower' if gain.mean > 0 else 'higher'} than L2's, over "
+        f"{counted(gain.units, 'test periods')}.",
+        meaning,
+    ]
 
 
 def _all_methods(study: StudyResults, shown: list[Block]) -> Figure:
@@ -60,28 +100,21 @@ def _all_methods(study: StudyResults, shown: list[Block]) -> Figure:
         found
         for block in shown
         for row in block.rows[1:]
-        for metric in study.metrics(block)[:2]
+        for metric in study.metrics(block)
         if (found := study.compare(block, row, block.row(L2), metric)) and not found.void
     ]
     return forest(findings, row_height=0.6)
 
 
-def forest(findings: Sequence[Finding], row_height: float = 0.36, words: bool = False) -> Figure:
-    """Draw gains with their intervals, and with `words` write each verdict beside its gain."""
-    # R² is near zero, so its relative gains are large and get their own scale.
-    present = {each.metric for each in findings}
-    rows, columns = [["mse", "mae"], ["weighted_r2", "."]], 2 if "mae" in present else 1
-    layout: list[Any] = [row[:columns] for row in rows if row[0] in present] or [["mse"]]
-    places = [[*dict.fromkeys(x.place for x in findings if x.metric == row[0])] for row in layout]
-    heights = [len(names) + 0.4 for names in places]
-    height = row_height * sum(heights) + 0.6 * len(layout) + 0.6
-    figure = plotting.new_figure(6 + 2 * columns, height)
-    axes = figure.subplot_mosaic(layout, height_ratios=heights)
-    for row, names in zip(layout, places, strict=True):
-        for metric in (metric for metric in row if metric in axes):
-            _draw_forest(axes[metric], [x for x in findings if x.metric == metric], names, words)
-            axes[metric].set_xlabel(f"Gain over L2 in {METRICS[metric]} (%); right is better")
-            axes[metric].tick_params(labelleft=metric == row[0])
+def forest(findings: Sequence[Finding], row_height: float = 0.4, words: bool = False) -> Figure:
+    """Draw gains with their intervals, a panel per metric. `words` adds each verdict."""
+    metrics = [name for name in METRICS if any(x.metric == name for x in findings)] or ["mse"]
+    places = list(dict.fromkeys(each.where() for each in findings))
+    figure = plotting.new_figure(9.5, row_height * len(places) + 1.4)
+    (axes,) = figure.subplots(1, len(metrics), sharey=True, squeeze=False)
+    for axis, metric in zip(axes, metrics, strict=True):
+        _draw_forest(axis, [x for x in findings if x.metric == metric], places, words)
+        axis.set_xlabel(f"Gain in {METRICS[metric]} (%)")
     plotting.legend(figure, columns=4)
     return figure
 
@@ -93,17 +126,20 @@ def _draw_forest(axis: Axes, findings: list[Finding], places: list[str], words: 
     hollow: dict[str, Any] = {"color": "#777777", "markersize": 5, "fillstyle": "none"}
     for each in findings:
         shift = (methods.index(each.method) - (len(methods) - 1) / 2) * 0.7 / len(methods)
-        y = places.index(each.place) + shift
+        y = places.index(each.where()) + shift
         plotting.draw_gain(axis, y, each.gain, each.method, "Test set" if words else each.title)
-        if each.paper_gain is not None:
+        if each.paper_gain is not None and not each.unlike_paper:
             axis.plot(100 * each.paper_gain, y, "x", color=plotting.INK, label="The paper")
         if each.on_validation:
             axis.plot(100 * each.on_validation.mean, y, "D", label="Validation months", **hollow)
         if words:
-            remarks = ["slight"] * each.is_slight + [PROVISIONAL] * each.provisional
-            text = ", ".join([each.verdict, *remarks])
-            axis.text(1.02, y, text, transform=axis.get_yaxis_transform(), va="center", size=9)
-    axis.set_yticks(range(len(places)), [textwrap.fill(name, 32) for name in places], fontsize=9)
+            text = each.words().replace(" (", "\n(")
+            axis.text(1.02, y, text, transform=axis.get_yaxis_transform(), va="center", size=8)
+    axis.set_yticks(
+        range(len(places)),
+        [textwrap.fill(name, 30, break_on_hyphens=False) for name in places],
+        fontsize=9,
+    )
     axis.set_ylim(len(places) - 0.4, -0.6)
 
 
@@ -264,42 +300,68 @@ _SWEEP = (
     "On the right, bars are 95% intervals of the paired gain, and the grey band is the margin. "
     "Dotted lines and hollow points have too few seeds for an interval."
 )
-_ALPHA = FigurePage(sweep, f"Test MSE against α. {_SWEEP}")
+_MEANINGS = {
+    HELPS: "That is more than chance, so AdaPRL helps here.",
+    HURTS: "That is more than chance, so AdaPRL hurts here.",
+    NO_EFFECT: "That is too small to matter, so L2 is as good here.",
+    UNDECIDED: "Chance alone could give that, so this short run shows neither help nor harm.",
+}
+_ALPHA = FigurePage(
+    sweep,
+    f"Test MSE against α. {_SWEEP}",
+    _on_claim("alpha", "The claim that AdaPRL is insensitive to α"),
+)
+_TRACKS = _on_claim("sigma", "The claim that the predicted σ tracks the error")
 _SIGMA = FigurePage(
     _error_by_sigma,
     "Absolute test error in ten groups of equal size, ordered by predicted σ. Boxes span the "
     "quartiles and whiskers 5% to 95%, averaged over seeds; dots are each seed's median. If σ "
     "tracks the error, the boxes rise to the right.",
+    _TRACKS,
     (_calibration_table, _bins_table),
 )
 FIGURES = {
     "figure1": FigurePage(
         _all_methods,
-        "Each method's gain over L2, with its 95% interval. The grey band is the margin, "
-        "and void comparisons are left out.",
+        "Each method's gain over L2, with its 95% interval; right is better. The grey band is the "
+        "margin. Data on which L2 is no better than a constant is left out.",
+        table_pages.conclusion,
+        (),
     ),
     "figure2": _ALPHA,
     "figure3": _ALPHA,
     "figure4": FigurePage(
-        sweep, f"Test MSE against the share of pairs dropped. {_SWEEP}", remarks=(sampler_remark,)
+        sweep,
+        f"Test MSE against the share of pairs dropped. {_SWEEP}",
+        lambda study: [table_pages.sparsity_sentence(study), table_pages.sampler_remark(study)],
     ),
-    "figure5": FigurePage(sweep, f"Gaussian noise on the training labels alone. {_SWEEP}"),
+    "figure5": FigurePage(
+        sweep,
+        f"Gaussian noise on the training labels alone. {_SWEEP}",
+        _on_claim("noise", "The claim that AdaPRL gains more when the labels are noisy"),
+    ),
     "figure6": FigurePage(
         sweep,
         "Trained on clean data; in a fifth of the columns, the values of a share of the test rows "
         f"are shuffled. Each score is the mean over fifths that cover every column once. {_SWEEP}",
+        _on_claim("corruption", "With the test rows at their most corrupted, AdaPRL"),
     ),
-    "figure7": FigurePage(sweep, f"Training on nested shares of the data. {_SWEEP}"),
+    "figure7": FigurePage(
+        sweep,
+        f"Training on nested shares of the data. {_SWEEP}",
+        _on_claim("less-data", "The claim that AdaPRL gains more with less data"),
+    ),
     "figure8": FigurePage(
         _forecasts,
         "The last channel of the middle test window, a choice fixed in advance. Lines are means "
-        "over seeds, and shading spans the seeds. One window is an anecdote: the tables score "
-        "them all.",
+        "over seeds, and shading spans the seeds.",
+        _on_examples,
     ),
     "figure9": FigurePage(
         _forecast_with_band,
         "The last channel of the middle test window, with the auxiliary network's σ. About two "
         "thirds of the actual values should lie in the band; the table counts all test windows.",
+        _TRACKS,
         (_calibration_table,),
     ),
     "figure10": _SIGMA,
@@ -307,5 +369,6 @@ FIGURES = {
     "demo": FigurePage(
         _seeds_by_method,
         "One grey line per seed, whose runs start alike and share their data. Lower is better.",
+        _on_the_demo,
     ),
 }

@@ -1,204 +1,216 @@
 """The leaderboard's page, which ranks equally tuned losses over many real data sets."""
 
-from __future__ import annotations
-
 import math
-from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from statistics import fmean
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.stats import studentized_range
 
-from adaprl.gains import CONFIDENCE, MIN_UNITS, Interval, as_gain, t_interval
-from benchmarks import analysis
-from benchmarks.analysis.runs import SUITES
-from benchmarks.analysis.verdicts import does_it_help
-from benchmarks.harness.tuning import candidates
-from benchmarks.report import blocks, document, plotting
-from benchmarks.report.document import Image, Page, Table, bullets, gain_text, heading, percent
+from adaprl.gains import HELPS, HURTS, as_gain
+from benchmarks.analysis import ranking
+from benchmarks.analysis.ranking import NOT_LOSSES
+from benchmarks.core.dataset import SUITES
+from benchmarks.core.protocol import SCHEDULE_SETTINGS
+from benchmarks.harness.planning import Cell, own_grid, protocol_of
+from benchmarks.report import blocks, rankings
+from benchmarks.report.document import (
+    METRICS,
+    Image,
+    Page,
+    Table,
+    bullets,
+    heading,
+    listing,
+    signed,
+    with_code,
+)
+from benchmarks.report.rankings import Suite, gain_cells, rankings_of
 from benchmarks.report.study import StudyResults
-from benchmarks.studies.study import L2
+from benchmarks.studies.leaderboard import QUESTIONS, UNSEEN
+from benchmarks.studies.study import L2, PLACEBO
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-_REFERENCES = {"boosting": "Gradient boosting", "constant": "A constant"}
-_REFERENCES |= {"seasonal-naive": "Seasonal naive"}
+FEWEST_DATA_SETS = 6  # with fewer, Wilcoxon's test can reject nothing
+_LAST_QUARTER = 0.75
 _METHOD = (
-    "In each repeat, the learning rate and weight decay are tuned on L2 and frozen. Every loss "
-    "then gets as many trials, over its own settings or, if it has none, over random streams, and "
-    "validation MSE chooses. A gain is the geometric mean gain in test MSE over L2, "
-    "with a 95% t-interval over data sets. The placebo is L2 again, so its row shows what chance "
-    "does. Time is per epoch, as a multiple of L2's, from turns in one process on one data set."
+    "In each repeat, L2 chooses the length of training and the weight decay. Every loss then gets "
+    "nine trials, chosen by validation MSE, and its choice runs on three fresh seeds.",
+    "The gain is the typical one over data sets (Hodges–Lehmann), and Low and High bound "
+    "Wilcoxon's 95% interval. p has Holm's correction within its table or question, and decides "
+    "“helps” and “hurts”. Otherwise an interval within ±1%, or ±0.005 in τ, is “no effect”. Mean "
+    "is the geometric mean gain, with its t-interval.",
+    "The placebo is L2 on other seeds, and shows what chance does. It and the references enter no "
+    "correction.",
+    "RankSim and Ordinal Entropy run on 30 of the 50 tables, to save time.",
+    "Time is that of an epoch over L2's, for these small networks, where the loss itself is much "
+    "of the work. The summary's figure is for the paper's larger ones.",
 )
-_CAPTION = (
-    "Left: each loss's gain over L2 with its interval; grey dots are the data sets, as far as the "
-    "axis reaches. Right: mean ranks. Those within the bar's length of each other cannot be told "
-    "apart by Nemenyi's test."
-)
-
-
-class Suite:
-    """The leaderboard's results on one kind of data: tables, or time series."""
-
-    def __init__(self, study: StudyResults, forecasts: bool) -> None:
-        self.study, self.forecasts, self.name = study, forecasts, SUITES[forecasts]
-        self.planned = [x for x in study.blocks if x.rows[0].dataset.forecasts == forecasts]
-        self.results = analysis.leaderboard_results(study.table, self.name)
-        standings = analysis.leaderboard(study.table, self.name)
-        self.standings = standings.set_index("method", drop=False)
-        self.losses = list(self.standings["mean_rank"].dropna().index)
-        scored = set(self.results.loc[self.results["method"] == L2, "dataset"])
-        self.ranked = [block for block in self.planned if block.rows[0].dataset.name in scored]
-        self.is_complete = len(self.ranked) == len(self.planned) >= MIN_UNITS
-
-    @cached_property
-    def by_repeat(self) -> pd.DataFrame:
-        return analysis.log_ratios(self.results, L2, "mse", "dataset")
-
-    @cached_property
-    def logs(self) -> pd.DataFrame:
-        """log(L2's MSE / a method's), with a row per data set and a column per method."""
-        return analysis.mean_per_data_set(self.by_repeat)
-
-    def gain(self, method: str, baseline: str = L2) -> Interval:
-        return t_interval((self.logs[method] - self.logs[baseline]).dropna(), of_logs=True)
-
-    def title(self, method: str) -> str:
-        if method in self.losses:
-            return self.study.options.catalog.method(method).title
-        return _REFERENCES.get(method, method)
-
-
-@lru_cache(maxsize=1)  # three pages ask for them
-def suites_of(study: StudyResults) -> tuple[Suite, Suite]:
-    return Suite(study, forecasts=False), Suite(study, forecasts=True)
 
 
 def leaderboard(page: Page, study: StudyResults) -> None:
-    suites = [suite for suite in suites_of(study) if suite.ranked]
-    page.parts += [_METHOD, blocks.FROZEN_DECAY]
+    suites = rankings_of(study)
+    page.conclude(*[*map(conclusion, suites)] or ["No data set counts yet; the notes say why."])
     if suites:
-        page.parts.append(Image(study.name, _CAPTION, partial(_figure, suites)))
+        page.parts.append(Image(study.name, rankings.CAPTION, partial(rankings.figure, suites)))
     for suite in suites:
-        title = f"{suite.name.capitalize()}: {len(suite.ranked)} of {len(suite.planned)} data sets"
-        page.parts += [heading(title), _ranking(suite, title), _by_data_set(suite)]
-        page.parts += bullets(_other_budgets(suite))
-        page.data += suite.standings.to_dict("records")
-    notes = blocks.failure_notes(study.failures(*study.rows))
-    if study.is_generated(*{row.dataset for row in study.rows}):
-        notes.append(blocks.GENERATED)
-    in_order = sorted(study.blocks, key=lambda block: block.rows[0].dataset.forecasts)
-    if waiting := [block.title for block in in_order if not study.is_finished(*block.rows)]:
-        text = f"Left out until all their runs are stored: {', '.join(waiting)}. To run them:"
-        notes.append(document.with_code(text, study.command()))
-    page.parts += bullets(notes)
+        questions = _questions(suite)
+        page.parts += [heading(f"MSE on {suite.heading}"), standings(suite, "mse")]
+        page.parts += [heading(f"The fixed questions, on {suite.name}"), _answers(suite, questions)]
+        for metric in suite.metrics[1:]:
+            page.parts += [heading(f"{METRICS[metric]} on {suite.name}"), standings(suite, metric)]
+        page.parts += [heading(f"Does the gain in MSE hold up, on {suite.name}?"), *_checks(suite)]
+        page.parts += [heading(f"Gain in MSE (%) on each of the {suite.name}"), _by_data_set(suite)]
+        tables = [*map(suite.standings, suite.metrics), questions.assign(suite=suite.name)]
+        page.data += pd.concat(tables).to_dict("records")
+    page.parts += [heading("Method and notes"), *bullets([*_METHOD, *_notes(study)])]
 
 
-def _ranking(suite: Suite, title: str) -> Table:
-    titles = {block.rows[0].dataset.name: block.title for block in suite.ranked}
-    others = {"Gain in MAE": _gains_in_mae(suite)}
-    others |= {} if suite.forecasts else {"Change in τ": _changes_in_tau(suite)}
+def conclusion(suite: Suite) -> str:
+    table = suite.standings("mse").loc[suite.losses]
+    if len(suite.datasets) < FEWEST_DATA_SETS:
+        return f"With {suite.heading}, no verdict is possible there yet."
+
+    def named(verdict: str) -> str:
+        rows = table[table["verdict"] == verdict]
+        return listing(f"{suite.title(x.method)} ({x.gain:+.1f}%)" for x in rows.itertuples())
+
+    text = (
+        f"L2's MSE is beaten by {named(HELPS)}"
+        if named(HELPS)
+        else "no loss is shown to beat L2's MSE"
+    )
+    best = table.drop(L2).iloc[0]
+    if not named(HELPS) and best["gain"] > 0:
+        text += f", and {suite.title(best['method'])} comes closest ({best['gain']:+.1f}%)"
+    worse = f"; it is worsened by {named(HURTS)}" if named(HURTS) else ""
+    return f"On {suite.heading}, {text}{worse}."
+
+
+def standings(suite: Suite, metric: str) -> Table:
     rows = []
-    for each in suite.standings.itertuples():
-        logs, gain = suite.logs[each.method], suite.gain(each.method)
-        is_loss = each.method in suite.losses
-        compared = [
-            f"{gain_text(gain)}: {does_it_help(gain)}",
-            percent(each.median_gain / 100),
-            f"{each.wins} of {each.datasets}",
-            f"{percent(as_gain(logs.min()))} on {titles[logs.idxmin()]}",
-            *(cells.get(each.method, "") for cells in others.values()),
-        ]
-        rows.append(
-            [
-                suite.title(each.method) + ("" if is_loss else " (for reference)"),
-                *([""] * len(compared) if each.method == L2 else compared),
-                f"{each.mean_rank:.1f}" if is_loss else "",
-                "" if math.isnan(each.relative_time) else f"{each.relative_time:.2f}×",
-            ]
-        )
-    headers = ["Loss", "Gain in MSE", "Median", "Wins", "Worst", *others, "Mean rank", "Time"]
-    return Table(title, headers, rows)
+    for each in suite.standings(metric).itertuples():
+        is_reference = each.method in NOT_LOSSES and each.method != PLACEBO
+        line = {"Loss": suite.title(each.method) + (" (reference)" if is_reference else "")}
+        line |= gain_cells(each)
+        if each.method != L2:
+            means = {
+                "Mean": each.mean_gain,
+                "Mean, low": each.mean_low,
+                "Mean, high": each.mean_high,
+            }
+            line |= {
+                name: signed(x, 4 if metric == "kendall_tau" else 2) for name, x in means.items()
+            }
+            line["Wins"] = str(each.wins) + (
+                f" of {each.datasets}" if each.datasets < len(suite.datasets) else ""
+            )
+        if metric == "mse" and not math.isnan(each.relative_time):
+            line["Time"] = f"{each.relative_time:.1f}×"
+        rows.append(line)
+    longest = max(rows, key=len)  # so that the columns keep their order when L2 comes first
+    rows = [dict.fromkeys(longest, "") | line for line in rows]
+    return Table.of(f"Gain over L2 in {METRICS[metric]}, on {suite.heading}", rows)
 
 
-def _gains_in_mae(suite: Suite) -> dict[str, str]:
-    by_repeat = analysis.log_ratios(suite.results, L2, "mae", "dataset")
-    logs = analysis.mean_per_data_set(by_repeat)
-    return {x: gain_text(t_interval(logs[x].dropna(), of_logs=True)) for x in suite.losses}
+def _questions(suite: Suite) -> pd.DataFrame:
+    """Judge each fixed question in each metric, as a family of its own."""
+    return pd.concat(
+        ranking.judge(suite.by_data_set([pair], metric), metric, aside=())
+        for pair in QUESTIONS.values()
+        for metric in suite.metrics
+    )
 
 
-def _changes_in_tau(suite: Suite) -> dict[str, str]:
-    scores = analysis.scores_by_method(suite.results, "test_kendall_tau", "dataset")
-    by_repeat = scores.sub(scores[L2], axis=0).groupby(["dataset", "unit"]).mean()
-    changes = analysis.mean_per_data_set(by_repeat)[suite.losses].mean().dropna()
-    return {method: f"{change:+.4f}" for method, change in changes.items()}
+def _answers(suite: Suite, judged: pd.DataFrame) -> Table:
+    asked, rows = {pair: text for text, pair in QUESTIONS.items()}, []
+    for each in judged.itertuples():
+        line = {"Question": asked.pop((each.method, each.baseline), "")}
+        rows.append(line | rankings.metric_cells(each))
+    return Table.of(f"The fixed questions, on {suite.heading}", rows)
+
+
+def _checks(suite: Suite) -> list[Any]:
+    """Return the gains on the unseen tables and by L2's progress, and the choices on an edge."""
+    methods = [method for method in suite.losses if method != L2]
+    unseen = suite.on(UNSEEN)
+    logs = ranking.differences(suite.results, [(method, L2) for method in methods], "mse")
+    keys = [
+        (x.dataset.name, x.variant["repeat"])
+        for x in suite.cells(L2)
+        if _was_improving(suite.study, x)
+    ]
+    improving = logs.index.isin(keys)
+    parts = {"Still improving (%)": logs[improving], "Other repeats (%)": logs[~improving]}
+    gains = {
+        name: ranking.judge(x.groupby("dataset").mean(), "mse").set_index("method")["gain"]
+        for name, x in parts.items()
+    }
+    rows = []
+    for method in methods:
+        line = {"Loss": suite.title(method)}
+        if unseen.datasets and method in unseen.losses:
+            row = unseen.standings("mse").loc[method]
+            line |= {"Unseen (%)": signed(row["gain"]), "Verdict": row["verdict"]}
+        line |= {name: signed(values.get(method)) for name, values in gains.items()}
+        rows.append(line | _on_edges(suite, method))
+    text = (
+        f"In {improving.sum()} of {len(logs)} repeats, L2 chose the longer length and had its best "
+        "epochs in the last quarter. There, a loss may gain merely by learning faster. A choice "
+        "among three values lies on an edge two times in three by chance."
+    )
+    if unseen.datasets:
+        text += f" The unseen tables, {len(unseen.datasets)} here, played no part in the design."
+    return [text, Table.of(f"Checks on the gain in MSE, on {suite.heading}", rows)]
+
+
+def _was_improving(study: StudyResults, cell: Cell) -> bool:
+    runs = study.runs_of(cell)
+    length, values = list(protocol_of(cell, study.options).schedules.items())[-1]
+    shares = [x["best_epoch"] / x["epochs"] for x in runs.results if "best_epoch" in x]
+    return runs.choice.values[length] == values[-1] and fmean(shares or [0]) > _LAST_QUARTER
+
+
+def _on_edges(suite: Suite, method: str) -> dict[str, str]:
+    cells, shares = suite.cells(method), {}
+    for key, values in own_grid(cells[0], suite.study.options).items():
+        if key not in SCHEDULE_SETTINGS or key == "learning_rate":
+            chosen = [suite.study.runs_of(cell).choice.values[key] for cell in cells]
+            name = "Rate on an edge" if key == "learning_rate" else "Setting on an edge"
+            shares[name] = f"{fmean(x in (values[0], values[-1]) for x in chosen):.0%}"
+    return dict.fromkeys(["Setting on an edge", "Rate on an edge"], "") | shares
 
 
 def _by_data_set(suite: Suite) -> Table:
-    shown, rows = [method for method in suite.standings.index if method != L2], []
-    for block in suite.ranked:
-        name = block.rows[0].dataset.name
-        lines = {block.title: suite.logs.loc[name]}
-        # A series' gain is shown at each origin, since it may belong to the months, not the loss.
-        if suite.forecasts:
-            origins = suite.by_repeat.loc[name].iterrows()
-            lines = {f"{block.title}, origin {int(repeat) + 1}": logs for repeat, logs in origins}
-        for title, logs in lines.items():
-            gains = ["failed" if math.isnan(x) else percent(as_gain(x)) for x in logs[shown]]
-            rows.append([title, *gains])
-    return Table(f"Gain in MSE: {suite.name}", ["Data", *map(suite.title, shown)], rows)
+    shown = [method for method in suite.standings("mse").index if method != L2]
+    logs = suite.by_data_set([(method, L2) for method in shown], "mse")
+    rows = [
+        [suite.planned[name].title, *(signed(100 * as_gain(x), 1) for x in line)]
+        for name, line in logs.iterrows()
+    ]
+    return Table(f"Gain in MSE (%) on {suite.heading}", ["Data", *map(suite.title, shown)], rows)
 
 
-def _other_budgets(suite: Suite) -> list[str]:
-    study, rows, counts = suite.study, suite.ranked[0].rows, {}
-    for row in rows:
-        stages = study.options.catalog.method(row.method).stages(study.protocol(row))[1:]
-        counts[study.title(row)] = sum(n for x in stages if (n := len(candidates(x.grid))) > 1)
-    usual = len(study.protocol(rows[0]).streams)
-    return [f"{name} had {n} trials, not {usual}." for name, n in counts.items() if n != usual]
-
-
-def critical_difference(methods: int, data_sets: int) -> float:
-    """Return how far apart two mean ranks must be to differ, by Nemenyi's test."""
-    spread = studentized_range.ppf(CONFIDENCE, methods, np.inf) / math.sqrt(2)
-    return float(spread * math.sqrt(methods * (methods + 1) / (6 * data_sets)))
-
-
-def _figure(suites: list[Suite]) -> Figure:
-    heights = [len(suite.losses) + 2 for suite in suites]
-    figure = plotting.new_figure(9, 0.27 * sum(heights) + 0.6 * len(suites))
-    shape: dict[str, Any] = {"squeeze": False, "height_ratios": heights, "width_ratios": (3, 2)}
-    for (left, right), suite in zip(figure.subplots(len(suites), 2, **shape), suites, strict=True):
-        title = f"{suite.name.capitalize()}: {len(suite.ranked)} of {len(suite.planned)}"
-        left.set_title(title, loc="left")
-        _draw_gains(left, suite)
-        _draw_ranks(right, suite)
-        for axis in (left, right):
-            plotting.tidy(axis)
-            axis.set_yticks(range(len(suite.losses)), [*map(suite.title, suite.losses)], fontsize=9)
-            axis.set_ylim(len(suite.losses) - 0.4, -1.4)
-        right.tick_params(labelleft=False)
-    return figure
-
-
-def _draw_gains(axis: Axes, suite: Suite) -> None:
-    axis.axvline(0, color=plotting.INK, linewidth=0.8)
-    for position, method in enumerate(suite.losses):
-        plotting.draw_gain(axis, position, suite.gain(method), method, suite.title(method))
-    # One bad data set must not squeeze the intervals into a line.
-    axis.set_xlim(axis.get_xlim())
-    for position, method in enumerate(suite.losses):
-        gains = 100 * suite.logs[method].dropna().map(as_gain)
-        axis.scatter(gains, [position] * len(gains), s=6, color=plotting.GREY, zorder=1)
-    axis.set_xlabel("Gain over L2 in MSE (%); right is better")
-
-
-def _draw_ranks(axis: Axes, suite: Suite) -> None:
-    ranks = suite.standings["mean_rank"].dropna()
-    axis.scatter(ranks, range(len(ranks)), color=list(map(plotting.colour, suite.losses)))
-    reach = ranks.min() + critical_difference(len(ranks), len(suite.ranked))
-    axis.plot([ranks.min(), reach], [-0.9] * 2, color=plotting.INK, marker="|")
-    axis.set_xlabel("Mean rank, and the critical difference")
+def _notes(study: StudyResults) -> list[str]:
+    notes = blocks.failure_notes(study.failures(*study.rows))
+    if study.is_generated(*{row.dataset for row in study.rows}):
+        notes.append(blocks.GENERATED)
+    if own := [
+        x for x in map(study.options.catalog.method, study.options.methods) if x.from_plugin
+    ]:
+        notes.append(f"A plugin keeps its own grid, at each rate: {listing(x.title for x in own)}.")
+    waiting = []
+    for suite in (Suite(study, name) for name in SUITES.values()):
+        if void := listing(suite.planned[name].title for name in suite.void):
+            why = (
+                "explains under 5% of the variance"
+                if suite.name == "tables"
+                else "loses to seasonal naive"
+            )
+            notes.append(f"Void, and in no verdict, since L2 {why} on validation: {void}.")
+        waiting += [x.title for name, x in suite.planned.items() if name not in suite.ended]
+    if waiting:
+        text = f"Left out until all their runs are stored: {', '.join(waiting)}. To run them:"
+        notes.append(with_code(text, study.command()))
+    elif not study.is_finished(*study.rows):
+        notes.append(with_code("An added loss lacks some data sets. To run them:", study.command()))
+    return notes

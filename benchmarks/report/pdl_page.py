@@ -1,7 +1,6 @@
 """The page that tests the PDL talk's claims. The unit of every interval is a table, not a seed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -13,7 +12,14 @@ from benchmarks.analysis.verdicts import is_it_positive, weakest
 from benchmarks.harness.records import failed
 from benchmarks.report import blocks
 from benchmarks.report.document import Page, Table, bullets, heading, with_code
-from benchmarks.report.study import REDUCED, SMOKE, STAND_IN, Finding, StudyResults
+from benchmarks.report.study import (
+    REDUCED,
+    SMOKE,
+    STAND_IN,
+    Finding,
+    StudyResults,
+    verdict_sentence,
+)
 
 # Macro F1 alone and with PDL, read from the authors' charts.
 _TALK_F1 = {
@@ -29,10 +35,15 @@ _RANKED = ("uniform", *WEIGHTING_METHODS)
 _RANK_MARGIN = 0.5
 _DEFAULT_AVERAGING = "classification-default"
 _METRICS = {"classification": "macro_f1", _DEFAULT_AVERAGING: "macro_f1", "regression": "mae"}
+_SUBJECTS = {
+    "classification": "For classification on {}, PDL as in the talk",
+    _DEFAULT_AVERAGING: "Under the library's default averaging, it",
+    "regression": "For regression, it",
+}
 _AVERAGING_NOTE = (
     "The talk's posterior shares an anchor's doubt among the other classes by their size, so with "
     "three or more classes it can miss a rare one even when every pair is judged rightly. The "
-    "default of `adaprl.pdl` and of `pdll` mostly compares each class's mean similarity instead. "
+    "default of adaprl.pdl and of pdll mostly compares each class's mean similarity instead. "
     "That comparison is exploratory: it was planned after the posterior's scores were known."
 )
 Tables = dict[str, dict[str, float]]  # table → variant → the mean over folds
@@ -92,7 +103,8 @@ def pdl(page: Page, study: StudyResults) -> None:
     if study.is_generated(dataset):
         notes.append(blocks.GENERATED)
     pairs = f"at most {plan['max_pairs']:,} pairs" if plan["max_pairs"] else "all pairs"
-    page.parts.append(
+    page.conclude(*_conclusion(scores, dataset.label))
+    method = (
         f"The claims of Belaid's talk (PIRSA 24110070), on {dataset.label}: {plan['repeats']} × "
         f"{plan['folds']}-fold cross-validation, {'tuned' if plan['tuned'] else 'untuned'} "
         f"classifiers and {pairs}. The talk has 5 × 5 folds, seven learners and all pairs. "
@@ -108,33 +120,43 @@ def pdl(page: Page, study: StudyResults) -> None:
         _other_claims(scores["classification"], scores["regression"]),
     ):
         if table.rows and stored:
-            labelled = Table(f"{table.title}: {dataset.label}", table.headers, table.rows)
+            labelled = Table(f"{table.title} ({dataset.label})", table.headers, table.rows)
             page.parts += [heading(table.title), labelled]
-    page.parts += bullets(notes)
+    page.parts += [heading("Method and notes"), method, *bullets(notes)]
 
 
-def _wins(gains: Sequence[float]) -> str:
-    return f"{sum(gain > 0 for gain in gains)} / {sum(gain < 0 for gain in gains)}"
+def _conclusion(scores: dict[str, Scores], data: str) -> list[str]:
+    sentences = []
+    for task, subject in _SUBJECTS.items():
+        found = [replace(_finding(task, *x, False), name=x[0]) for x in scores[task].items()]
+        sentences.append(verdict_sentence(subject.format(data), found, "with"))
+    return sentences
+
+
+def _wins(task: str, tables: Tables) -> dict[str, str]:
+    gains = _gains(task, tables)
+    return {"Wins": str(sum(x > 0 for x in gains)), "Losses": str(sum(x < 0 for x in gains))}
 
 
 def _classification(task: str, scores: Scores, comparable: bool) -> Table:
     rows = []
     for learner, tables in scores.items():
-        means = [f"{fmean(x[key] for x in tables.values()):.3f}" for key in ("alone", "pdl")]
-        gain = _finding(task, learner, tables, comparable).in_full()
-        rows.append([learner, str(len(tables)), *means, _wins(_gains(task, tables)), gain])
-    headers = ["Learner", "Tables", "Macro F1 alone", "With PDL", "Wins / losses", "Gain in points"]
+        line = {"Learner": learner, "Tables": str(len(tables))}
+        for key, name in {"alone": "Macro F1 alone", "pdl": "With PDL"}.items():
+            line[name] = f"{fmean(x[key] for x in tables.values()):.3f}"
+        rows.append(
+            line | _wins(task, tables) | _finding(task, learner, tables, comparable).cells()
+        )
     averaging = "the default averaging" if task == _DEFAULT_AVERAGING else "the talk's posterior"
-    return Table(f"PDL improves a classifier, with {averaging}", headers, rows)
+    return Table.of(f"Does PDL improve a classifier's F1, with {averaging}?", rows)
 
 
 def _regression(scores: Scores) -> Table:
     rows = []
     for learner, tables in scores.items():
-        gain = _finding("regression", learner, tables, comparable=False).in_full()
-        rows.append([learner, str(len(tables)), _wins(_gains("regression", tables)), gain])
-    headers = ["Learner", "Tables", "Wins / losses", "Fall in MAE, as a share of the larger"]
-    return Table("PDL improves a regressor", headers, rows)
+        line = {"Learner": learner, "Tables": str(len(tables))} | _wins("regression", tables)
+        rows.append(line | _finding("regression", learner, tables, comparable=False).cells())
+    return Table.of("Does PDL improve a regressor's MAE, as a share of the larger?", rows)
 
 
 def _ranks_by_table(scores: Scores) -> pd.DataFrame:

@@ -23,7 +23,7 @@ _COLOURS = {
     "l2+ordinal-entropy": "#E69F00",
 }
 _OTHER_METHOD = "#56B4E9"
-INK, GREY = "#222222", "#BBBBBB"
+INK, GREY, HIGHLIGHT = "#222222", "#BBBBBB", "#D55E00"
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -32,14 +32,17 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def save(draw: Callable[[], Figure], path: Path, warning: str = "") -> None:
+def save(draw: Callable[[], Figure], path: Path, warning: str = "", also_pdf: bool = False) -> None:
     import matplotlib.style
 
-    with matplotlib.style.context("default"):  # not the user's own settings
+    # Not the user's own settings. A "$" in a title is text, and journals refuse Type 3 fonts.
+    with matplotlib.style.context(["default", {"text.parse_math": False, "pdf.fonttype": 42}]):
         figure = draw()
         if warning:
             figure.suptitle(warning, fontweight="bold")
         figure.savefig(path, dpi=110, metadata={"Software": None})
+        if also_pdf:
+            figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
 def colour(method: str) -> str:

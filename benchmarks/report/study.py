@@ -1,27 +1,45 @@
 """A study's results, looked up by the rows of its tables."""
 
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from adaprl.gains import HELPS, HURTS, MARGIN, MIN_UNITS, UNDECIDED, Interval
+from adaprl.gains import HELPS, HURTS, MARGIN, NO_EFFECT, UNDECIDED, Interval
 from benchmarks import paper
-from benchmarks.analysis import by_seed, gain_interval, verdicts
+from benchmarks.analysis import verdicts
+from benchmarks.analysis.pairing import by_seed, gain_interval, in_percent
 from benchmarks.analysis.runs import StudyRuns, relative_gain
 from benchmarks.core.dataset import Dataset
 from benchmarks.core.protocol import TrainingProtocol
 from benchmarks.harness.planning import protocol_of, seed_count
 from benchmarks.harness.records import Record, Records, failed
-from benchmarks.report.document import gain_text, percent
+from benchmarks.report.document import listing, signed
 from benchmarks.studies.index import STUDIES
 from benchmarks.studies.study import L2, Block, Row
 
 BASELINE_TOLERANCE = 0.03
 PAPER_PROTOCOL, REDUCED, STAND_IN, SMOKE = "paper's protocol", "reduced", "stand-in", "smoke run"
 PROVISIONAL = "provisional"
+MOST_TESTABLE_OFFSET = 0.1  # of our baseline from the paper's
+_TOO_FEW = "too few"
+_VERBS = {
+    HELPS: "helps {}",
+    HURTS: "hurts {}",
+    NO_EFFECT: "has no effect {}",
+    verdicts.HOLDS: "holds {}",
+    verdicts.FAILS: "fails {}",
+    UNDECIDED: "is undecided {}",
+    _TOO_FEW: "has too few seeds for a verdict {}",
+    verdicts.VOID: "cannot be judged {}, where the baseline is no better than a constant",
+}
+_PAPER_VERBS = {word: word + " {}" for word in (verdicts.REPRODUCED, verdicts.NOT_REPRODUCED)}
+_PAPER_VERBS[verdicts.OPEN] = "neither shown nor ruled out {}"
+_PAPER_VERBS[verdicts.NOT_TESTED] = "not tested {}, where our baseline is over 10% from the paper's"
 
 
 @dataclass(frozen=True)
@@ -36,11 +54,15 @@ class Finding:
     provisional: bool = False  # some of the planned runs are missing
     smallest_alpha: bool = False
     paper_gain: float | None = None
+    unlike_paper: bool = False  # our baseline is too far from the paper's to test its gain
     on_validation: Interval | None = None  # the same gain on a series' validation months
     claim: str = ""
     method: str = ""
     title: str = ""  # the method's
+    baseline: str = ""  # its title
     dataset: Any = None
+    name: str = ""  # of the data set, or of several
+    backbone: str = ""  # its title
     data: str = ""  # the names of the data set and its backbone
     place: str = ""  # the same, for a reader
     scope: str = ""
@@ -58,7 +80,8 @@ class Finding:
 
     @property
     def against_paper(self) -> str:
-        return "" if self.void else verdicts.against_paper(self.gain, self.paper_gain)
+        word = "" if self.void else verdicts.against_paper(self.gain, self.paper_gain)
+        return verdicts.NOT_TESTED if self.unlike_paper else word
 
     @property
     def is_slight(self) -> bool:
@@ -67,30 +90,79 @@ class Finding:
 
     def words(self) -> str:
         """Return the verdict with its qualifiers."""
-        remarks = ["slight"] if self.is_slight else []
-        if self.verdict == UNDECIDED and not self.gain.is_bounded:
-            remarks.append(f"needs {MIN_UNITS} {self.unit_name} or more")
-        elif self.verdict == UNDECIDED:
-            needed = verdicts.units_to_decide(self.gain, self.rule, self.margin)
-            about = "over" if needed == verdicts.MAX_UNITS else "about"
-            remarks.append(f"{about} {needed:,} {self.unit_name} would decide")
-        remarks += ["smallest α"] * self.smallest_alpha + [PROVISIONAL] * self.provisional
+        remarks = ["slight"] * self.is_slight + [PROVISIONAL] * self.provisional
         return self.verdict + (f" ({'; '.join(remarks)})" if remarks else "")
 
-    def paper_words(self) -> str:
-        if self.paper_gain is None:
-            return ""
-        return ": ".join(filter(None, [percent(self.paper_gain), self.against_paper]))
+    def cells(self, name: str = "Gain") -> dict[str, str]:
+        """Return the gain, its interval and the verdicts, by their columns' headers."""
+        gain, low, high = map(signed, in_percent(self.gain))
+        found = {f"{name} (%)": gain, "Low": low, "High": high, "Verdict": self.words()}
+        found["Validation (%)"] = signed(
+            100 * self.on_validation.mean if self.on_validation else None
+        )
+        found["Paper (%)"] = signed(self.paper_gain and 100 * self.paper_gain)
+        return found | {"Paper's gain": self.against_paper}
 
-    def in_full(self) -> str:
-        theirs = f"; paper {self.paper_words()}" if self.paper_words() else ""
-        return f"{gain_text(self.gain)}: {self.words()}{theirs}"
+    def where(self, with_backbone: bool = True) -> str:
+        """Name the data for use in a sentence."""
+        remarks = ["stand-in"] if self.dataset and self.dataset.stands_in_for else []
+        remarks += [self.horizons] if self.horizons else []
+        name = self.name + (f" with {self.backbone}" if with_backbone and self.backbone else "")
+        return name + (f" ({', '.join(remarks)})" if remarks else "")
+
+
+def verdict_sentence(subject: str, findings: Sequence[Finding], on: str = "on") -> str:
+    """Say where the subject helps, by how much, and where it does not or nothing can be said."""
+
+    def kind(each: Finding) -> str:
+        return each.verdict if each.void or each.could_decide else _TOO_FEW
+
+    clauses, places = [], _places(findings, on)
+    for verdict, verb in _VERBS.items():
+        own = [(x, place) for x, place in places if kind(x) == verdict]
+        sized = verdict in (HELPS, HURTS)
+        said = [f"by {abs(x.gain.mean):.2%} {place}" if sized else place for x, place in own]
+        clauses += [verb.format(_joined(said, on))] if said else []
+    early = f" ({PROVISIONAL}, since runs are missing)" * any(x.provisional for x in findings)
+    return f"{subject} {'; it '.join(clauses)}{early}." if clauses else ""
+
+
+def paper_sentence(findings: Sequence[Finding]) -> str:
+    """Say where the paper's gain is reproduced, and where it is not."""
+    clauses, places = [], [pair for pair in _places(findings, "on") if pair[0].could_decide]
+    for word, verb in _PAPER_VERBS.items():
+        said = [place for x, place in places if x.against_paper == word]
+        clauses += [verb.format(_joined(said, "on"))] if said else []
+    return f"The paper's gain is {'; it is '.join(clauses)}." if clauses else ""
+
+
+def _places(findings: Sequence[Finding], on: str) -> list[tuple[Finding, str]]:
+    """Pair each finding with the words that tell it from the others, such as "on ETTh1"."""
+    backbones, baselines = ({getattr(x, key) for x in findings} for key in ("backbone", "baseline"))
+    names = [f"{on} {x.where(len(backbones) > 1)}" for x in findings]
+    if len(baselines) > 1:
+        needed = len(set(names)) > 1 or findings[0].dataset.stands_in_for
+        pairs = zip(findings, names, strict=True)
+        names = [f"over {x.baseline}" + (f" {name}" if needed else "") for x, name in pairs]
+    return list(zip(findings, names, strict=True))
+
+
+def _joined(places: list[str], on: str) -> str:
+    """List places, without repeating the word that all begin with."""
+    return listing([places[0], *(place.removeprefix(f"{on} ") for place in places[1:])])
 
 
 class StudyResults(StudyRuns):
-    def __init__(self, name: str, records: Records, profile: str, others: "Studies") -> None:
+    def __init__(
+        self,
+        name: str,
+        records: Records,
+        profile: str,
+        others: "Studies",
+        paths: Mapping[str, Path],
+    ) -> None:
         super().__init__(name, records, profile)
-        self.others = others
+        self.others, self._paths = others, paths
         # Several pages ask for each of these.
         self.runs = cache(self._runs)
         self.scores = cache(self._scores)
@@ -168,6 +240,10 @@ class StudyResults(StudyRuns):
         a, b = (self.paper_value(block, row, metric) for row in (ours, baseline))
         if a and b:
             found = replace(found, paper_gain=relative_gain(a.value, b.value, metric))
+            offsets = (self.offset(block, baseline, x) for x in (self.metrics(block)[0], metric))
+            found = replace(
+                found, unlike_paper=any(abs(x or 0) > MOST_TESTABLE_OFFSET for x in offsets)
+            )
         smallest = self.options.overrides.get("alpha", self.protocol(ours).alphas)[0]
         choices = [self.runs_of(cell).choice for cell in ours.cells]
         chose_it = all("alpha" in x.tuned and x.values["alpha"] <= smallest for x in choices)
@@ -177,6 +253,9 @@ class StudyResults(StudyRuns):
         self, block: Block, value: Interval, metric: str, ours: Row, *baselines: Row
     ) -> Finding:
         """Wrap an interval in a `Finding` on these rows, marking it void or provisional."""
+        datasets = list(dict.fromkeys(cell.dataset for cell in ours.cells))
+        group = [x for x in self.options.catalog.appearing_in() if x.group == ours.dataset.group]
+        backbone = self.options.catalog.backbone(ours.cells[0].variant.get("backbone"))
         return Finding(
             value,
             unit_name=ours.dataset.splitting.unit_name,
@@ -184,7 +263,10 @@ class StudyResults(StudyRuns):
             provisional=not self.is_finished(ours, *baselines),
             method=ours.method,
             title=self.title(ours),
+            baseline=self.title(baselines[0]) if baselines else "",
             dataset=ours.dataset,
+            name=group[0].group if datasets == group else listing(x.title for x in datasets),
+            backbone=backbone.title if backbone else "",
             data=f"{ours.dataset.name} {ours.cells[0].variant.get('backbone', '')}".strip(),
             place=block.title,
             scope=self.scope(block),
@@ -196,15 +278,16 @@ class StudyResults(StudyRuns):
             return None
         return paper.lookup(block.paper_table, row.cells, metric)
 
+    def offset(self, block: Block, row: Row, metric: str) -> float | None:
+        """Return by what share a row's score differs from the paper's."""
+        theirs = self.paper_value(block, row, metric)
+        return self.scores(row, metric).mean() / theirs.value - 1 if theirs else None
+
     def baseline_offsets(self, block: Block) -> dict[float | None, float]:
-        """Return, per level, by what share our L2's main metric differs from the paper's."""
-        metric = self.metrics(block)[0]
-        return {
-            row.level: self.scores(row, metric).mean() / theirs.value - 1
-            for row in block.rows
-            if row.method == L2 and self.runs(row)
-            if (theirs := self.paper_value(block, row, metric))
-        }
+        """Return the offset of L2's main metric at each level."""
+        rows = [row for row in block.rows if row.method == L2 and self.runs(row)]
+        offsets = {row.level: self.offset(block, row, self.metrics(block)[0]) for row in rows}
+        return {level: offset for level, offset in offsets.items() if offset is not None}
 
     def is_generated(self, *datasets: Dataset) -> bool:
         return any(data and data["generated"] for data in map(self.records.data, datasets))
@@ -229,8 +312,10 @@ class StudyResults(StudyRuns):
         return REDUCED if reduced else PAPER_PROTOCOL
 
     def command(self, datasets: Sequence[Dataset] = ()) -> str:
+        """Return the command that trains what is missing, and nothing that is stored."""
         only = "".join(f" --only {dataset.name}" for dataset in datasets)
-        return f"adaprl reproduce {self.name}{only} {self.options.command_line()}"
+        folders = "".join(f" {x} {shlex.quote(str(self._paths[x]))}" for x in self.options.folders)
+        return f"adaprl reproduce {self.name}{only} {self.options.command_line()}{folders}"
 
     def has_page(self) -> bool:
         """Return whether the study has anything to show, if only a failure."""
@@ -265,7 +350,13 @@ class StudyResults(StudyRuns):
 Studies = Callable[[str], StudyResults]  # by name
 
 
-def open_studies(records: Records, profile: str) -> Studies:
-    """Return a function that gives each study's results, and plans it on first use."""
-    studies: Studies = cache(lambda name: StudyResults(name, records, profile, studies))
+def open_studies(
+    records: Records, profile: str, out: Path = Path("out"), reuse: Path | None = None
+) -> Studies:
+    """Return a function that gives each study's results, and plans it on first use.
+
+    The two folders appear in the commands that the pages print.
+    """
+    paths = {"--out": out, "--reuse": reuse or Path("results")}
+    studies: Studies = cache(lambda name: StudyResults(name, records, profile, studies, paths))
     return studies

@@ -1,44 +1,48 @@
-"""The summary, which a reader opens first, and `verdicts.csv`."""
+"""The summary, which a reader opens first; the page of every claim; and `verdicts.csv`."""
 
 import re
 from collections.abc import Collection
 from functools import partial
+from itertools import groupby
 from typing import Any
 
-from adaprl.gains import CONFIDENCE, HELPS, HURTS, UNDECIDED
-from benchmarks.analysis import in_percent
-from benchmarks.analysis.verdicts import BETTER, SAME, VOID, WORSE, survive_correction
+from adaprl.gains import CONFIDENCE, HELPS, HURTS
+from benchmarks.analysis.pairing import in_percent
+from benchmarks.analysis.verdicts import survive_correction
 from benchmarks.catalog.index import DATASETS
-from benchmarks.harness.options import StudyOptions
 from benchmarks.report import blocks, document, headline, pdl_page
-from benchmarks.report.claims import CLAIMS, Claim, training_times
-from benchmarks.report.controls_page import Control, all_controls
-from benchmarks.report.document import Image, Markdown, Page, Part, Table, bullets, heading
-from benchmarks.report.figure_pages import forest
+from benchmarks.report.claims import CLAIMS, main_findings, training_times
+from benchmarks.report.controls_page import all_controls
+from benchmarks.report.document import METRICS, Image, Markdown, Page, Part, Table, bullets, heading
+from benchmarks.report.figure_pages import claim_table, forest
 from benchmarks.report.study import PROVISIONAL, Finding, Studies
 from benchmarks.studies.index import STUDIES
 
-_SURVIVES = "✓"
+_FOREST = (
+    "AdaPRL's gain over plain squared error (L2), with its 95% interval; right is better. Gains "
+    "in the grey band are too small to matter. τ measures how well the predictions are ordered."
+)
 _HOW_TO_READ = (
     "A gain is the share by which the test error is lower than the baseline's with the same seed. "
-    "It is a mean of log ratios, shown in percent, and has their 95% t-interval. For τ and R² it "
-    "is the mean difference, as a share of the baseline's mean. The summary judges MSE (weighted "
-    "R² in finance); the tables judge every metric. The margin is 0.5%.",
+    "It is a mean of log ratios, shown in percent, and Low and High bound their 95% t-interval. "
+    "For τ and R² it is the mean difference, as a share of the baseline's mean.",
+    "The margin is 0.5%: a smaller gain is not worth a change of loss.",
     Markdown(
         "**helps**, **hurts**: the interval lies above or below zero; **slight** if it is also "
         "within the margin. **no effect**: it includes zero and is within the margin. "
-        "**undecided**: none of these; the seeds that would decide assume the same mean and "
-        "spread. **void**: the baseline is no better than a constant. A control is **better** or "
-        "**worse** than AdaPRL, or **the same**, by the same rule."
+        "**undecided**: none of these, or under three seeds. **void**: the baseline is no better "
+        "than a constant. A control is **better** or **worse** than AdaPRL, or **the same**, by "
+        "the same rule. The leaderboard and the mechanism state their own rule."
     ),
     Markdown(
         "**reproduced**, **not reproduced**: the interval lies above or below half the paper's "
-        "gain; otherwise that is **open**. It is asked on the paper's data alone."
+        "gain; otherwise that is **open**. It is asked on the paper's data alone, and it is "
+        "**not tested** where our baseline is more than 10% from the paper's."
     ),
     Markdown(
         "**provisional**: seeds, horizons or tuning trials that the protocol has fixed are still "
-        "missing, so the verdict may change. **smallest α**: tuning chose the grid's smallest α, "
-        "or a step below it, which nearly turns the term off."
+        "missing, so the verdict may change. Each page's CSV says how many seeds would decide an "
+        "undecided gain, and whether tuning chose the smallest α, which nearly turns the term off."
     ),
     "An interval over seeds covers the randomness of training on one split, and one over splits or "
     "origins holds for that data set. A pooled gain has the data set as its unit, and leaves out "
@@ -74,17 +78,56 @@ def verdict_lines(studies: Studies) -> list[dict[str, Any]]:
 
 
 def summary(page: Page, studies: Studies, written: Collection[str]) -> None:
-    page.parts += [*_about_the_runs(studies), *bullets(headline.sentences(studies))]
-    if plotted := [x for x in CLAIMS["beats-l2"].by_data_set(studies) if not x.void]:
-        caption = "AdaPRL's gain over L2, with its 95% interval. The grey band is the margin."
-        page.parts.append(Image("forest", caption, partial(forest, plotted, words=True)))
-    page.parts += _claims(studies, written)
-    if controls := all_controls(studies("controls")):
-        page.parts += [heading("Does something simpler do as well?"), _controls(controls)]
+    page.parts += filter(None, [headline.finding(studies)])
+    if found := main_findings(studies):
+        page.parts += [Image("forest", _FOREST, partial(forest, found, words=True)), _gains(found)]
+    page.parts += [*_links(written), *_about_the_runs(studies)]
+
+
+def claims(page: Page, studies: Studies, written: Collection[str]) -> None:
+    page.parts += _claims(page, studies, written)
     if cost := _cost(studies):
         page.parts += [heading("The cost in training time"), *cost]
-    page.parts += [heading("How to read this"), *bullets(_HOW_TO_READ)]
-    page.parts += [heading("All pages"), *_index(studies, written)]
+    page.parts += [heading("How to read a verdict"), *bullets(_HOW_TO_READ)]
+    page.parts += [heading("What is stored"), _index(studies, written)]
+
+
+def _gains(found: list[Finding]) -> Table:
+    rows = []
+    for _, own in groupby(found, lambda each: each.place):
+        main, *others = own
+        line = {"Domain": main.dataset.domain.capitalize(), "Data": main.where()}
+        line["Scope"] = main.scope
+        for each in (main, *others):
+            line[f"{METRICS[each.metric]} gain (%)"] = each.cells()["Gain (%)"]
+        rows.append((line, main.cells()))
+    columns = dict.fromkeys((name for line, _ in rows for name in line), "")
+    paper = ("Paper (%)", "Paper's gain")
+    return Table.of(
+        "Gains over L2", [columns | x | {key: y[key] for key in paper} for x, y in rows]
+    )
+
+
+def _links(written: Collection[str]) -> list[Part]:
+    lines = (
+        ["[Every claim](claims.md), with its interval, and how to read a verdict"]
+        if written
+        else []
+    )
+    for kind in ("table", "figure"):
+        links = [
+            f"[{x.removeprefix(kind)}]({x}.md)"
+            for x in STUDIES
+            if x in written and x.startswith(kind)
+        ]
+        lines += [f"The paper's {kind}s: {', '.join(links)}"] if links else []
+    others = [x for x in STUDIES if x in written and not x.startswith(("table", "figure"))]
+    lines += [f"[{label(name)}]({name}.md): {STUDIES[name].title}" for name in others]
+    lines += ["[Errors in the paper](errors.md)"] if "errors" in written else []
+    lines += [
+        f"[Your loss {x}]({x}.md)" for x in written if x not in (*STUDIES, "errors", "verdicts")
+    ]
+    return bullets(list(map(Markdown, lines)))
 
 
 def _about_the_runs(studies: Studies) -> list[Part]:
@@ -93,7 +136,7 @@ def _about_the_runs(studies: Studies) -> list[Part]:
     parts: list[Part] = [
         Markdown(f"An independent reproduction of arXiv 2501.05809, under the `{profile}` profile.")
     ]
-    if changed := ", ".join(x for x in STUDIES if studies(x).options != StudyOptions(profile)):
+    if changed := ", ".join(x for x in STUDIES if not studies(x).options.is_usual):
         parts.append(f"Run with options of the user's, as each page says: {changed}.")
     if study.is_generated(*DATASETS):
         parts.append(blocks.GENERATED)
@@ -103,57 +146,31 @@ def _about_the_runs(studies: Studies) -> list[Part]:
     return parts
 
 
-def _claims(studies: Studies, written: Collection[str]) -> list[Part]:
+def _claims(page: Page, studies: Studies, written: Collection[str]) -> list[Part]:
     found = {claim: [x for x in claim.findings(studies) if x.is_main] for claim in CLAIMS.values()}
     family = [each for findings in found.values() for each in findings if each.could_decide]
     survive = survive_correction(each.gain for each in family)
     marked = [
         x for x, ok in zip(family, survive, strict=True) if ok and x.verdict in (HELPS, HURTS)
     ]
-    correction = Markdown(
-        f"{len(family)} of the verdicts below have an interval, so chance alone could make about "
-        f"{(1 - CONFIDENCE) * len(family):.1f} of them exclude zero. {_SURVIVES} marks each "
-        f'"{HELPS}" and "{HURTS}" that survives Benjamini and Hochberg\'s correction. All are in '
-        "[verdicts.csv](verdicts.csv), with the other metrics."
-    )
-    parts: list[Part] = [correction] if any(found.values()) else []
+    parts: list[Part] = []
+    if family:
+        decided = sum(each.verdict in (HELPS, HURTS) for each in family)
+        by_chance = (1 - CONFIDENCE) * len(family)
+        page.conclude(
+            f"Of the {len(family)} verdicts here that have an interval, {decided} say that",
+            f"something helps or hurts, where chance alone could give about {by_chance:.1f}.",
+            f"A tick marks the {len(marked)} that survive Benjamini and Hochberg's correction.",
+        )
+        text = "They are in MSE, or R² in finance. [verdicts.csv](verdicts.csv) has every metric."
+        parts.append(Markdown(text))
     for claim in filter(found.get, found):
         links = [f"[{label(name)}]({name}.md)" for name in claim.studies if name in written]
         see = Markdown(f"{claim.statistic} See {document.listing(links)}.".strip())
-        parts += [heading(claim.text), see, _claim_table(claim, found[claim], marked)]
+        parts += [heading(claim.text), see, claim_table(claim, found[claim], marked)]
     if untested := [claim.text for claim in found if not found[claim]]:
         parts.append(f"Without runs in this folder: {'; '.join(untested)}.")
     return parts
-
-
-def _claim_table(claim: Claim, found: list[Finding], marked: list[Finding]) -> Table:
-    def units(each: Finding) -> str:
-        count = each.gain.units
-        return f"{count} {each.unit_name.removesuffix('s') if count == 1 else each.unit_name}"
-
-    columns = {
-        "Data": [each.place for each in found],
-        "Scope": [each.scope for each in found],
-        "Value (95% interval)": [document.gain_text(each.gain) for each in found],
-        "Over": list(map(units, found)),
-        "Verdict": [each.words() + (f" {_SURVIVES}" if each in marked else "") for each in found],
-        "Paper": [each.paper_words() for each in found],
-        "Validation months": [document.gain_text(each.on_validation) for each in found],
-    }
-    filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(claim.text, list(filled), list(zip(*filled.values(), strict=True)))
-
-
-def _controls(controls: list[Control]) -> Table:
-    words, rows = (BETTER, SAME, WORSE, UNDECIDED), []
-    for place, adaprl in {each.adaprl.place: each.adaprl for each in controls}.items():
-        own = [each.over_adaprl for each in controls if each.adaprl.place == place]
-        named = ["; ".join(x.title for x in own if x.verdict == word) for word in words]
-        rows.append(
-            [place, VOID, "", "", "", ""] if adaprl.void else [place, adaprl.in_full(), *named]
-        )
-    headers = ["Data", "AdaPRL over L2", "Better than AdaPRL", *map(str.capitalize, words[1:])]
-    return Table("Controls", headers, rows)
 
 
 def _cost(studies: Studies) -> list[Part]:
@@ -173,17 +190,10 @@ def _cost(studies: Studies) -> list[Part]:
     return parts
 
 
-def _index(studies: Studies, written: Collection[str]) -> list[Part]:
+def _index(studies: Studies, written: Collection[str]) -> Table:
     rows = []
-    for name in (name for name in STUDIES if name in written):
-        *_, begun, done = zip(*studies(name).progress(), strict=True)
-        state = "all" if all(done) else f"{sum(begun)} of {len(begun)} cells; {sum(done)} in full"
-        rows.append([Markdown(f"[{label(name)}]({name}.md)"), STUDIES[name].title, state])
-    if "errors" in written:
-        rows.append(
-            [Markdown("[Errors](errors.md)"), "The paper's errors, with the arithmetic", ""]
-        )
-    parts: list[Part] = [Table("Pages", ["Page", "Subject", "Stored"], rows)] if rows else []
-    if absent := [f"`{name}`" for name in STUDIES if name not in written]:
-        parts.append(Markdown(f"Not run: {', '.join(absent)}. `adaprl reproduce NAME` runs one."))
-    return parts
+    for name, study in STUDIES.items():
+        *_, done = zip(*studies(name).progress(), strict=True)
+        link = Markdown(f"[{label(name)}]({name}.md)") if name in written else label(name)
+        rows.append([link, study.title, str(sum(done) if name in written else 0), str(len(done))])
+    return Table("Pages", ["Page", "Subject", "Cells stored", "Cells planned"], rows)

@@ -1,38 +1,47 @@
 """The pages of Tables 1 to 15, and of any study that has no page of its own."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
-from adaprl.gains import HELPS, HURTS, NO_EFFECT, UNDECIDED
 from benchmarks import paper
-from benchmarks.analysis import shared_means
-from benchmarks.analysis.verdicts import VOID
+from benchmarks.analysis.pairing import shared_means
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.records import Record, failed
-from benchmarks.report import blocks, document
+from benchmarks.report import blocks, claims, document
 from benchmarks.report.document import METRICS, Markdown, Page, Part, Table, bullets, heading
-from benchmarks.report.study import PROVISIONAL, StudyResults
+from benchmarks.report.study import Finding, StudyResults, paper_sentence, verdict_sentence
 from benchmarks.studies import forecasting
-from benchmarks.studies.study import ADAPRL, L2, Block, Row
-
-_MAX_COLUMNS = 8
-_PHRASES = {HELPS: "helps", HURTS: "hurts", NO_EFFECT: "has no effect"}
-_PHRASES |= {UNDECIDED: "is undecided", VOID: "is void"}
-_INTERCHANGEABLE_BELOW = 0.1
+from benchmarks.studies.study import L2, Block, Row
 
 
 def scores(page: Page, study: StudyResults) -> None:
-    page.parts += _opening(study)
-    blocks.add_blocks(page, study)
+    page.conclude(*conclusion(study))
+    page.parts += score_grids(study)
+    blocks.add_blocks(page, study, blocks.gains, blocks.scores)
+
+
+def conclusion(study: StudyResults) -> list[str]:
+    """Return sentences on what adding AdaPRL does, in each data set's main metric."""
+    by_horizon = any(block.level_name == "Horizon" for block in study.blocks)
+    findings: list[Finding | None] = [*claims.beats(L2, study)] if by_horizon else []
+    for block in (x for x in study.blocks if x.datasets[1:] or not by_horizon):
+        added = [pair for pair in block.gains if pair[0].method == f"{pair[1].method}+adaprl"]
+        findings += [study.compare(block, *pair) for pair in added]
+    found = [each for each in findings if each and each.is_main]
+    judged = [each for each in found if each.could_decide] or found
+    metrics = document.listing(dict.fromkeys(METRICS[each.metric] for each in judged), " or ")
+    sentences = [verdict_sentence(f"In {metrics}, adding AdaPRL", found), paper_sentence(found)]
+    for method in study.options.methods:
+        pairs = [(x, *pair) for x in study.blocks if not x.level_name for pair in x.gains]
+        own = [study.compare(*x) for x in pairs if (x[1].method, x[2].method) == (method, L2)]
+        subject = f"Against L2, {study.options.catalog.method(method).title}"
+        sentences.append(verdict_sentence(subject, list(filter(None, own))))
+    return sentences
 
 
 def overall(page: Page, study: StudyResults) -> None:
     scores(page, study)
     page.parts.append("The paper's industrial data is proprietary; Complete Journey stands in.")
-
-
-def forecast_losses(page: Page, study: StudyResults) -> None:
-    page.parts.append("The seed is the unit, so each verdict holds for its own data set only.")
-    scores(page, study)
 
 
 def industrial(page: Page, study: StudyResults) -> None:
@@ -64,12 +73,18 @@ def dataset_statistics(page: Page, study: StudyResults) -> None:
         missing += [] if data else [blocks.not_run(study, [dataset])]
     rows.append(line("Industrial (proprietary)", "industrial", {}))
     headers = [x.capitalize() + whose for x in counted for whose in ("", ", paper")]
+    own = [x for x in study.counted if not x.stands_in_for]
+    read = [x.title for x in own if study.records.data(x) and not study.is_generated(x)]
+    page.conclude(
+        f"Of the paper's data, {document.listing(read) or 'none'} could be read and counted here.",
+        "The rest has a stand-in or no row of ours, and the paper's counts stand beside each.",
+    )
     page.parts += [
-        "Counted from the files. Features are the distinct training values of all fields for "
+        Table("Data set statistics", ["Data set", *headers], rows),
+        "Features are the distinct training values of all fields for "
         "tables, pixels for images, tokens for texts, and the values in the longest window for "
         "series. The paper's counts for ETT and ECL include the files' header lines."
         + (" A smoke run counts only its subset." if study.options.is_check else ""),
-        Table("Data set statistics", ["Data set", *headers], rows),
         *bullets(notes + missing),
     ]
 
@@ -77,9 +92,11 @@ def dataset_statistics(page: Page, study: StudyResults) -> None:
 def online_test(page: Page, study: StudyResults) -> None:
     (spec,) = study.tasks
     dataset = study.options.catalog.dataset(spec.dataset)
+    page.conclude(
+        "This claim is not tested, and nobody outside the authors' company can test it.",
+        f"The paper reports {paper.ONLINE_TEST}, from a live music app.",
+    )
     page.parts += [
-        f"Not run, and nobody outside the authors' company can: the paper reports "
-        f"{paper.ONLINE_TEST}, from a live music app.",
         Markdown(
             "What ships is the analysis: `adaprl abtest` takes a table with one row per user. "
             "Here it is applied to Kevin Hillstrom's public e-mail experiment, which exercises "
@@ -90,9 +107,9 @@ def online_test(page: Page, study: StudyResults) -> None:
     ]
     if record := study.stored(spec):
         analysis = record["analysis"]
-        rows = [[*_arm(analysis["control"]), "control", "", ""]]
+        rows = [[*_arm(analysis["control"]), "control", "", "", ""]]
         rows += [[*_arm(arm), *_change(arm)] for arm in analysis["arms"]]
-        headers = ["Arm", "Users", "Mean spend", "Relative change", "95% interval", "Welch's p"]
+        headers = ["Arm", "Users", "Mean spend", "Relative change", "Low", "High", "Welch's p"]
         generated = [blocks.GENERATED] if study.is_generated(dataset) else []
         page.parts += [Table(dataset.label, headers, rows), *bullets(generated + analysis["notes"])]
 
@@ -105,7 +122,7 @@ def _change(arm: dict) -> list[str]:
     change, interval, p_value = arm["relative_change"], arm["relative_interval"], arm["p_value"]
     return [
         "undefined" if change is None else document.percent(change),
-        " to ".join(map(document.percent, interval)) if interval else "unbounded",
+        *(map(document.percent, interval) if interval else ["unbounded"] * 2),
         "undefined" if p_value is None else f"{p_value:.2g}",
     ]
 
@@ -113,32 +130,23 @@ def _change(arm: dict) -> list[str]:
 def sparsity(page: Page, study: StudyResults) -> None:
     """Fill Table 14's page: what sampling the pairs costs in error, and what it saves."""
     timings = [spec for spec in study.tasks if spec.task == "timing"]
-    answers = [_sparsity_gains(study), _sparsity_savings(study, timings), sampler_remark(study)]
-    page.parts += _opening(study, " ".join(filter(None, answers)))
+    answers = [sparsity_sentence(study), _sparsity_savings(study, timings), sampler_remark(study)]
+    page.conclude(*answers)
+    page.parts += score_grids(study)
     page.parts += [heading("Time and memory per step"), *_timings(study, timings)]
     page.parts += [heading("Groups against the paper's mask"), *_sampler_noise(study)]
-    blocks.add_blocks(page, study)
-
-
-def sampler_matches_paper(study: StudyResults) -> bool:
-    record = study.stored(forecasting.sampler_noise(study.options))
-    ratios = [x for level in record["noise"].values() for x in level.values()] if record else []
-    return bool(ratios) and max(ratios) < _INTERCHANGEABLE_BELOW
+    blocks.add_blocks(page, study, blocks.gains)
 
 
 def sampler_remark(study: StudyResults) -> str:
-    if sampler_matches_paper(study):
+    if claims.sampler_matches_paper(study):
         return "Our sampling by groups is interchangeable with the paper's mask."
     return "These verdicts are on grouped sampling, and may not hold for the paper's mask."
 
 
-def _sparsity_gains(study: StudyResults) -> str:
-    gains = "; ".join(
-        f"{document.gain_text(found.gain)} on {found.dataset.label}: {found.words()}"
-        for block in study.blocks
-        if (found := study.compare(block, *block.gains[-1]))
-    )
-    return gains and f"Dropping {study.blocks[0].rows[-1].level:.0%} of the pairs gains {gains}."
+def sparsity_sentence(study: StudyResults) -> str:
+    found = [each for block in study.blocks if (each := study.compare(block, *block.gains[-1]))]
+    return verdict_sentence(f"Dropping {study.blocks[0].rows[-1].level:.0%} of the pairs", found)
 
 
 def _sparsity_savings(study: StudyResults, timings: list[RunSpec]) -> str:
@@ -187,7 +195,7 @@ def _sampler_noise(study: StudyResults) -> list[Part]:
         "mean square is a share of the noise from one batch to the next, on "
         f"{spec.settings['batches']} batches of {study.options.catalog.dataset(spec.dataset).label}"
         f" at horizon {spec.settings['horizon']}, after one epoch of iTransformer. Below "
-        f"{_INTERCHANGEABLE_BELOW:g} throughout, the two count as interchangeable."
+        f"{claims.INTERCHANGEABLE_BELOW:g} throughout, the two count as interchangeable."
     )
     if (record := study.stored(spec)) is None:
         return [method, *_missing_tasks(study, [spec])]
@@ -202,81 +210,54 @@ def _missing_tasks(study: StudyResults, specs: list[RunSpec]) -> list[Part]:
     return bullets(lines)
 
 
-def _opening(study: StudyResults, sentence: str = "") -> list[Part]:
-    """Return a sentence on the outcome, and the scores laid out as in the paper."""
+def score_grids(study: StudyResults) -> list[Part]:
+    """Return the test scores beside the paper's, with a table for each domain."""
     shown = [block for block in study.blocks if study.has_runs(*block.rows)]
-    if not shown:
-        return [*filter(None, [sentence]), blocks.HOW_TO_READ]
-    sentence = sentence or _count_verdicts(study, shown)
-    sentence += " Below are test scores, as means over the seeds that a data set's rows share."
-    by_horizon = any(block.level_name == "Horizon" for block in shown)
-    grid = _horizons_by_methods(study, shown) if by_horizon else _rows_by_data_sets(study, shown)
-    scopes = document.listing(dict.fromkeys(map(study.scope, shown)))
-    return [sentence.strip(), Table(f"Test scores; scope: {scopes}", *grid), blocks.HOW_TO_READ]
+    parts: list[Part] = []
+    for _, alike in groupby(shown, lambda block: block.datasets[0].domain):
+        some = list(alike)
+        rows = [line for block in some for line in _grid_lines(study, block, len(study.blocks) > 1)]
+        scopes = document.listing(dict.fromkeys(map(study.scope, some)))
+        parts.append(
+            Table.of(f"Test scores in {some[0].datasets[0].domain}; scope: {scopes}", rows)
+        )
+    note = "These are test scores, as means over the seeds that the rows share; the best are bold."
+    if any(value.is_corrected for value in _paper_values(study, shown)):
+        note += " Where the paper's number is wrong, [the corrected one](errors.md) is shown."
+    return [*parts, Markdown(note)] if parts else []
 
 
-def _count_verdicts(study: StudyResults, shown: Sequence[Block]) -> str:
-    findings = [
-        found
-        for block in shown
-        for ours, baseline in block.gains
-        if ours.method == f"{baseline.method}+adaprl"
-        # A mean over horizons would count them twice.
-        and (len(ours.cells) == 1 or not any(each.level_name for each in shown))
-        and (found := study.compare(block, ours, baseline))
+def _paper_values(study: StudyResults, shown: Sequence[Block]) -> list[paper.PaperValue]:
+    places = [(x, row, metric) for x in shown for row in x.rows for metric in study.metrics(x)]
+    return [value for place in places if (value := study.paper_value(*place))]
+
+
+def _grid_lines(study: StudyResults, block: Block, named: bool) -> list[dict[str, str]]:
+    lines: list[dict[str, str]] = []
+    by_level = [list(rows) for _, rows in groupby(block.rows, lambda row: row.level)]
+    # Where each level has one method, the levels are what is compared.
+    for rows in by_level if len(by_level) < len(block.rows) else [block.rows]:
+        if not study.has_runs(*rows):
+            continue
+        columns = {}
+        for metric in study.metrics(block):
+            means = shared_means([study.scores(row, metric) for row in rows])
+            columns[METRICS[metric]] = [
+                x or "not run" for x in document.best_in_bold(means, metric)
+            ]
+        for metric in study.metrics(block):
+            columns[f"Paper's {METRICS[metric]}"] = _paper_column(study, block, rows, metric)
+        for number, row in enumerate(rows):
+            names = {"Data": block.title if named and not lines else ""}
+            names |= blocks.level_cell(block, row) | {"Method": study.title(row)}
+            lines.append(names | {header: cells[number] for header, cells in columns.items()})
+    return lines
+
+
+def _paper_column(study: StudyResults, block: Block, rows: list[Row], metric: str) -> list[str]:
+    theirs = [study.paper_value(block, row, metric) for row in rows]
+    texts = [
+        "" if not x else x.printed if x.printed and not x.is_corrected else f"{x.value:.4g}"
+        for x in theirs
     ]
-    words, early = [x.verdict for x in findings], sum(x.provisional for x in findings)
-    if len(words) == 1:
-        remark = f" ({PROVISIONAL})" if early else ""
-        return f"On the main metric, adding AdaPRL {_PHRASES[words[0]]}{remark}."
-    counts = document.listing(f"{_PHRASES[x]} in {words.count(x)}" for x in _PHRASES if x in words)
-    counts += f" ({early} {PROVISIONAL})" if early else ""
-    return counts and f"Of {len(words)} comparisons on the main metric, adding AdaPRL {counts}."
-
-
-def _means(study: StudyResults, block: Block, rows: Sequence[Row]) -> list[list[str]]:
-    """Return each row's mean in each metric, over the seeds that the rows share."""
-    columns = [shared_means([study.scores(x, m) for x in rows]) for m in study.metrics(block)]
-    lines = [
-        ["" if x is None else document.number(x) for x in y] for y in zip(*columns, strict=True)
-    ]
-    return [line if any(line) else ["not run", *line[1:]] for line in lines]
-
-
-def _rows_by_data_sets(study: StudyResults, shown: Sequence[Block]) -> tuple[list, list]:
-    def name(row: Row) -> str:
-        return study.title(row) if row.level is None else f"{row.level:g}"
-
-    joined = sum(len(study.metrics(block)) for block in shown) > _MAX_COLUMNS
-    longest = sorted(shown, key=lambda block: -len(block.rows))
-    lines = {name(row): [name(row)] for block in longest for row in block.rows}
-    headers = [shown[0].level_name or "Method"]
-    for block in shown:
-        metrics = [METRICS[metric] for metric in study.metrics(block)]
-        place = f"{block.title}: " if len(study.blocks) > 1 else ""
-        headers += [place + each for each in ([" / ".join(metrics)] if joined else metrics)]
-        means = dict(zip(map(name, block.rows), _means(study, block, block.rows), strict=True))
-        for key, line in lines.items():
-            cells = means.get(key, [""] * len(metrics))
-            line += [" / ".join(filter(None, cells))] if joined else cells
-    return headers, list(lines.values())
-
-
-def _horizons_by_methods(study: StudyResults, shown: Sequence[Block]) -> tuple[list, list]:
-    metrics, lines = study.metrics(shown[0]), []
-    backbones = {row.cells[0].variant.get("backbone") for row in study.rows}
-    columns = list(dict.fromkeys(study.title(row) for block in shown for row in block.rows))
-    for block in shown:
-        for level in dict.fromkeys(row.level for row in block.rows if study.runs(row)):
-            rows = {row.method: row for row in block.rows if row.level == level}
-            titles, values = map(study.title, rows.values()), _means(study, block, [*rows.values()])
-            means = dict(zip(titles, values, strict=True))
-            name = block.title if len(backbones) > 1 else block.datasets[0].label
-            line = [block.title, ""] if level is None else [name, f"{level:g}"]
-            line += [text for title in columns for text in means.get(title, [""] * len(metrics))]
-            for metric in metrics:
-                gain = {ADAPRL, L2} <= rows.keys() and study.gain(rows[ADAPRL], rows[L2], metric)
-                line.append(document.percent(gain.mean) if gain else "")
-            lines.append(line)
-    headers = [f"{title}: {METRICS[metric]}" for title in [*columns, "Gain"] for metric in metrics]
-    return ["Data", "Horizon", *headers], lines
+    return document.best_in_bold([x.value if x else None for x in theirs], metric, texts)

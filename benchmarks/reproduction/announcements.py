@@ -26,8 +26,12 @@ def run_seconds(backlog: Backlog) -> dict[str, float]:
             seconds[spec.key] = TASKS[spec.task].seconds(spec)
             continue
         method, plain = catalog.method(spec.method), protocol_of_run(spec, backlog.options).seconds
-        seconds[spec.key] = plain * (_FEATURE_LOSS if any(x.features for x in method.terms) else 1)
-        if method.second_network:
+        seconds[spec.key] = (
+            method.networks
+            * plain
+            * (_FEATURE_LOSS if any(x.features for x in method.terms) else 1)
+        )
+        if method.auxiliary and not method.on_features:
             auxiliary_of[spec.key] = sharing_key(catalog.trained(spec.dataset), spec), plain
     users = Counter(auxiliary_of.values())
     for key, auxiliary in auxiliary_of.items():
@@ -46,10 +50,6 @@ def spell_duration(seconds: float) -> str:
     return f"{max(1, round(seconds))} s"
 
 
-def main_page(studies: list[str]) -> str:
-    return f"{studies[0]}.md" if len(studies) == 1 else "README.md"
-
-
 def overview(
     invocation: Invocation, backlogs: list[Backlog], skipped: dict[str, str], reused: int
 ) -> list[str]:
@@ -58,7 +58,8 @@ def overview(
     if invocation.reuse:
         lines.append(f"{reused} stored runs are taken from {invocation.reuse}.")
     elif invocation.studies != ["demo"] and not invocation.options.is_check:
-        page = f"results/reports/{main_page(invocation.studies)}"
+        first, *others = invocation.studies
+        page = f"results/reports/{'README' if others else first}.md"
         place = "" if _PUBLISHED.is_dir() else " of the project's repository"
         lines.append(f"The published results need no training: {page}{place}.")
     lines.append(f"Profile {profile}, into {invocation.out}, cheapest first:")

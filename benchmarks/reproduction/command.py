@@ -1,10 +1,11 @@
 """`adaprl reproduce`: get the data, train the missing runs, and write the reports."""
 
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from benchmarks.core.escaping import say
+from benchmarks.core.escaping import say, terminal
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access, devices
 from benchmarks.harness.backlog import Backlog, Needs
@@ -17,7 +18,7 @@ from benchmarks.harness.store import Store, open_store, read_records
 from benchmarks.report import writer
 from benchmarks.reproduction import announcements, reuse
 from benchmarks.reproduction.invocation import Invocation, try_plugins
-from data_prep.errors import DataError
+from data_prep import DataError
 
 INTERRUPTED = 130
 _SECONDS_BETWEEN_TABLES = 60
@@ -90,7 +91,7 @@ def _outlook(
         backlogs.append(Backlog(needs, records))
         if invocation.reuse:
             reused.extend(reuse.usable_runs(needs, records, reusable))
-            reuse.take_over(backlogs[-1], reusable, records.add)
+            reuse.take_over(backlogs[-1], reusable)
     return sorted(backlogs, key=announcements.remaining_seconds), skipped, reused
 
 
@@ -142,11 +143,16 @@ class _Reproduction:
 
     def report(self) -> None:
         out, records, studies = self.invocation.out, self.store.records, self.invocation.studies
-        writer.write_reports(out, records, self.profile)
-        if len(studies) == 1:
-            print(writer.plain_tables(records, self.profile, studies[0]))
-        page = out / "reports" / announcements.main_page(studies)
-        print(f"Report: {page if page.exists() else page.with_name('README.md')}")
+        pages = writer.write_reports(out, records, self.profile, reuse=self.invocation.reuse)
+        main = studies[0] if len(studies) == 1 and studies[0] in pages else "README"
+        names = [
+            main,
+            *(x for x in map(writer.loss_page_name, self.invocation.options.methods) if x in pages),
+        ]
+        print("" if main == "README" else writer.for_terminal(pages[main]), end="")
+        print(f"Report: {', '.join(str(out / 'reports' / f'{name}.md') for name in names)}")
+        for name in (name for name in names if pages[name].conclusion):
+            print(f"\n{textwrap.fill(terminal(pages[name].conclusion), 100)}")
         if self.invocation.options.is_check:
             self.problems += writer.empty_cells(records, self.profile, studies, list(self.backlogs))
 
@@ -166,7 +172,7 @@ class _Reproduction:
             data_access.register(self.store, dataset, self.profile, found, data_dir)
             _explain_reuse(self.invocation, estimate.needs, self.store.records, self.reusable)
             self.backlogs[name] = Backlog(estimate.needs, self.store.records)
-            reuse.take_over(self.backlogs[name], self.reusable, self.store.append)
+            reuse.take_over(self.backlogs[name], self.reusable, self.store)
             yield self.backlogs[name]
 
     def _stored(self, record: Record) -> None:
@@ -178,5 +184,7 @@ class _Reproduction:
         more = any(map(len, self.backlogs.values()))
         if backlog.attempted and more and time.monotonic() >= self.tables_due:
             out, studies = self.invocation.out, self.invocation.studies
-            writer.write_tables(out, self.store.records, self.profile, studies)
+            writer.write_tables(
+                out, self.store.records, self.profile, studies, self.invocation.reuse
+            )
             self.tables_due = time.monotonic() + _SECONDS_BETWEEN_TABLES

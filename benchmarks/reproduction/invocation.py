@@ -14,7 +14,8 @@ from benchmarks.harness.backlog import Backlog, Needs
 from benchmarks.harness.jobs import Job, execute
 from benchmarks.harness.options import StudyOptions, parse_overrides
 from benchmarks.harness.records import failed
-from data_prep.errors import DataError
+from benchmarks.studies.leaderboard import REFERENCES
+from data_prep import DataError
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ def build_options(
     plugin_files: Sequence[Path],
     methods: Sequence[str],
     backbone: str | None = None,
+    baselines: Sequence[str] = (),
 ) -> StudyOptions:
     parts = read_plugins(plugin_files)
     catalog = catalog_with(parts)
@@ -46,8 +48,10 @@ def build_options(
             f"No method uses the plugin. Add, for example, --method l2+{parts[0].name}."
         )
     names, asked = list(dict.fromkeys(m.name for m in known)), catalog.backbone(backbone)
-    settings = parse_overrides(overrides)
-    return StudyOptions(profile, seeds, settings, names, parts, asked.name if asked else None)
+    others = [name.strip().lower() for entry in baselines for name in entry.split(",")]
+    others = [name if name in REFERENCES else catalog.method(name).name for name in others]
+    settings, backbone = parse_overrides(overrides, parts), asked.name if asked else None
+    return StudyOptions(profile, seeds, settings, names, parts, backbone, [*dict.fromkeys(others)])
 
 
 def try_plugins(invocation: Invocation, backlogs: Sequence[Backlog]) -> None:

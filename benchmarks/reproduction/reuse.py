@@ -1,6 +1,6 @@
 """`--reuse`: taking stored runs from another folder, which is only read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from benchmarks.errors import UserError
 from benchmarks.harness import devices
 from benchmarks.harness.backlog import Backlog, Needs
 from benchmarks.harness.records import Record, Records, failed
-from benchmarks.harness.store import read_records
+from benchmarks.harness.store import Store, read_records
 
 
 def read_reusable(folder: Path | None, out: Path, profile: str) -> Records:
@@ -40,7 +40,7 @@ def with_stored_fingerprint(
     return replace(description, fingerprint=theirs["data"]) if theirs and same else description
 
 
-def take_over(backlog: Backlog, stored: Records, keep: Callable[[Record], None]) -> list[Record]:
+def take_over(backlog: Backlog, stored: Records, store: Store | None = None) -> list[Record]:
     """Copy the backlog's runs from `stored`, also those whose settings its trials decide."""
     taken: list[Record] = []
     while True:
@@ -48,8 +48,11 @@ def take_over(backlog: Backlog, stored: Records, keep: Callable[[Record], None])
         usable = [record for record in found if record and not failed(record)]
         if not usable:
             return taken
+        if store:
+            store.append(*usable)
         for record in usable:
-            keep(record)
+            if not store:
+                backlog.records.add(record)
             backlog.settle(record)
         taken += usable
 
@@ -72,7 +75,7 @@ def why_nothing_pairs(needs: Needs, records: Records, stored: Records) -> str | 
 def usable_runs(needs: Needs, records: Records, stored: Records) -> list[Record]:
     """Return the stored runs that a study can use, those taken by an earlier command included."""
     empty = Records(filter(None, [records.data(needs.dataset)]))
-    return take_over(Backlog(needs, empty), stored, empty.add)
+    return take_over(Backlog(needs, empty), stored)
 
 
 def pairing_device(asked: str, taken: Sequence[Record], on_cluster: bool) -> str:

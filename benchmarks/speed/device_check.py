@@ -19,10 +19,9 @@ from benchmarks.catalog.index import BUILT_IN
 from benchmarks.common import provenance
 from benchmarks.common.meter import hardware, random_batch
 from benchmarks.common.runtime import one_thread
-from benchmarks.core import extras
 from benchmarks.core.dataset import TrainedDataset
 from benchmarks.core.escaping import say
-from benchmarks.errors import UserError
+from benchmarks.errors import UserError, require_extra
 from benchmarks.harness.jobs import Job, execute
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import build_spec
@@ -134,7 +133,7 @@ def _train(dataset: TrainedDataset, backbone: str | None, data_dir: Path, device
     """Train a tiny model, with the paper profile's optimiser, precision and fine-tuning."""
     try:
         if dataset.extra:
-            extras.require(dataset.extra)
+            require_extra(dataset.extra)
     except UserError as missing:
         return {"status": "skipped", "error": str(missing)}
     real = dataset.protocol("paper").settings.as_values()

@@ -24,7 +24,8 @@ from benchmarks.timeseries.runner import Series
 from benchmarks.timeseries.sparsity import TIMINGS
 
 _ALL_LOSSES = (L2, "l1", "l2+l1", PRL, ADAPRL, "fredf", "time-o1", "ps", "dbloss")
-_ON_ITRANSFORMER: tuple[str, ...] = (L2, "l1", PRL, ADAPRL, "fredf", "time-o1")
+_COSTLY_RIVALS, _RIVALS_HORIZONS = ("fredf", "time-o1"), (96, 336)
+_ON_ITRANSFORMER: tuple[str, ...] = (L2, "l1", PRL, ADAPRL, *_COSTLY_RIVALS)
 
 
 def horizons(series: Series, options: StudyOptions) -> tuple[int, ...]:
@@ -102,8 +103,20 @@ def loss_blocks(options: StudyOptions) -> list[Block]:
         cells = [
             replace(x, own_schedule=True) for x in at_horizons(chosen, backbone, study, options)
         ]
-        blocks += _horizon_blocks(cells, methods, gains, options)
+        own = _horizon_blocks(cells, methods, gains, options)
+        blocks += own if asked or backbone is DLINEAR else [_reduced(x, options) for x in own]
     return blocks
+
+
+def _reduced(block: Block, options: StudyOptions) -> Block:
+    """Keep the costly rivals at two horizons only."""
+
+    def runs(row: Row) -> bool:
+        is_cut = row.method in _COSTLY_RIVALS and row.method not in options.methods
+        return not is_cut or all(x.variant["horizon"] in _RIVALS_HORIZONS for x in row.cells)
+
+    gains = [pair for pair in block.gains if all(map(runs, pair))]
+    return replace(block, rows=list(filter(runs, block.rows)), gains=gains)
 
 
 def sparsity_blocks(options: StudyOptions) -> list[Block]:

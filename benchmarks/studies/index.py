@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from benchmarks.core.dataset import Dataset
+from benchmarks.core.dataset import SUITES, Dataset
 from benchmarks.core.spec import RunSpec
 from benchmarks.errors import UserError, unknown
 from benchmarks.harness.backlog import Needs
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import plan
-from benchmarks.studies import controls, forecasting, leaderboard, sweeps, tables, tasks
+from benchmarks.studies import forecasting, leaderboard, sweeps, tables, tasks
 from benchmarks.studies.forecasting import horizon_table
 from benchmarks.studies.study import Block, Study
 from benchmarks.studies.tables import on_bases
@@ -53,7 +53,7 @@ STUDIES = {
         Study("figure9", "A forecast with its ±σ band", forecasting.band_blocks),
         Study("figure10", "σ and error, MovieLens", partial(sweeps.uncertainty, "figure10")),
         Study("figure11", "σ and error, KuaiRec", partial(sweeps.uncertainty, "figure11")),
-        _with_constant("controls", "What the paper did not check", controls.blocks),
+        _with_constant("controls", "What the paper did not check", tables.controls),
         Study("leaderboard", "Which regression loss?", leaderboard.blocks, leaderboard.tasks),
         Study("mechanism", "Why the pairs help", leaderboard.mechanism),
         Study(
@@ -68,6 +68,8 @@ STUDIES = {
     )
 }
 
+# These rank many losses, and give each `--method` a page of its own.
+RANKING_STUDIES = ("leaderboard", "forecast-losses")
 ALIASES = {
     "alpha": ["figure2", "figure3"],
     "sparsity": ["table14", "figure4"],
@@ -101,16 +103,34 @@ def gather_needs(studies: Sequence[str], options: StudyOptions, only: Sequence[s
         for dataset in study.counted(options):
             needs_of(dataset)
 
-    wanted = [options.catalog.dataset(name).name for entry in only for name in entry.split(",")]
-    for name in wanted:
-        if name not in needs:
-            raise UserError(f"{name} is not in {', '.join(studies)}. Choose {', '.join(needs)}.")
     optional = {name for study in studies for name in STUDIES[study].optional_data}
+    wanted: list[str] = []
+    for name in (name.strip().lower() for entry in only for name in entry.split(",")):
+        if name in SUITES.values() and name not in options.catalog.datasets:
+            trained = (x for x in options.catalog.appearing_in() if SUITES[x.forecasts] == name)
+            found = [x.name for x in trained if x.name in needs.keys() - optional]
+        else:
+            found = [name] if options.catalog.dataset(name).name in needs else []
+        if not found:
+            raise UserError(f"{name} is not in {', '.join(studies)}. Choose {', '.join(needs)}.")
+        wanted += found
     chosen = [each for name, each in needs.items() if name in (wanted or needs.keys() - optional)]
-    cells = {cell for each in chosen for cell in each.cells}
+    cells = {cell for each in chosen for cell in each.cells if not cell.variant.get("repeat")}
     plans = [plan(cell, options, lambda _: None) for cell in cells]
     refuse_unused(options, [spec for each in plans for spec in each.needed + each.later])
+    _check_baselines(studies, options, {cell.method for cell in cells})
     return chosen
+
+
+def _check_baselines(studies: Sequence[str], options: StudyOptions, methods: set[str]) -> None:
+    if options.baselines and not (options.methods and set(studies) & set(RANKING_STUDIES)):
+        raise UserError(f"--baseline needs a --method, in {' or '.join(RANKING_STUDIES)}.")
+    known = methods.union(leaderboard.REFERENCES if "leaderboard" in studies else ())
+    for name in (name for name in options.baselines if name not in known):
+        raise UserError(
+            f"The baseline {name} is not among these runs. Add it with --method, or choose from "
+            f"{', '.join(sorted(known))}."
+        )
 
 
 def refuse_unused(options: StudyOptions, specs: Sequence[RunSpec]) -> None:
@@ -123,6 +143,6 @@ def refuse_unused(options: StudyOptions, specs: Sequence[RunSpec]) -> None:
             raise UserError(f"The method {method} applies to none of these runs.")
     if options.backbone and all(s.settings.get("backbone") != options.backbone for s in specs):
         raise UserError(
-            f"The backbone {options.backbone} applies to none of these runs. forecast-losses "
-            "takes one for series, and so do the controls, also for a plugin's tables."
+            f"The backbone {options.backbone} applies to none of these runs. The studies that "
+            "take one are leaderboard, forecast-losses and controls."
         )

@@ -11,7 +11,7 @@ from benchmarks.harness.planning import Cell, protocol_of
 from benchmarks.pdl import CPU_LEARNERS, CPU_MAX_PAIRS, LEARNERS, datasets
 
 L2, PRL, ADAPRL, PLACEBO = "l2", "l2+prl", "l2+adaprl", "placebo"
-ONE_NETWORK = "l2+adaprl-head"
+ONE_NETWORK, SHUFFLED, L2_L1, L2_PAIR = "l2+adaprl-head", "l2+shuffled", "l2+l1", "l2-pair"
 RIVALS = ("l2+ranksim", "l2+ordinal-entropy")
 _NOT_IN_THE_PAPER = {"leaderboard", "mechanism", "forecast-losses"}
 _TENTHS = tuple(tenths / 10 for tenths in range(10))
@@ -136,12 +136,13 @@ class StudySize:
     noise_batches: int = 16
     loss_series: tuple[str, ...] = ()  # in `forecast-losses`, if not all of them
     leaderboard_data: tuple[str, ...] = ()  # if not all of them
-    repeats: int = 3
-    turns: int = 9
+    splits: int = 5  # of each of the leaderboard's tables
+    origins: int = 3  # of each of its sets of series
+    turns: int = 3
     noises: tuple[str, ...] = ()  # if not every kind
     strengths: tuple[float, ...] = (0.5, 1.5)
     samples: tuple[int, ...] = (500, 4000)
-    draws: int = 5
+    draws: int = 6
     pdl_collection: datasets.Collection = datasets.SMALL_TABLES
     pdl_tables: tuple[str, ...] = ()  # if not all of them
     pdl_learners: tuple[str, ...] = CPU_LEARNERS
@@ -163,7 +164,8 @@ _SIZES = {
         noise_batches=3,
         loss_series=("etth2", "weather-jena"),
         leaderboard_data=("california-housing", "etth2", "m4-hourly"),
-        repeats=1,
+        splits=1,
+        origins=1,
         turns=1,
         noises=("skewed",),
         strengths=(0.5,),

@@ -1,4 +1,4 @@
-"""The tables that compare methods on a data set: 1, 4, 5, 10 to 13 and 15, and the demo."""
+"""The tables that compare methods on a data set: 1, 4, 5, 10 to 13 and 15, controls and demo."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,13 +7,29 @@ from itertools import groupby
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell
 from benchmarks.studies import forecasting
-from benchmarks.studies.study import ADAPRL, L2, PRL, RIVALS, Block, Gains, method_block
-from benchmarks.timeseries.networks import MINUSFORMER
+from benchmarks.studies.study import (
+    ADAPRL,
+    L2,
+    ONE_NETWORK,
+    PLACEBO,
+    PRL,
+    RIVALS,
+    Block,
+    Gains,
+    Row,
+    method_block,
+    seeded_for,
+)
+from benchmarks.timeseries.networks import ITRANSFORMER, MINUSFORMER
 from benchmarks.timeseries.runner import Series
 
 DEMO_SETTING = {"alpha": 0.05, "kind": "mae"}
 DEMO_SETTING |= {"learning_rate": 1e-2, "decay": "constant", "weight_decay": 1e-5}
 DEMO_SEEDS = 4
+CONTROLS = ("l1", "huber-tuned", "l2+l1", "l2+shuffled", ONE_NETWORK, "gar", "beta-nll", "fredf")
+# With α = 0 the main network is plain L2, and the auxiliary one is a second model beside it.
+_UNCOUPLED = {"alpha": 0.0, "kind": "mae", "threshold": 0.0}
+_SECOND_NETWORK = {"auxiliary": "Auxiliary mean", "ensemble": "Mean of both networks"}
 
 
 def _blocks(
@@ -77,3 +93,29 @@ def demo(options: StudyOptions) -> list[Block]:
         )
         for dataset in options.catalog.appearing_in("demo")
     ]
+
+
+def controls(options: StudyOptions) -> list[Block]:
+    """Build the blocks that compare AdaPRL with simpler methods, which the paper omits."""
+    asked, result = options.catalog.backbone(options.backbone), []
+    for dataset in options.catalog.appearing_in("controls"):
+        backbone = asked if asked and dataset.takes_backbone(asked) else None
+        if dataset.forecasts:
+            swept = forecasting.swept(dataset, backbone or ITRANSFORMER, options)
+            result += [_with_controls(*swept, options)] if swept else []
+        else:
+            cell = Cell(dataset, L2, {"backbone": backbone.name} if backbone else {})
+            title = dataset.label + (f", {backbone.title}" if backbone else "")
+            result.append(_with_controls(title, [seeded_for("sweeps", cell, options)], options))
+    return result
+
+
+def _with_controls(title: str, cells: list[Cell], options: StudyOptions) -> Block:
+    """Build a block whose rows are L2, AdaPRL, and then the controls."""
+    placebo = () if cells[0].dataset.forecasts else (PLACEBO,)
+    block = method_block(options, {None: cells}, (L2, ADAPRL, *placebo, *CONTROLS), [], title=title)
+    uncoupled = tuple(replace(cell, method=ADAPRL, fixed=_UNCOUPLED) for cell in cells)
+    extra = [Row(uncoupled, source=(key,), title=name) for key, name in _SECOND_NETWORK.items()]
+    baseline, adaprl, *others = rows = [*block.rows, *extra]
+    gains = [(row, other) for row in others for other in (baseline, adaprl)]
+    return replace(block, rows=rows, gains=gains)

@@ -14,8 +14,8 @@ from benchmarks.tabular.runner import (
     MOST_ROWS,
     TableDataset,
     TableSettings,
-    leaderboard_protocol,
     own_table,
+    table_leaderboard,
     table_problem,
     usual_settings,
 )
@@ -52,7 +52,7 @@ def true_mean(x: np.ndarray) -> np.ndarray:
 
 
 def draw(settings: SyntheticSettings) -> list[Rows]:
-    """Draw a repeat's three parts. All kinds and strengths of noise get the same features."""
+    """Draw a repeat's three parts."""
     features, noise = (np.random.RandomState([settings.repeat or 0, use]) for use in range(2))
     count, parts = min(settings.samples, settings.rows or settings.samples), []
     for rows, strength in (
@@ -72,8 +72,7 @@ class Synthetic(TrainedDataset[SyntheticSettings]):
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
         samples = variant.get("samples", self.full.settings.samples)
-        settings = replace(self.full.settings, batch_size=auto_batch_size(samples))
-        return replace(self.full, settings=settings, seconds=1 + samples / 4000)
+        return table_leaderboard(replace(self.full.settings, batch_size=auto_batch_size(samples)))
 
     def count(self, settings: SyntheticSettings, files: Files) -> Description:
         return Description("synthetic", settings.samples, FEATURES, FEATURES)
@@ -85,7 +84,7 @@ class Synthetic(TrainedDataset[SyntheticSettings]):
 SYNTHETIC = Synthetic(
     name="synthetic",
     title="Synthetic tables",
-    full=leaderboard_protocol(SyntheticSettings(**usual_settings(500).as_values()), seconds=1),
+    full=table_leaderboard(SyntheticSettings(**usual_settings(500).as_values())),
     profiles={"smoke": smoke_overrides(200)},
     appears_in=("mechanism",),
 )
@@ -98,8 +97,8 @@ def _real_table(entry: real_tables.RealTable) -> TableDataset:
         table,
         source=entry.source,
         load_groups=lambda files: real_tables.load_groups(files.data_dir, name),
-        full=leaderboard_protocol(table.full.settings, seconds=1 + rows / 3000),
-        appears_in=("leaderboard",) if entry.since == 1 else (),
+        full=table_leaderboard(table.full.settings),
+        appears_in=("leaderboard",),
     )
 
 

@@ -3,11 +3,9 @@
 The catalog imports this at every start, so scikit-learn is loaded only where something trains.
 """
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,18 +21,15 @@ from benchmarks.common.categorical import EmbeddingSettings, smoke_overrides
 from benchmarks.common.provenance import fingerprint
 from benchmarks.common.splits import number_copies, random_split, shuffled, split_by_group
 from benchmarks.core.dataset import Backbone, Context, Description, Files, Problem, TrainedDataset
-from benchmarks.core.protocol import S, TrainingProtocol, Values, equal_trials
+from benchmarks.core.protocol import Grid, S, TrainingProtocol, Values, leaderboard_protocol
 
 if TYPE_CHECKING:
     from adaprl.estimator import AdaPRLRegressor
 
 HELD_OUT = 0.2
 MOST_ROWS = 10_000  # in the leaderboard
-_LEAVES = (4, 8, 16, 32, 64)  # boosting gets five trials, as each loss does
-_MOST_ROUNDS, _MOST_CATEGORIES = 400, 255
-# The published runs carry an earlier kind of fingerprint. A table keeps it for as long as training
-# reads what those runs read, which is while its `table_fingerprint` is the key here.
-_PUBLISHED = json.loads((Path(__file__).parent / "published_fingerprints.json").read_text())
+_LEAVES = (4, 8, 16, 32, 64)  # boosting's trials
+_MOST_ROUNDS, _PATIENCE, _MOST_CATEGORIES = 400, 50, 255
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,13 +55,12 @@ class TableDataset(TrainedDataset[TableSettings]):
         settings = replace(self.full.settings, **backbone.settings, backbone=backbone.name)
         return replace(self.full, settings=settings)
 
-    def leaderboard(self, variant: Values) -> TrainingProtocol:
-        return leaderboard_protocol(self.full.settings, self.full.seconds)
+    def leaderboard(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
+        return table_leaderboard(self.vary(variant, backbone).settings)
 
     def count(self, settings: TableSettings, files: Files) -> Description:
         rows, groups = self._loaded(files)
-        found = table_fingerprint(rows, groups)
-        return Description(_PUBLISHED.get(found, found), len(rows.y), *[rows.X.shape[1]] * 2)
+        return Description(table_fingerprint(rows, groups), len(rows.y), *[rows.X.shape[1]] * 2)
 
     def problem(self, settings: TableSettings, seed: int, context: Context) -> Problem:
         rows, groups = self._loaded(context.files)
@@ -122,9 +116,9 @@ def table_problem(
         hidden=settings.hidden, embedding=settings.embedding, dropout=settings.dropout
     )
     training, validation, test = samples = model.encode(parts)
-    baselines: dict[str, Callable[[], Tensor]] = {
+    baselines: dict[str, Callable[[], Sequence[Tensor]]] = {
         "boosting": partial(_boosting, samples, model.encoder_.cardinalities),
-        "constant": lambda: training.target.mean().expand(len(test)),
+        "constant": lambda: [training.target.mean().expand(len(x)) for x in (validation, test)],
     }
     build = partial(build_network, model, backbone)
     return Problem(training, validation, test, build, baselines=baselines)
@@ -139,30 +133,28 @@ def build_network(model: "AdaPRLRegressor", backbone: Backbone | None, gaussian:
     return network
 
 
-def _boosting(parts: Sequence[TensorSamples], cardinalities: Sequence[int]) -> Tensor:
-    """Tune gradient boosting on the networks' own inputs, and predict the test rows."""
+def _boosting(parts: Sequence[TensorSamples], cardinalities: Sequence[int]) -> list[Tensor]:
+    """Tune gradient boosting on the networks' own inputs, and predict the held-out rows."""
     training, validation, test = (
         (torch.cat(part.inputs, dim=1).numpy(), part.target.numpy(), None) for part in parts
     )
     categorical = [k for k, size in enumerate(cardinalities) if size <= _MOST_CATEGORIES] or None
     fixed = {"learning_rate": 0.05, "max_iter": _MOST_ROUNDS, "categorical_features": categorical}
     trials = [
-        fit_boosting(training, validation, _MOST_ROUNDS, **fixed, max_leaf_nodes=x, random_state=0)
+        fit_boosting(training, validation, _PATIENCE, **fixed, max_leaf_nodes=x, random_state=0)
         for x in _LEAVES
     ]
     best = max(trials, key=lambda trees: trees.validation_score_[trees.max_iter])
-    return torch.from_numpy(best.predict(test[0]))
+    return [torch.from_numpy(best.predict(part[0])) for part in (validation, test)]
 
 
-def leaderboard_protocol(settings: S, seconds: float) -> TrainingProtocol[S]:
-    # The estimator's patience stops a small table's network on a lucky early epoch.
-    patient = replace(settings, patience=25, epochs=400)
-    return equal_trials(
-        replace(patient, rows=MOST_ROWS, repeat=0, evaluation_batch_size=MOST_ROWS),
-        {"learning_rate": (1e-3, 3e-3, 1e-2), "weight_decay": (1e-5, 1e-3, 1e-2)},
-        seconds,
-        ("mse", "mae", "kendall_tau"),
-    )
+def table_leaderboard(settings: S) -> TrainingProtocol[S]:
+    """Return the leaderboard's protocol for a table."""
+    settings = replace(settings, rows=MOST_ROWS, evaluation_batch_size=MOST_ROWS)
+    lengths: Grid = {"epochs": (40, 160)}
+    seconds = 0.8 + settings.batch_size / 150
+    metrics = ("mse", "mae", "kendall_tau")
+    return leaderboard_protocol(settings, (0.002, 0.006, 0.02), lengths, seconds, metrics)
 
 
 def usual_settings(training_rows: int) -> TableSettings:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from adaprl.samples import Batch
 from benchmarks.common.splits import require_samples
-from data_prep.errors import DataError
+from data_prep import DataError
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,12 @@ class Windows:
         if marks is None:
             marks = past.new_zeros(()).expand(len(past), 4, self.lookback)
         return Batch((past, marks), future, weight)
+
+    def by_channel(self) -> "Windows":
+        """Return a window for each channel of each of these, without the calendar."""
+        steps, channels = self.values.shape
+        starts = (torch.arange(channels)[:, None] * steps + self.starts).flatten()
+        return Windows(self.values.T.reshape(-1, 1), starts, self.lookback, self.horizon)
 
     def to(self, device: torch.device) -> "Windows":
         moved: dict = {k: x.to(device) for k, x in vars(self).items() if isinstance(x, Tensor)}

@@ -12,7 +12,7 @@ from benchmarks.core.profiles import ProfileOverrides
 from benchmarks.core.protocol import TrainingProtocol, Values
 from benchmarks.timeseries.backbone import SeriesSettings
 from benchmarks.timeseries.networks import LARGE, SMALL, patchtst_script, script
-from benchmarks.timeseries.runner import Panel, Series, leaderboard_protocol
+from benchmarks.timeseries.runner import Panel, Series, series_leaderboard
 from data_prep import electricity, ett, real_series
 from data_prep.source import Source
 
@@ -186,14 +186,14 @@ def _listed(entry: real_series.SeriesSet) -> Series | Panel:
     shared: dict[str, Any] = {
         "title": entry.title,
         "source": entry.source,
-        "season": entry.season if entry.season <= lookback else 1,
-        "appears_in": ("leaderboard",) if entry.since == 1 else (),
+        "season": entry.season,
+        "appears_in": ("leaderboard",),
     }
     if entry.is_competition or entry.length < _FEWEST_STEPS:
         return Panel(
             name=entry.name,
             load=lambda files: real_series.load(files.data_dir, entry.name),
-            full=leaderboard_protocol(lookback, horizon, 512, 3 + entry.values * lookback / 3e6),
+            full=series_leaderboard(lookback, horizon),
             profiles={"smoke": ProfileOverrides({"rows": 400, "width": 16, "epochs": 1})},
             **shared,
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from torch import Tensor
 from adaprl.samples import Samples
 from benchmarks.common.cache import keep_latest
 from benchmarks.common.provenance import fingerprint
+from benchmarks.common.splits import shuffled
 from benchmarks.core.dataset import (
     Backbone,
     Context,
@@ -21,13 +22,14 @@ from benchmarks.core.dataset import (
     Problem,
     TrainedDataset,
 )
-from benchmarks.core.protocol import Grid, TrainingProtocol, Values, equal_trials
+from benchmarks.core.protocol import Grid, TrainingProtocol, Values, leaderboard_protocol
 from benchmarks.timeseries import data
 from benchmarks.timeseries.backbone import SeriesSettings, builder
 from benchmarks.timeseries.networks import ITRANSFORMER, WINDOW_MLP
 
 ORIGINS = (55, 70, 85)  # where the leaderboard's test periods start, in percent of the rows
 _VALIDATED, _TESTED = 10, 15  # the periods' lengths, likewise
+_MOST_VALIDATED = 4096  # windows, in the leaderboard
 _SUBSET_CHANNELS = 8
 _ROWS_PER_SERIES = 100  # turns a subset's rows into a number of a panel's series
 
@@ -41,27 +43,33 @@ def leaderboard_borders(repeat: int, rows: int) -> tuple[int, ...]:
     return tuple(rows * (ORIGINS[repeat] + shift) // 100 for shift in (-_VALIDATED, 0, _TESTED))
 
 
-def leaderboard_protocol(
-    lookback: int, horizon: int, batch_size: int, seconds: float
+def series_leaderboard(
+    lookback: int, horizon: int, backbone: Backbone | None = None
 ) -> TrainingProtocol:
+    """Return the leaderboard's protocol for series: 1,000 or 4,000 steps, validated 20 times."""
+    backbone = backbone or WINDOW_MLP
+    own: dict[str, Any] = {"learning_rate": 0.0, **backbone.settings, "batch_size": 64}
+    own |= {"backbone": backbone.name, "lookback": lookback, "horizon": horizon}
     settings = SeriesSettings(
-        backbone=WINDOW_MLP.name,
-        **WINDOW_MLP.settings,
-        lookback=lookback,
-        horizon=horizon,
-        dropout=0.0,
-        epochs=30,
-        patience=3,
-        batch_size=batch_size,
-        learning_rate=1e-3,
-        repeat=0,
+        **own, dropout=0.0, epochs=20, patience=20, evaluation_batch_size=1024
     )
-    schedules: Grid = {"learning_rate": (1e-3, 3e-3, 1e-2), "weight_decay": (0.0, 1e-4)}
-    return equal_trials(settings, schedules, seconds, ("mse", "mae"))
+    lengths: Grid = {"steps_per_epoch": (50, 200)}
+    seconds = 1.2 + (lookback + 4 * horizon) / 300
+    return leaderboard_protocol(settings, (0.001, 0.003, 0.01), lengths, seconds, ("mse", "mae"))
 
 
-def baselines(test: Samples, season: int) -> dict[str, Callable[[], Tensor]]:
-    return {"seasonal-naive": partial(seasonal_naive, test, season)}
+def _leaderboard_problem(
+    parts: Sequence[data.Windows], season: int, settings: SeriesSettings, context: Context
+) -> Problem:
+    """Return the problem on windows that hold one series each."""
+    training, validation, test = parts
+    # Twenty passes over every validation window could cost more than the training itself.
+    kept = np.sort(shuffled(len(validation))[:_MOST_VALIDATED])
+    validation = replace(validation, starts=validation.starts[torch.from_numpy(kept)])
+    season = season if season <= settings.lookback else 1
+    naive = {"seasonal-naive": lambda: [seasonal_naive(x, season) for x in (validation, test)]}
+    build = builder(context.backbone or WINDOW_MLP, settings)
+    return Problem(training, validation, test, build, baselines=naive)
 
 
 def seasonal_naive(samples: Samples, season: int) -> Tensor:
@@ -71,8 +79,21 @@ def seasonal_naive(samples: Samples, season: int) -> Tensor:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Series(TrainedDataset[SeriesSettings]):
-    """Channels on one time axis, which are forecast together."""
+class Forecasting(TrainedDataset[SeriesSettings]):
+    season: int = 24  # of the naive forecast
+    split_at_random: bool = False
+    domain = "forecasting"
+    forecasts = True
+    has_features = False
+
+    @classmethod
+    def takes_backbone(cls, backbone: Backbone) -> bool:
+        return backbone.for_series is not None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Series(Forecasting):
+    """Channels on one time axis. They are forecast together, except in the leaderboard."""
 
     load: Callable[[Files], pd.DataFrame]  # a column per channel, indexed by time
     # From the number of rows: where training, validation and test end.
@@ -82,18 +103,9 @@ class Series(TrainedDataset[SeriesSettings]):
     scripts: Mapping[str, Sequence[Values]] = field(default_factory=dict)
     training_size: tuple[int, int] = (8400, 7)  # windows and channels, for the cost
     affordable: bool = True  # cheap enough for the sweeps and controls on a CPU
-    season: int = 24  # of the naive forecast
-    split_at_random: bool = False
-    forecasts = True
-    has_features = False
 
-    @classmethod
-    def takes_backbone(cls, backbone: Backbone) -> bool:
-        return backbone.for_series is not None
-
-    def leaderboard(self, variant: Values) -> TrainingProtocol:
-        seconds = 1 + self.training_size[0] / 800
-        return leaderboard_protocol(self.full.settings.lookback, self.horizons[0], 64, seconds)
+    def leaderboard(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
+        return series_leaderboard(self.full.settings.lookback, self.horizons[0], backbone)
 
     def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
         backbone, horizon = backbone or ITRANSFORMER, variant.get("horizon", self.horizons[0])
@@ -111,18 +123,19 @@ class Series(TrainedDataset[SeriesSettings]):
 
     def problem(self, settings: SeriesSettings, seed: int, context: Context) -> Problem:
         frame = self._frame(context.files, settings.rows)
-        ends = (by_fifths if settings.rows else self.borders)(len(frame))
         if settings.repeat is not None:
             ends = leaderboard_borders(settings.repeat, len(frame))
+            parts = data.windows(frame, ends, settings.lookback, settings.horizon)
+            apart = [part.by_channel() for part in parts]
+            return _leaderboard_problem(apart, self.season, settings, context)
+        ends = (by_fifths if settings.rows else self.borders)(len(frame))
         training, validation, test = data.windows(frame, ends, settings.lookback, settings.horizon)
         # Fixed in advance, so that no plot is picked for its looks.
         middle = len(test) // 2
-        plotted = "figure8" in self.appears_in and settings.repeat is None
         history = test.batch(torch.tensor([middle])).inputs[0][0, -1]
-        example = Example(middle, -1, history) if plotted else None
+        example = Example(middle, -1, history) if "figure8" in self.appears_in else None
         build = builder(context.backbone or ITRANSFORMER, settings)
-        naive = baselines(test, min(self.season, settings.lookback))
-        return Problem(training, validation, test, build, example=example, baselines=naive)
+        return Problem(training, validation, test, build, example=example)
 
     @keep_latest
     def _frame(self, files: Files, limit: int) -> pd.DataFrame:
@@ -141,14 +154,13 @@ class Series(TrainedDataset[SeriesSettings]):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Panel(TrainedDataset[SeriesSettings]):
+class Panel(Forecasting):
     """Many short series that share one network. The repeats test on their last three horizons."""
 
     load: Callable[[Files], list[np.ndarray]]
-    season: int
-    split_at_random: bool = False
-    forecasts = True
-    has_features = False
+
+    def vary(self, variant: Values, backbone: Backbone | None) -> TrainingProtocol:
+        return series_leaderboard(self.full.settings.lookback, self.full.settings.horizon, backbone)
 
     def count(self, settings: SeriesSettings, files: Files) -> Description:
         series = self._series(files, settings.rows)
@@ -158,10 +170,8 @@ class Panel(TrainedDataset[SeriesSettings]):
     def problem(self, settings: SeriesSettings, seed: int, context: Context) -> Problem:
         unused = settings.horizon * (len(ORIGINS) - 1 - (settings.repeat or 0))
         series = self._series(context.files, settings.rows)
-        lookback, horizon = settings.lookback, settings.horizon
-        training, validation, test = data.panel_windows(series, lookback, horizon, unused)
-        build, naive = builder(WINDOW_MLP, settings), baselines(test, self.season)
-        return Problem(training, validation, test, build, baselines=naive)
+        parts = data.panel_windows(series, settings.lookback, settings.horizon, unused)
+        return _leaderboard_problem(parts, self.season, settings, context)
 
     @keep_latest
     def _series(self, files: Files, limit: int) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import dates
 from data_prep.user_files.names import listing, words
 from data_prep.user_files.options import Kind, ReadOptions

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import count
 
-from data_prep.errors import DataError
+from data_prep import DataError
 
 _PERSON = (
     "user|usr|customer|cust|client|consumer|visitor|member|patient|person|subject|participant"

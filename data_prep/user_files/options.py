@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from data_prep.errors import DataError
+from data_prep import DataError
 
 Kind = Literal["number", "text", "date", "boolean"]
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import names
 from data_prep.user_files.dates import utc_note
 from data_prep.user_files.options import ReadOptions

@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import names
 from data_prep.user_files import options as limits
 from data_prep.user_files.layout import HEADER_SEARCH_ROWS, Grid, find_layout

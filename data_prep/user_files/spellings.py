@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files.names import quoted
 
 _CURRENCIES = "$€£¥₹₩₽"

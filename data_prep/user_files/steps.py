@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from data_prep.errors import DataError
+from data_prep import DataError
 
 SECOND, HOUR, DAY = 10**6, 3600 * 10**6, 86_400 * 10**6  # in microseconds
 _WEEKDAYS = np.arange(7) < 5

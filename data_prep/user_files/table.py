@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import dates, names
 from data_prep.user_files import options as limits
 from data_prep.user_files.columns import Column, ColumnReader

@@ -6,8 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.commands.data import app
-from data_prep import catalog, generated, real_series, real_tables
-from data_prep.errors import DataError
+from data_prep import DataError, catalog, generated, real_series, real_tables
 from data_prep.source import file_hash
 
 ON_DISK = [name for name, source in catalog.SOURCES.items() if source.generate]

@@ -12,8 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from data_prep import catalog, clap2016, movielens, small_tabular, transfer
-from data_prep.errors import DataError
+from data_prep import DataError, catalog, clap2016, movielens, small_tabular, transfer
 
 
 def zipped(members):

@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from data_prep import agedb, clap2016, utkface
-from data_prep.errors import DataError
+from data_prep import DataError, agedb, clap2016, utkface
 
 REAL_NAMES = Path(os.environ.get("ADAPRL_DATA_DIR", "absent"), "agedb", "agedb.csv")
 

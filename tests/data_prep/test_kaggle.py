@@ -8,8 +8,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from data_prep import catalog, janestreet, transfer, utkface
-from data_prep.errors import DataError
+from data_prep import DataError, catalog, janestreet, transfer, utkface
 
 KEY = "made-up-key"
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_prep import catalog, indexes, real_series, real_tables
-from data_prep.errors import DataError
+from data_prep import DataError, catalog, indexes, real_series, real_tables
 from data_prep.source import file_hash
 
 REAL = Path(os.environ.get("ADAPRL_DATA_DIR", "absent"))

@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_prep import janestreet, stocknet
-from data_prep.errors import DataError
+from data_prep import DataError, janestreet, stocknet
 
 
 @pytest.mark.parametrize(("first_day", "last_day"), [(500, None), (0, 495), (510, 540)])

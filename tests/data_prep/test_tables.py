@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from data_prep import (
+    DataError,
     complete_journey,
     davidson,
     electricity,
@@ -15,7 +16,6 @@ from data_prep import (
     movielens,
     small_tabular,
 )
-from data_prep.errors import DataError
 
 
 @pytest.fixture

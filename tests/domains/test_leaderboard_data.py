@@ -10,9 +10,11 @@ from scipy import stats
 
 from adaprl.rows import Rows
 from adaprl.samples import TensorSamples
+from benchmarks.common.provenance import fingerprint
 from benchmarks.core.dataset import Context, Files
 from benchmarks.tabular import datasets, runner
 from benchmarks.tabular.datasets import REAL_TABLES
+from benchmarks.timeseries.datasets import own_series
 from benchmarks.timeseries.runner import leaderboard_borders, seasonal_naive
 from data_prep import real_tables
 
@@ -43,6 +45,22 @@ def test_the_origins_test_periods_follow_each_other():
     assert ends == [(450, 550, 700), (600, 700, 850), (750, 850, 1000)]
 
 
+def test_the_leaderboards_windows_hold_one_series_and_are_those_of_the_published_runs(tmp_path):
+    """If the fingerprint changes, the published runs are stale: raise each set's `version`."""
+    steps = np.arange(9000.0)
+    frame = pd.DataFrame({"a": steps, "b": np.sin(steps), "c": steps % 7}, pd.to_datetime(steps))
+    series = own_series("three", lambda _: frame, lookback=4, horizon=2)
+    settings = series.protocol("cpu", {"protocol": "leaderboard"}).settings
+    problem = series.problem(replace(settings, repeat=2), 0, Context(Files(tmp_path, tmp_path)))
+    parts = problem.training, problem.validation, problem.test
+    assert list(map(len, parts)) == [3 * (6750 - 5), 3 * (900 - 1), 3 * (1350 - 1)]
+    # The second channel's first window, which holds nothing of the first channel.
+    (values, _), target, _ = problem.training.batch(torch.tensor([6750 - 5]))
+    expected = (np.sin(steps[:6]) - np.sin(steps[:6750]).mean()) / np.sin(steps[:6750]).std()
+    np.testing.assert_allclose([*values.flatten(), *target.flatten()], expected, atol=1e-6)
+    assert fingerprint(*(part.starts.numpy() for part in parts)) == "0e231a311e664d1d"
+
+
 def test_the_seasonal_naive_forecast_repeats_the_last_season():
     samples = TensorSamples((torch.arange(5.0)[None, None], torch.zeros(1)), torch.zeros(1, 4, 1))
     assert seasonal_naive(samples, 3).flatten().tolist() == [2, 3, 4, 2]
@@ -51,7 +69,9 @@ def test_the_seasonal_naive_forecast_repeats_the_last_season():
 def test_boosting_beats_the_constant_on_a_planted_signal(generated_dir, tmp_path):
     table = next(each for each in REAL_TABLES if each.name == "king-county")
     problem = table.problem(table.full.settings, 0, Context(Files(generated_dir, tmp_path)))
-    errors = {k: (x() - problem.test.target).square().mean() for k, x in problem.baselines.items()}
+    errors = {
+        k: (x()[1] - problem.test.target).square().mean() for k, x in problem.baselines.items()
+    }
     assert errors["boosting"] < 0.25 * errors["constant"]
 
 

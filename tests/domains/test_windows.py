@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.timeseries import data
-from data_prep.errors import DataError
+from data_prep import DataError
 
 
 def whole(windows):

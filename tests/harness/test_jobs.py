@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.catalog.plugin_files import read_plugins
@@ -47,14 +48,18 @@ def scores(job_specs, data_dir, plugins=(), folder=None):
     return [by_id[spec.id("")] for spec in job_specs]
 
 
-def test_every_method_scores_in_a_job_as_it_does_alone(generated_dir):
-    dataset = BUILT_IN.trained("ml-1m")
+@pytest.mark.parametrize("data", [("ml-1m", {}), ("etth1", {"backbone": "window-mlp"})])
+def test_every_method_scores_in_a_job_as_it_does_alone(data, generated_dir, monkeypatch):
+    (name, variant), dataset = data, BUILT_IN.trained(data[0])
     names = [*(x for x in BUILT_IN.leading if x != "placebo"), *(f"l2+{x}" for x in BUILT_IN.added)]
     names = [name for name in names if dataset.takes_method(BUILT_IN.method(name))]
-    runs = specs("ml-1m", names) + specs("ml-1m", names, learning_rate=0.02)
+    schedule = {"learning_rate": 0.02, "optimizer": "adamw", "weight_decay": 1.0}
+    runs = specs(name, names, variant) + specs(name, names, variant, **schedule)
+    together = scores(runs, generated_dir)
+    monkeypatch.setattr("adaprl.training.may_stack", lambda *_: False)
     alone = [score for spec in runs for score in scores([spec], generated_dir)]
     assert len(set(alone)) > len(names)
-    assert scores(runs, generated_dir) == pytest.approx(alone, rel=1e-4)
+    assert together == pytest.approx(alone, rel=1e-4)
 
 
 @pytest.mark.parametrize("backbone", [x.name for x in BUILT_IN.backbones.values() if x.for_series])
@@ -85,7 +90,7 @@ def test_a_killed_job_keeps_the_runs_that_had_ended(generated_dir, tmp_path, mon
     expected, score, scored = scores(runs, generated_dir), training._score, []
 
     def killed_at_the_second(trained, *others):
-        scored.append(len(trained.history))
+        scored.append(len(trained[0].history))
         if len(scored) == 2:
             raise KeyboardInterrupt
         return score(trained, *others)
@@ -135,3 +140,23 @@ def test_jobs_hold_a_seeds_runs_keep_all_workers_busy_and_are_retried_run_by_run
     store, stored = SimpleNamespace(records=records, append=records.add), []
     Coordinator(store, workers).run([Backlog(needs, records)], stored.append, lambda _: None)
     assert sorted(workers.sizes) == sorted(sizes) and len(stored) == 14
+
+
+def test_the_pair_is_the_mean_of_l2s_network_and_of_one_on_another_seed(generated_dir, monkeypatch):
+    networks, evaluate = [], training.evaluate
+    monkeypatch.setattr(training, "evaluate", lambda *x: networks.append(x) or evaluate(*x))
+    plain, pair = scores(specs("ml-1m", ["l2", "l2-pair"]), generated_dir)
+    (alone, problem, _), (both, _, _) = networks
+    inputs, target, _ = problem.test.batch(torch.arange(len(problem.test)))
+    l2, first, second = (x(*inputs).prediction for x in (alone.main, *both.main.networks))
+    torch.testing.assert_close(first, l2)
+    assert pair == pytest.approx(((first + second) / 2 - target).square().mean().item(), rel=1e-5)
+    assert pair != pytest.approx(plain, rel=1e-5)
+
+
+def test_a_run_stores_what_its_loss_learnt(generated_dir):
+    (record,) = jobs.execute(
+        jobs.Job(specs("ml-1m", ["barron"]), "smoke", ""), generated_dir
+    ).records
+    assert set(record["learnt"]) == {"barron.alpha", "barron.scale"}
+    assert all(0 < abs(value - 1) < 0.2 for value in record["learnt"].values())

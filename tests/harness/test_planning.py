@@ -8,7 +8,7 @@ from benchmarks.catalog.plugin_files import PluginPart
 from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, plan
-from benchmarks.studies import controls
+from benchmarks.studies import tables
 from benchmarks.studies.index import STUDIES, gather_needs
 
 CPU = StudyOptions("cpu")
@@ -69,7 +69,7 @@ def own_trials(cell, options):
 
 @pytest.mark.parametrize("profile", ["cpu", "paper"])
 def test_every_control_with_a_weight_gets_adaprls_number_of_trials(profile):
-    for block in controls.blocks(StudyOptions(profile)):
+    for block in tables.controls(StudyOptions(profile)):
         trials = {
             row.method: len(own_trials(row.cells[0], StudyOptions(profile)))
             for row in block.rows

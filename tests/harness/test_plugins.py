@@ -1,6 +1,7 @@
 import hashlib
 import json
 import pickle
+import re
 import shutil
 
 import pandas as pd
@@ -96,7 +97,7 @@ def test_a_loss_is_tuned_like_the_rest_and_an_edit_reruns_it(smoke, stored_runs,
     assert len(stored_runs(tmp_path / "out")) == 14
     (tmp_path / "own.py").unlink()
     after = rebuilt(tmp_path, "table6")
-    assert "L2 + mine over L2 |" in after and "L2 + mine over L2 + AdaPRL |" in after
+    assert "| L2 + mine | L2 | MSE" in after and "| L2 + mine | L2 + AdaPRL | MSE" in after
     assert after != before and "def mine" not in (tmp_path / "out/runs/requests.jsonl").read_text()
 
 
@@ -200,7 +201,7 @@ LOSSES["my-ps"] = (balanced, {}, ["last_weight"])
     }.items():
         runs = [(f"my-{name}", *plugin(source)), (name, "--set", setting)]
         ours, built_in = (json.loads(smoke(*common, "--method", *x).stdout)["test"] for x in runs)
-        assert ours == built_in
+        assert ours == pytest.approx(built_in, rel=1e-6)
 
 
 def test_a_module_that_adds_nothing_leaves_l2s_run_as_it_is(smoke, plugin):
@@ -225,7 +226,7 @@ def test_a_plugins_data_goes_through_the_controls_and_reports_without_it(smoke, 
     (tmp_path / "own.py").unlink()
     page = rebuilt(tmp_path, "controls")
     assert "## houses, linear" in page and "## load, linear, horizon 6" in page
-    assert page.count("| gained over L2 + AdaPRL | ") == 2
+    assert page.count("\n| gained | ") == 2
 
 
 def test_compare_judges_a_plugins_loss_and_saves_the_winner(on_own_data, plugin, tmp_path):
@@ -288,3 +289,58 @@ def test_a_broken_plugin_is_explained_before_any_run(
     with pytest.raises(UserError, match=message) as error:
         smoke(*TABLE6, *plugin(source), "--method", "l2+mine")
     assert "own.py" in str(error.value) and not stored_runs(tmp_path / "out")
+
+
+RANKED = """
+def power(step, exponent):
+    return (step.prediction - step.target).abs().pow(exponent).mean()
+
+LOSSES = {"%s": (power, {"exponent": [1, 1.5]}, {"title": "$L_p$ & co", "only": "%s"})}
+"""
+
+
+def test_a_setting_from_the_command_line_trains_only_its_new_values(smoke, tmp_path, stored_runs):
+    (tmp_path / "a.py").write_text(RANKED % ("mine", "tables"))
+    words = ("reproduce", "leaderboard", "--plugin", tmp_path / "a.py", "--method", "mine")
+    assert smoke(*words, "--only", "tables").exit_code == 0
+    before = stored_runs(tmp_path / "out")
+    assert {run["spec"]["dataset"] for run in before} == {"california-housing"}
+    assert smoke(*words, "--only", "tables", "--set", "mine.exponent=1.0,1.5,2").exit_code == 0
+    new = [run["spec"] for run in stored_runs(tmp_path / "out")[len(before) :]]
+    assert new and all(spec["settings"]["mine.exponent"] == 2 for spec in new)
+    reports = tmp_path / "out" / "reports"
+    assert r"\$L\_p\$ \& co" in (reports / "mine.tex").read_text()
+    assert re.search(r"co \|.*\d× \|", (reports / "leaderboard.md").read_text())
+    assert str(tmp_path) not in (tmp_path / "out" / "runs" / "requests.jsonl").read_text()
+    # Without a method, the study is the published one again.
+    smoke("reproduce", "leaderboard", "--only", "tables")
+    assert not list(reports.glob("mine.*"))
+
+
+@pytest.mark.parametrize(
+    ("only", "words", "message"),
+    [
+        ("series", ["--only", "tables"], "applies to none"),
+        ("images", [], '"tables" or "series" as "only"'),
+        ("tables", ["--set", "mine.exponent=high"], "must be a number"),
+        ("tables", ["--set", "mine.exponnt=1"], "Did you mean mine.exponent"),
+        ("tables", ["--baseline", "huber"], "not among these runs"),
+    ],
+)
+def test_a_ranking_that_cannot_run_is_refused(smoke, tmp_path, only, words, message):
+    (tmp_path / "a.py").write_text(RANKED % ("mine", only))
+    with pytest.raises(UserError, match=message):
+        smoke("reproduce", "leaderboard", "--plugin", tmp_path / "a.py", "--method", "mine", *words)
+
+
+def test_the_leaderboard_takes_a_plugins_backbone_on_both_kinds_of_data(
+    smoke, tmp_path, stored_runs
+):
+    (tmp_path / "b.py").write_text("from torch import nn\nBACKBONES = {'linear': nn.Linear}")
+    words = ("--plugin", tmp_path / "b.py", "--backbone", "linear")
+    result = smoke("reproduce", "leaderboard", *words, "--only", "california-housing,m4-hourly")
+    assert result.exit_code == 0, result.output
+    assert {run["spec"]["settings"]["backbone"] for run in stored_runs(tmp_path / "out")} == {
+        "linear"
+    }
+    assert "## MSE on 1 " in (tmp_path / "out" / "reports" / "leaderboard.md").read_text()

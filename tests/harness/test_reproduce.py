@@ -6,15 +6,14 @@ import shutil
 import pytest
 
 from adaprl.trainer import LIKELIHOOD, Trainer
+from benchmarks import errors
 from benchmarks.catalog.index import BUILT_IN
-from benchmarks.core import extras
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access
 from benchmarks.harness import training as harness_training
 from benchmarks.harness.store import read_records
 from benchmarks.report import writer
-from data_prep import catalog
-from data_prep.errors import DataError
+from data_prep import DataError, catalog
 
 TABLE6 = ("reproduce", "table6", "--only", "etth1")
 
@@ -35,7 +34,9 @@ def test_a_dry_run_lists_what_a_run_then_stores_and_a_rerun_skips(smoke, stored_
     smoke(*TABLE6)
     assert stored_runs(tmp_path / "out") == first
     assert str(tmp_path.parent) not in json.dumps(first)
-    assert "`adaprl reproduce table6 --only etth2 --profile smoke`" in page(tmp_path, "table6")
+    assert f"table6 --only etth2 --profile smoke --out {tmp_path / 'out'}`" in page(
+        tmp_path, "table6"
+    )
 
 
 def test_overrides_enter_the_id_and_the_report(smoke, stored_runs, tmp_path):
@@ -68,7 +69,7 @@ def test_a_diverged_run_is_stored_shown_and_never_chosen(smoke, stored_runs, tmp
     (failure,) = [record for record in stored_runs(tmp_path / "out") if record["status"] != "ok"]
     assert "diverged" in failure["error"]
     assert "Failed: etth1 l2+adaprl" in page(tmp_path, "table6")
-    assert "| 2 | α = 1† |" in page(tmp_path, "table6")
+    assert "L2 + AdaPRL: α = 1†." in page(tmp_path, "table6")
 
 
 def test_a_rerun_retries_only_what_ran_out_of_memory(smoke, stored_runs, tmp_path, monkeypatch):
@@ -152,7 +153,7 @@ def test_missing_data_and_missing_extras_say_what_to_do(smoke, tmp_path, monkeyp
     result = smoke("reproduce", "table10", data_dir=tmp_path)
     assert result.exit_code == 1
     assert "agedb: it needs a password" in result.stderr and "--offline forbids" in result.stderr
-    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    monkeypatch.setattr(errors, "find_spec", lambda _: None)
     assert 'pip install ".[text]"' in smoke("reproduce", "table11").stderr
 
 

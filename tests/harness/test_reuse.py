@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -30,7 +31,9 @@ def test_only_the_new_method_trains_and_the_report_is_that_of_a_full_run(
     assert contents(published) == before
     smoke(*TABLE6, *ADDED, out=tmp_path / "whole")
     ours, whole = ((tmp_path / x / "reports" / "table6.md").read_text() for x in ("out", "whole"))
-    assert ours == whole and "L1 over L2 + AdaPRL" in ours
+    assert ours.partition("## Missing")[0] == whole.partition("## Missing")[0]
+    assert "| L1 | L2 + AdaPRL | MSE" in ours
+    assert re.search(r"--method l1 --reuse \S+published --out \S+out`", ours)
 
 
 def test_runs_on_other_data_are_not_taken(smoke, published, generated_dir, tmp_path):

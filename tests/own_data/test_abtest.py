@@ -11,7 +11,7 @@ from benchmarks import abtest as analysis
 from benchmarks.abtest import analyse, within_strata
 from benchmarks.commands.abtest import abtest
 from benchmarks.errors import UserError
-from data_prep.errors import DataError
+from data_prep import DataError
 
 
 def analyse_arms(**arms):

@@ -11,7 +11,7 @@ from benchmarks.errors import UserError
 from benchmarks.own_data import models, problem
 from benchmarks.own_data.problem import Roles, leak_warnings, read_problem
 from benchmarks.own_data.selection import USUAL
-from data_prep.errors import DataError
+from data_prep import DataError
 
 CHEAP = ("--seeds", 2, "--steps", 12)
 

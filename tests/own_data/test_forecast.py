@@ -6,7 +6,7 @@ import torch
 from benchmarks.errors import UserError
 from benchmarks.own_data.forecasters import Forecasters
 from benchmarks.own_data.series import read_problem
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files.series import Layout
 
 

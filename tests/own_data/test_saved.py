@@ -26,7 +26,7 @@ from benchmarks.errors import UserError
 from benchmarks.own_data.models import TableModels
 from benchmarks.own_data.problem import Roles, read_problem
 from benchmarks.own_data.selection import USUAL, Methods, Trial
-from data_prep.errors import DataError
+from data_prep import DataError
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # Written by format version 1 from the `sales` table. Never regenerate it: releases must open it.

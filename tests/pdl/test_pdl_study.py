@@ -24,7 +24,7 @@ from benchmarks.harness.options import StudyOptions
 from benchmarks.pdl import datasets, runner
 from benchmarks.report import pdl_page
 from benchmarks.studies import tasks
-from data_prep.errors import DataError
+from data_prep import DataError
 
 SETTINGS = {"learner": "decision_tree", "repeats": 1, "folds": 2, "max_pairs": None, "seed": 3}
 

@@ -35,14 +35,20 @@ def published(name):
     return pd.read_csv(ROOT / "results" / "reports" / f"{name}.csv")
 
 
+def published_ranking():
+    rows = published("leaderboard").query("metric == 'mse' and baseline == 'l2'")
+    return rows.fillna({"verdict": ""}).reset_index(drop=True)
+
+
 def test_the_manuals_five_lines_give_a_published_gain(manual):
-    rows = published("leaderboard").set_index(["suite", "method"])
-    assert manual["gain"] == pytest.approx(rows.loc[("tables", "l2+adaprl"), "gain"], 1e-5)
+    rows = published_ranking().set_index(["suite", "method"])
+    expected = rows.loc[("tables", "l2+adaprl"), "mean_gain"]
+    assert manual["gain"] == pytest.approx(expected, 1e-5)
 
 
 def test_the_leaderboard_is_the_published_one(manual):
     both = pd.concat([manual["ranking"], leaderboard(manual["runs"], "series")], ignore_index=True)
-    pd.testing.assert_frame_equal(both, published("leaderboard"), check_dtype=False, rtol=1e-5)
+    pd.testing.assert_frame_equal(both, published_ranking(), check_dtype=False, rtol=1e-5)
 
 
 def test_compare_gives_the_published_verdicts(manual):
@@ -60,10 +66,10 @@ def test_compare_gives_the_published_verdicts(manual):
 
 
 def test_a_reference_model_can_be_compared_like_a_loss(manual):
-    runs = manual["runs"].query("study == 'leaderboard' and dataset == 'abalone'")
+    runs = manual["runs"].query("study == 'leaderboard' and dataset == 'saratoga-houses'")
     mse = runs.query("role == 'result'").pivot_table("test_mse", "repeat", "method")
     (row,) = compare(runs, "constant").itertuples()
-    assert (row.units, row.verdict) == (3, "hurts")
+    assert (row.units, row.verdict) == (5, "hurts")
     ratios = mse["constant"] / mse["l2"]
     assert ratios.min() < 1 - row.gain / 100 < ratios.max()
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from adaprl.gains import t_interval
-from benchmarks.analysis import shared_means
+from benchmarks.analysis.pairing import shared_means
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.core.dataset import Description
 from benchmarks.harness.records import Records, new_record
@@ -18,14 +18,20 @@ def means(*levels):
     ("gains", "provisional", "expected"),
     [
         ([0.019, 0.02, 0.021], False, "helps"),
-        ([0.0019, 0.002, 0.0021], False, "helps, slight"),
-        ([-0.0019, -0.002, -0.0021], True, "hurts, slight, provisional"),
-        ([0.0, 0.001, 0.002], True, "no effect, provisional"),
+        ([0.0019, 0.002, 0.0021], False, "helps\n(slight)"),
+        ([-0.0019, -0.002, -0.0021], True, "hurts\n(slight; provisional)"),
+        ([0.0, 0.001, 0.002], True, "no effect\n(provisional)"),
     ],
 )
 def test_a_verdict_in_the_forest_plot_keeps_its_qualifiers(gains, provisional, expected):
     figure = forest([Finding(t_interval(gains), provisional=provisional)], words=True)
     assert [text.get_text() for text in figure.axes[0].texts] == [expected]
+
+
+@pytest.mark.parametrize("unlike", [False, True])
+def test_the_papers_mark_shows_only_where_its_gain_is_tested(unlike):
+    figure = forest([Finding(t_interval([0.0, 0.01, 0.02]), paper_gain=0.07, unlike_paper=unlike)])
+    assert ("The paper" in figure.axes[0].get_legend_handles_labels()[1]) != unlike
 
 
 def test_a_seed_that_one_level_lacks_does_not_bend_the_line():

@@ -22,11 +22,11 @@ from benchmarks.harness.store import read_records
 from benchmarks.report import summary_page
 from benchmarks.report.claims import CLAIMS
 from benchmarks.report.document import Page, Table
-from benchmarks.report.headline import headline
+from benchmarks.report.headline import readme_parts
 from benchmarks.report.study import open_studies
 from benchmarks.report.writer import study_page
 from benchmarks.studies.index import STUDIES
-from benchmarks.studies.leaderboard import timing_run
+from benchmarks.studies.leaderboard import blocks, timing_run
 from benchmarks.studies.study import Study, method_block
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -51,16 +51,18 @@ def test_the_pages_are_the_stored_ones(reports, broken_links):
     ("page", "text"),
     [
         # 0.748 to 0.752 in steps of 0.001
-        ("table4", "| L2 | 0.7500 ± 0.0016 | 0.7418 |"),
+        ("table4", "| L2 | 0.7500 ± 0.0016 |"),
         # The trials that lost on validation scored 0.1 on the test set.
-        ("table4", "| L2 + AdaPRL | 0.7425 ± 0.0016 | 0.7384 |"),
+        ("table4", "| L2 + AdaPRL | 0.7425 ± 0.0016 |"),
+        ("table4", "| L2 + AdaPRL | **0.7425** |"),
         # 0.0075 / 0.75, give or take 2.776 × 0.0001 / √5 / 0.75
-        ("table4", "+1.00% (+0.98 to +1.02): helps (provisional); paper +0.46%: reproduced"),
-        ("table4", "+0.10% (+0.08 to +0.12): helps (slight; provisional); paper +0.34%: not repro"),
-        ("table4", "-2.08% (-2.11 to -2.06): hurts (provisional); paper +0.45%: not reproduced"),
-        ("table1", "| 2 of 10 | weight = 0.05† |"),
-        ("table1", "+0.01%: undecided (needs 3 seeds or more; provisional); paper +1.19%: open"),
-        ("table1", "| Method | MovieLens-1M: MSE |"),
+        ("table4", "| +1.00 | +0.98 | +1.02 | helps (provisional) | +0.46 | reproduced |"),
+        ("table4", "| +0.10 | +0.08 | +0.12 | helps (slight; provisional) | +0.34 | not repro"),
+        ("table4", "| -2.08 | -2.11 | -2.06 | hurts (provisional) | +0.45 | not reproduced |"),
+        ("table1", "| 2 of 10 |"),
+        ("table1", "L2 + RankSim: weight = 0.05†."),
+        ("table1", "| +0.01 |  |  | undecided (provisional) | +1.19 | open |"),
+        ("table1", "| Data | Method | MSE | MAE | τ | Paper's MSE |"),
         ("table6", "+7.74% at 96. More than 3% apart"),
         ("errors", "1 − 0.2838 / 0.2941 = 3.50%"),
         ("README", "An AdaPRL epoch takes 2.0 times as long"),
@@ -70,13 +72,17 @@ def test_hand_worked_cells(reports, page, text):
     assert text in (reports / f"{page}.md").read_text()
 
 
-def test_the_headline_is_the_summarys_first_list(reports):
-    assert headline(GOLDEN).startswith("- **Against L2:** helps in 1 of")
-    assert headline(GOLDEN) in (reports / "README.md").read_text()
+def test_the_finding_opens_the_summary(reports):
+    finding = readme_parts(GOLDEN)["findings"]
+    assert finding.startswith("**AdaPRL so far lowers the squared error in recommendation")
+    assert "the paper's gain reproduces: 1.00% against 0.46%." in finding
+    assert (reports / "README.md").read_text().split("\n\n")[1] == finding
 
 
 def summary(records):
-    summary_page.summary(page := Page(""), open_studies(Records(records), "cpu"), [])
+    page, studies = Page(""), open_studies(Records(records), "cpu")
+    summary_page.summary(page, studies, [])
+    summary_page.claims(page, studies, [])
     return page.markdown()
 
 
@@ -121,7 +127,7 @@ def test_runs_on_different_devices_are_never_paired():
         if record["spec"]["method"] == "l2" and record["spec"]["seed"] >= 2:
             record["device"] = "cuda"
     page = study_page(Records(records), "cpu", "table4").markdown()
-    assert "are not paired" in page and "+1.00%: undecided" in page
+    assert "are not paired" in page and "| MSE | +1.00 | undecided" in page
 
 
 @pytest.mark.parametrize("change", [{"processor": "znver4"}, {"versions": {"code": "other"}}])
@@ -141,16 +147,17 @@ def test_a_run_that_shared_its_job_gives_no_cost():
             record |= {"members": 8, "training_seconds": 1e6}
     assert "takes 2.0 times as long" in summary(records)
     text = summary(record | {"members": 8} for record in records)
-    assert "**Against L2:**" in text and "per epoch" not in text and "training time" not in text
+    assert "**AdaPRL" in text and "as long" not in text and "training time" not in text
 
 
 def test_without_lone_runs_the_cost_is_the_one_measured_side_by_side():
     records = Records(record | {"members": 8} for record in movielens_records())
-    spec = timing_run("l2+adaprl", False, StudyOptions("cpu"))
+    options = StudyOptions("cpu")
+    spec = timing_run(blocks(options)[0].row("l2+adaprl").cells[0], options)
     dataset = BUILT_IN.dataset(spec.dataset)
     records.add(records.revise_data(dataset, "cpu", Description("x", 9, 1, 1), False))
     records.add(new_record(spec, "cpu", "x", relative_time=2.41))
-    assert "**Cost:** as a multiple of L2's time per epoch, 2.4× on tables." in summary(records)
+    assert "An AdaPRL epoch takes 2.4 times as long." in summary(records)
 
 
 def test_a_study_without_a_page_of_its_own_gets_the_plain_one(monkeypatch):
@@ -160,7 +167,7 @@ def test_a_study_without_a_page_of_its_own_gets_the_plain_one(monkeypatch):
 
     monkeypatch.setitem(STUDIES, "new", Study("new", "A new study", blocks))
     page = study_page(read_records(GOLDEN), "cpu", "new").markdown()
-    assert "| ETTh2 | 96 | not run |  | 0.3200 |" in page and "No runs for Horizon 96" in page
+    assert "| 96 | L1 | not run |" in page and "runs are missing for L1" in page
     # Its only runs are Table 6's.
     monkeypatch.setitem(STUDIES, "rare", Study("rare", "", blocks, on_request=True))
     studies = open_studies(read_records(GOLDEN), "cpu")
@@ -175,11 +182,11 @@ def test_a_users_text_stays_text_in_every_format():
     page = Page("Title", [Table("t", ["=1+1"], [["a|b<script>"], ["=1+1"]])])
     assert "<script>" not in page.markdown() and "a|b" not in page.markdown()
     assert ",=1+1" not in page.csv()
-    assert "<script>" not in page.latex()
+    assert "<script>" not in page.latex("name")
 
 
 def test_only_long_cells_wrap_in_latex():
     gain = "+0.01% (-0.19 to +0.20): no effect"
-    row = Table("t", ["Method", "Gain"], [["L2", gain]]).latex().splitlines()[7]
+    row = Table("t", ["Method", "Gain"], [["L2", gain]]).latex("name").splitlines()[7]
     wrapped = r"\parbox[t]{12em}{\raggedright +0.01\% (-0.19 to +0.20): no effect\strut}"
     assert row == rf"{{}}L2 & {wrapped} \\"

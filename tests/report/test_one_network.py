@@ -28,15 +28,14 @@ def section(scores):
 
 def test_the_changes_by_hand():
     (line,) = section({ADAPRL: TWO, ONE_NETWORK: (1.02, 0.6, 0.9, [0.21, 0.3, 0.39])})[-1].rows
-    assert line[2].startswith("-2.00% (-2.00 to -2.00): worse")
+    assert line[1:7] == ["0.700", "0.600", "0.950", "0.900", "0.400", "0.300"]
     # The changes are -0.09, -0.10 and -0.11, so give or take 4.303 × 0.01 / √3.
-    change = "-0.100 (-0.125 to -0.075)"
-    assert line[3:] == ["0.700 → 0.600", "0.950 → 0.900", "0.400 → 0.300", change]
+    assert line[7:] == ["-0.100", "-0.125", "-0.075"]
 
 
 def test_a_constant_sigma_has_no_correlation():
     (line,) = section({ADAPRL: TWO, ONE_NETWORK: (1.0, 0.6, 0.9, [None] * 3)})[-1].rows
-    assert line[5:] == ["0.400 → undefined", "undefined"]
+    assert line[5:] == ["0.400", "undefined"]
 
 
 def test_there_is_no_section_until_both_have_run():

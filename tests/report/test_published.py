@@ -5,14 +5,12 @@ import json
 import random
 import re
 from pathlib import Path
-from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
-from adaprl.gains import t_interval
 from benchmarks.harness.store import read_records
-from benchmarks.report.headline import advice
-from benchmarks.report.study import Finding
+from benchmarks.report.headline import readme_parts
 from benchmarks.report.writer import write_reports
 from benchmarks.speed.kernel import describe
 from tools.quality import forecasts, tables
@@ -39,35 +37,25 @@ def test_the_reports_follow_from_the_records_in_any_order(tmp_path):
     )
 
 
-def test_the_readme_repeats_the_findings():
-    findings = re.search(r"(^- .*\n)+", (RESULTS / "reports" / "README.md").read_text(), re.M)[0]
-    assert f"<!-- findings -->\n{findings}<!-- /findings -->" in (ROOT / "README.md").read_text()
-    assert len(findings.replace("- ", "").split()) < 150
+def test_the_readme_repeats_the_findings_in_few_and_plain_words():
+    readme, parts = (ROOT / "README.md").read_text(), readme_parts(RESULTS)
+    for name, text in parts.items():
+        assert f"<!-- {name} -->\n{text}\n<!-- /{name} -->" in readme
+    assert parts["findings"] in (RESULTS / "reports" / "README.md").read_text()
+    assert len(parts["findings"].split()) < 130
+    assert not re.search(r"\b(void|open|σ|L[12]|MSE)\b", parts["findings"])
 
 
-def found(verdict, units, forecasts=True):
-    gains = {"helps": [0.019, 0.02, 0.021], "undecided": [0.02, -0.02, 0.0]}[verdict]
-    finding = Finding(t_interval(gains[:units]), dataset=SimpleNamespace(forecasts=forecasts))
-    assert finding.verdict == verdict
-    return finding
+def test_every_page_opens_with_its_conclusion():
+    for page in (RESULTS / "reports").glob("*.md"):
+        opening = page.read_text().split("\n\n")[1]
+        assert opening.endswith(".") and opening[0] not in "#|!-", page.name
 
 
-@pytest.mark.parametrize(
-    ("verdict", "said"),
-    [
-        ("helps", "for forecasting, AdaPRL; elsewhere, L2."),
-        ("undecided", "for forecasting and elsewhere, L2."),
-    ],
-)
-def test_the_advice_names_each_loss_once(verdict, said):
-    findings = [found(verdict, 3), found("undecided", 3, forecasts=False)]
-    assert advice(findings, [], []).startswith(said)
-
-
-def test_a_comparison_with_one_seed_does_not_sway_the_advice():
-    win = found("helps", 3)
-    assert advice([win, *[found("undecided", 1)] * 2], [], []).startswith("for forecasting, AdaPRL")
-    assert advice([win, *[found("undecided", 3)] * 2], [], []).startswith("for forecasting, L2")
+def test_a_gain_is_not_tested_where_our_baseline_is_far_from_the_papers():
+    lines = pd.read_csv(RESULTS / "reports" / "verdicts.csv").query("claim == 'beats-l2'")
+    words = lines.query("metric == 'mse'").set_index("data")["against_paper"]
+    assert list(words[["clap2016-copy", "ml-1m"]]) == ["not tested", "not reproduced"]
 
 
 def test_the_speed_figures_are_the_measured_ones():

@@ -9,7 +9,8 @@ from scipy import stats
 
 from adaprl import paired_gain
 from adaprl.gains import Interval, t_interval
-from benchmarks.analysis import gain_interval, verdicts
+from benchmarks.analysis import verdicts
+from benchmarks.analysis.pairing import gain_interval
 from benchmarks.analysis.verdicts import survive_correction
 from benchmarks.core.method import Stage
 from benchmarks.core.protocol import ONE_SPLIT, SPLIT_PER_SEED, Splitting

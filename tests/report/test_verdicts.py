@@ -8,7 +8,6 @@ from benchmarks.core.spec import RunSpec
 from benchmarks.harness.options import StudyOptions
 from benchmarks.harness.planning import Cell, plan
 from benchmarks.harness.records import Records, new_record
-from benchmarks.report.headline import sentences
 from benchmarks.report.study import open_studies
 from benchmarks.report.summary_page import verdict_lines
 from benchmarks.report.writer import study_page, write_reports
@@ -87,8 +86,9 @@ def test_the_data_set_is_the_unit_of_a_pooled_gain_and_a_void_one_stays_out():
 
 def test_a_cell_says_that_it_is_slight_and_has_the_smallest_alpha():
     records = stored({"l2": 1.0, "l2+adaprl": 0.999})
-    page = study_page(records, "cpu", "table5").markdown()
-    assert "+0.10% (+0.10 to +0.10): helps (slight; smallest α)" in page
+    page = study_page(records, "cpu", "table5")
+    assert "| +0.10 | +0.10 | +0.10 | helps (slight) |" in page.markdown()
+    assert [line["smallest_alpha"] for line in page.data if line["baseline"]] == [True]
 
 
 def test_runs_of_an_earlier_protocol_are_mentioned_and_judged_nowhere(tmp_path, broken_links):
@@ -133,9 +133,9 @@ def ettm1_up_to(horizon, study="table6"):
 def test_a_verdict_on_some_horizons_says_so_wherever_it_shows(horizon, partial_run):
     records = ettm1_up_to(horizon)
     scope = lines(records)["beats-l2", "ettm1 itransformer"]["scope"]
-    headline = sentences(open_studies(records, "cpu"))[0]
+    conclusion = study_page(records, "cpu", "table6").conclusion
     assert ("provisional" in scope) == partial_run
-    assert ("on ETTm1 (2 of 4 horizons;" in headline) == partial_run
+    assert ("on ETTm1 (2 of 4 horizons)" in conclusion) == partial_run
 
 
 def test_a_mean_that_waits_for_cells_does_not_call_their_data_not_run():

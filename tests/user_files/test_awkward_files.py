@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import ReadOptions, read_table
 
 

@@ -6,7 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import ReadOptions, options, read_cells, read_table
 
 CLEAN = """day,city,price,member

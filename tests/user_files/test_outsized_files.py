@@ -4,7 +4,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import ReadOptions, read_table, sources
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import ReadOptions, to_series
 from data_prep.user_files.series import Layout
 from data_prep.user_files.steps import parse_step

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_prep.errors import DataError
+from data_prep import DataError
 from data_prep.user_files import names, read_table
 
 
