@@ -32,8 +32,9 @@ _OWN_COLUMN = ("backbone", "horizon", "repeat")
 _SPEC_FIELDS = ("dataset", "method", "seed", "task", "protocol")
 _TEXT_FIELDS = ("id", "status", "error", "processor")
 _NUMBER_FIELDS = ("best_epoch", "epochs", "seconds", "training_seconds", "relative_time")
-_SCORED_PARTS = ["validation", "test", "auxiliary", "ensemble", "uncertainty", "residuals"]
-_SCORED_PARTS += ["constant", "ridge", "learnt"]
+_FIELDS = {*_TEXT_FIELDS, *_NUMBER_FIELDS}
+_SCORED_PARTS = {"validation", "test", "auxiliary", "ensemble", "uncertainty", "residuals"}
+_SCORED_PARTS |= {"constant", "ridge", "learnt"}
 _METRICS = ("mse", "mae", "kendall_tau", "weighted_r2")
 # The columns that every table has, in order, each with its value where a record gives none.
 _COLUMNS: dict[str, Any] = (
@@ -214,31 +215,47 @@ def _text(values: Values) -> str:
     return " ".join(f"{key}={value}" for key, value in values.items())
 
 
+@cache
+def _joined(*items: tuple[str, str]) -> str:
+    return _text(dict(items))
+
+
 def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     # pandas is far quicker on rows that all have the same keys, so each such set is built apart.
     alike: dict[tuple, dict[int, tuple]] = defaultdict(dict)
     for number, row in enumerate(rows):
         alike[tuple(row)][number] = tuple(row.values())
-    parts = [pd.DataFrame(list(x.values()), list(x), list(names)) for names, x in alike.items()]
+    parts = []
+    for names, own in alike.items():
+        columns = dict(zip(names, map(list, zip(*own.values(), strict=True)), strict=True))
+        # Most columns are constant here, and one value converts faster than a list of it.
+        columns = {name: x[0] if _is_constant(x) else x for name, x in columns.items()}
+        parts.append(pd.DataFrame(_COLUMNS | columns, list(own)))
     return pd.concat(parts).sort_index() if rows else pd.DataFrame([_COLUMNS])[:0]
+
+
+def _is_constant(values: list[Any]) -> bool:
+    return isinstance(values[0], str | int) and values.count(values[0]) == len(values)
 
 
 def _flatten(record: Record, labels: dict[str, Any]) -> list[dict[str, Any]]:
     """Return a record's row. One that scores several reference models gives a row for each."""
-    spec = record["spec"]
-    row = _COLUMNS | labels | {"versions": _text(record.get("versions", {}))}
-    row["hardware"] = "/".join(record[name] for name in ("device", "precision") if name in record)
-    row |= {name: spec[name] for name in _SPEC_FIELDS}
-    row |= {name: record[name] for name in _TEXT_FIELDS + _NUMBER_FIELDS if name in record}
+    spec, row = record["spec"], labels.copy()
+    row["versions"] = _joined(*record.get("versions", {}).items())
+    row["hardware"] = "/".join([record[name] for name in ("device", "precision") if name in record])
+    for name in _SPEC_FIELDS:
+        row[name] = spec[name]
+    for name, value in record.items():
+        if name in _FIELDS:
+            row[name] = value
+        elif name in _SCORED_PARTS:
+            _add_scores(row, name, value)
     if record.get("members", 1) > 1:  # its share of a job's time says nothing about its loss
         row |= {"members": record["members"], "seconds": math.nan, "training_seconds": math.nan}
-    for part in _SCORED_PARTS:
-        if part in record:
-            _add_scores(row, part, record[part])
     for level, scores in record.get("corrupted", {}).items():
         _add_scores(row, f"corrupted_{level}", scores)
     for name, value in spec["settings"].items():
-        row[f"{name}_setting" if name in row and name not in _OWN_COLUMN else name] = value
+        row[_setting_column(name)] = value
     rows = []
     for name, scores in record.get("yardsticks", {}).items():
         rows.append(_add_scores(row | {"method": name}, "test", scores))
@@ -251,6 +268,11 @@ def _add_scores(row: dict[str, Any], part: str, scores: Values) -> dict[str, Any
         if isinstance(score, (float, int)):
             row[_column(part, name)] = score
     return row
+
+
+@cache
+def _setting_column(name: str) -> str:
+    return f"{name}_setting" if name in _COLUMNS and name not in _OWN_COLUMN else name
 
 
 @cache  # so that all rows share one string, which pandas then matches far faster

@@ -14,7 +14,6 @@ from benchmarks.report.document import (
     best_in_bold,
     bullets,
     heading,
-    listing,
 )
 from benchmarks.report.rankings import Backbone, gain_cells, rankings_of
 from benchmarks.report.study import StudyResults
@@ -57,16 +56,12 @@ def _conclusion(each: Backbone) -> str:
     if L1 not in (over_l2 := each.standings("mse")).index:
         return ""
     over_l1 = each.judge([(x, L1) for x in each.losses if x not in (L1, L2)], "mse")
-    better = [
-        f"{each.title(x.method)} ({x.gain:+.1f}%)"
-        for x in over_l1.itertuples()
-        if x.verdict == HELPS
-    ]
+    better = each.named(over_l1[over_l1["verdict"] == HELPS])
     gain, verdict = over_l2.loc[L1, ["gain", "verdict"]]
     shares = _shares(each, "mse", "test")
     span = " to ".join(dict.fromkeys(f"{x:.0%}" for x in (shares.min(), shares.max())))
     share = f" L1 gives {span} of the other losses' gains." if len(shares) else ""
-    rest = f"it is beaten by {listing(better)}" if better else "no other loss is shown to beat it"
+    rest = f"it is beaten by {better}" if better else "no other loss is shown to beat it"
     first = f"On {each.heading}, plain L1 gains {gain:+.1f}% in MSE over L2 ({verdict})"
     return f"{first}, and {rest}.{share}"
 

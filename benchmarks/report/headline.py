@@ -35,10 +35,12 @@ _PLAIN_NAMES = {
 
 def finding(studies: Studies) -> Markdown:
     """Return one answer in bold, and then what it rests on and what to do, in a paragraph."""
-    found = [each for each in main_findings(studies) if each.is_main]
+    every = main_findings(studies)
+    found = [each for each in every if each.is_main]
     controls = all_controls(studies("controls"))
     suites = [x for x in rankings_of(studies("leaderboard")) if len(x.datasets) >= FEWEST_DATA_SETS]
-    sentences = [*_against_paper(found), _as_good(controls), _cost(studies), *map(advice, suites)]
+    sentences = [*_against_paper(found), _in_mae(every), _as_good(controls), _cost(studies)]
+    sentences += map(advice, suites)
     if all(suite.name != "series" for suite in suites):
         sentences.append(_worth_trying_on_series(controls))
     text = escaping.markdown(" ".join(filter(None, sentences)))
@@ -91,6 +93,13 @@ def _against_paper(found: list[Finding]) -> list[str]:
         whose = f"Its {untested} other" if tested else f"The paper's {untested}"
         sentences.append(f"{whose} data sets are untested.")
     return sentences
+
+
+def _in_mae(found: list[Finding]) -> str:
+    own = [each for each in found if each.metric == "mae"]
+    gains = [each.gain.mean for each in own if each.verdict == HELPS]
+    cases = f"{len(gains)} of {counted(len(own), 'comparisons')}"
+    return f"Absolute error falls in {cases}, by up to {max(gains):.1%}." if gains else ""
 
 
 def _as_good(controls: list[Control]) -> str:

@@ -70,19 +70,12 @@ def conclusion(suite: Suite) -> str:
     if len(suite.datasets) < FEWEST_DATA_SETS:
         return f"With {suite.heading}, no verdict is possible there yet."
 
-    def named(verdict: str) -> str:
-        rows = table[table["verdict"] == verdict]
-        return listing(f"{suite.title(x.method)} ({x.gain:+.1f}%)" for x in rows.itertuples())
-
-    text = (
-        f"L2's MSE is beaten by {named(HELPS)}"
-        if named(HELPS)
-        else "no loss is shown to beat L2's MSE"
-    )
-    best = table.drop(L2).iloc[0]
-    if not named(HELPS) and best["gain"] > 0:
-        text += f", and {suite.title(best['method'])} comes closest ({best['gain']:+.1f}%)"
-    worse = f"; it is worsened by {named(HURTS)}" if named(HURTS) else ""
+    helping, hurting = (table[table["verdict"] == verdict] for verdict in (HELPS, HURTS))
+    text = f"L2's MSE is beaten by {suite.named(helping)}"
+    if helping.empty:
+        closest = suite.named(table[table["gain"] > 0][:1])
+        text = "no loss is shown to beat L2's MSE" + (closest and f", and {closest} comes closest")
+    worse = f"; it is worsened by {suite.named(hurting[::-1])}" if len(hurting) else ""
     return f"On {suite.heading}, {text}{worse}."
 
 

@@ -17,7 +17,7 @@ from benchmarks.harness.options import spell
 from benchmarks.harness.planning import Cell, own_grid
 from benchmarks.harness.records import Record, failed, validation_error
 from benchmarks.report import blocks, document, plotting, rankings
-from benchmarks.report.document import METRICS, Image, Page, Part, Table, bullets, heading, listing
+from benchmarks.report.document import METRICS, Image, Page, Part, Table, bullets, heading
 from benchmarks.report.rankings import Ranking, Suite, gain_cells, rankings_of
 from benchmarks.report.study import StudyResults
 from benchmarks.studies.study import ADAPRL, L2
@@ -27,12 +27,13 @@ if TYPE_CHECKING:
 
 _CURVE = (
     "The gain in MSE over L2 on the tuning seed, with the other settings chosen on validation. "
-    "Lines are medians over data sets, and grey dots are single data sets, on the test rows."
+    "Lines are medians over data sets, and grey dots are single data sets, on the test rows. "
+    "L2 is the best of more trials, which favours it on validation."
 )
 _P_VALUES = (
-    "p has Holm's correction over the other losses, within a table and metric. On the leaderboard "
-    "it decides the verdict, and the interval is Wilcoxon's, over data sets. In forecast-losses "
-    "the t-interval over seeds decides, uncorrected, as on that study's page."
+    "p has Holm's correction over the other losses, within a table and metric, so it can differ "
+    "from the leaderboard's own. There it decides the verdict, and the interval is Wilcoxon's, "
+    "over data sets. In forecast-losses the uncorrected t-interval over seeds decides."
 )
 
 
@@ -47,10 +48,10 @@ def loss_page(page: Page, name: str, method: str, studies: Sequence[StudyResults
     ]
     found = [each for each in found if method in each.standings("mse").index]
     page.conclude(*[_conclusion(each, method) for each in found] or ["It has no results yet."])
-    if found:
-        draw = partial(rankings.figure, found, method)
-        page.parts.append(Image(name, rankings.CAPTION, draw, also_pdf=True))
     for number, each in enumerate(found, start=1):
+        draw = partial(rankings.figure, [each], method)
+        file = f"{name}.{number}" if number > 1 else name
+        page.parts.append(Image(file, rankings.CAPTION, draw, also_pdf=True))
         for metric in each.metrics:
             page.parts += _titled(_against_others(each, method, metric))
         for metric in ("mse", "mae"):
@@ -74,18 +75,12 @@ def _titled(table: Table) -> list[Part]:
 def _conclusion(each: Ranking, method: str) -> str:
     table, order = each.standings("mse"), list(dict.fromkeys([*each.losses, method]))
     order.sort(key=list(table.index).index)
-    rank = f"{order.index(method) + 1} of {len(order)}"
-    text = f"On {each.heading}, {each.title(method)} ranks {rank} in MSE"
-    if method != L2:
-        text += f", with a gain of {table.loc[method, 'gain']:+.2f}% over L2"
-    others = each.judge([(method, x) for x in each.standings("mse").index if x != method], "mse")
-    others = others[others["baseline"].isin(each.losses)]
-    beats, loses = (
-        listing(map(each.title, others.loc[others["verdict"] == x, "baseline"]))
-        for x in (HELPS, HURTS)
-    )
+    others = each.judge([(method, x) for x in table.index if x != method], "mse")
+    counts = Counter(others.loc[others["baseline"].isin(each.losses), "verdict"])
     return (
-        f"{text}. It is shown to beat {beats or 'no other loss'}, and to lose to {loses or 'none'}."
+        f"On {each.heading}, {each.title(method)} ranks {order.index(method) + 1} of {len(order)} "
+        f"in MSE and gains {table.loc[method, 'gain']:+.2f}% over L2; it is shown to beat "
+        f"{counts[HELPS]} of the other losses, and to lose to {counts[HURTS]}."
     )
 
 

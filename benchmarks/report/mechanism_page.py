@@ -43,9 +43,9 @@ _METHOD = (
     "value. The noise has a mean of zero, and its strength is its standard deviation over the "
     "signal's. It is Gaussian, Student's t with three degrees of freedom, log-normal, or Gaussian "
     "of a size that varies twentyfold with a feature.",
-    "Losses are tuned as in the leaderboard, on noisy validation labels, and judged by its rule. "
-    "The unit is one draw of the data. A kind of noise pools the draws of its strengths and sizes, "
-    "and counts once they are all stored.",
+    "Losses are tuned as in the leaderboard, on noisy validation labels, and judged by its rule, "
+    "within each kind of noise. The unit is one draw of the data. A kind pools the draws of its "
+    "strengths and sizes, and counts once they are all stored.",
 )
 _CAPTION = "Each loss's mean gain over L2 in the error against the true mean; right is better."
 

@@ -31,7 +31,7 @@ CAPTION = (
     "Each loss's gain over L2, with its 95% interval; right is better. Grey dots are single data "
     "sets, and all are shown: an axis with uneven ticks is logarithmic beyond ±2%."
 )
-_LINEAR_WITHIN = 2
+_LINEAR_WITHIN, _MOST_NAMED = 2, 2
 
 
 class Ranking(ABC):
@@ -74,6 +74,12 @@ class Ranking(ABC):
     def title(self, method: str) -> str:
         return REFERENCES.get(method) or self.study.options.catalog.method(method).title
 
+    def named(self, judged: pd.DataFrame) -> str:
+        """Name the first few of these methods, with their gains."""
+        names = [f"{self.title(x.method)} ({x.gain:+.1f}%)" for x in judged.itertuples()]
+        more = [f"{len(names) - _MOST_NAMED} more"] if names[_MOST_NAMED:] else []
+        return listing(names[:_MOST_NAMED] + more)
+
     def cells(self, method: str) -> list[Cell]:
         """Return the method's cells that have results here."""
         own = self.results[self.results["method"] == method]
@@ -111,7 +117,7 @@ class Suite(Ranking):
 
     @property
     def heading(self) -> str:
-        so_far = f" (so far; {len(self.planned)} are planned)" if not self.is_complete else ""
+        so_far = f" so far (of {len(self.planned)})" if not self.is_complete else ""
         count = len(self.datasets)
         things = (
             counted(count, "tables")
@@ -139,8 +145,8 @@ class Backbone(Ranking):
 
     @property
     def heading(self) -> str:
-        titles = (self.study.options.catalog.dataset(name).title for name in self.datasets)
-        return f"{listing(titles)} with {self.name}"
+        datasets = list(map(self.study.options.catalog.trained, self.datasets))
+        return f"{self.study.name_of(datasets)} with {self.name}"
 
     def judge(self, pairs: Sequence[Pair], metric: str, part: str = "test") -> pd.DataFrame:
         rows = []

@@ -14,7 +14,7 @@ from benchmarks import paper
 from benchmarks.analysis import verdicts
 from benchmarks.analysis.pairing import by_seed, gain_interval, in_percent
 from benchmarks.analysis.runs import StudyRuns, relative_gain
-from benchmarks.core.dataset import Dataset
+from benchmarks.core.dataset import Dataset, TrainedDataset
 from benchmarks.core.protocol import TrainingProtocol
 from benchmarks.harness.planning import protocol_of, seed_count
 from benchmarks.harness.records import Record, Records, failed
@@ -254,7 +254,6 @@ class StudyResults(StudyRuns):
     ) -> Finding:
         """Wrap an interval in a `Finding` on these rows, marking it void or provisional."""
         datasets = list(dict.fromkeys(cell.dataset for cell in ours.cells))
-        group = [x for x in self.options.catalog.appearing_in() if x.group == ours.dataset.group]
         backbone = self.options.catalog.backbone(ours.cells[0].variant.get("backbone"))
         return Finding(
             value,
@@ -265,13 +264,19 @@ class StudyResults(StudyRuns):
             title=self.title(ours),
             baseline=self.title(baselines[0]) if baselines else "",
             dataset=ours.dataset,
-            name=group[0].group if datasets == group else listing(x.title for x in datasets),
+            name=self.name_of(datasets),
             backbone=backbone.title if backbone else "",
             data=f"{ours.dataset.name} {ours.cells[0].variant.get('backbone', '')}".strip(),
             place=block.title,
             scope=self.scope(block),
             metric=metric,
         )
+
+    def name_of(self, datasets: list[TrainedDataset]) -> str:
+        """List data sets, or name their group, such as ETT, if they are all of it."""
+        name = datasets[0].group
+        group = [each for each in self.options.catalog.appearing_in() if each.group == name]
+        return name if name and datasets == group else listing(each.title for each in datasets)
 
     def paper_value(self, block: Block, row: Row, metric: str) -> paper.PaperValue | None:
         if self.is_generated(*block.datasets):

@@ -120,7 +120,11 @@ def test_the_standings_by_hand(small):
         # The tuning seed's test errors must count for nothing.
         errors = {"l2+prl": lambda x, k=number: 0.5**k if x.seed else 9, "l1": 1 + number}
         errors |= {"gar": 1 - (number - 1.4) / 50, "skewness": number}
-        store(records, block, errors | {"placebo": errors["gar"]})
+        store(
+            records,
+            block,
+            errors | {"placebo": errors["gar"], "l2+adaprl": 1 + number % 3 / 99 - 0.01},
+        )
     store(records, void, {"l1": 0.001}, constant=1.05)
     store(records, replace(begun, rows=begun.rows[:2]), {"l1": 0.001})
     page = study_page(records, "cpu", "leaderboard")
@@ -140,9 +144,7 @@ def test_the_standings_by_hand(small):
     assert float(rows["gar", "l2", "mse"]["p_value"]) == pytest.approx(11 * 4 / 1024, 1e-4)
     assert float(rows["l2+prl", "l2+l1", "mse"]["p_value"]) == pytest.approx(2 / 1024, 1e-4)
     assert float(rows["l1", "l2", "kendall_tau"]["gain"]) == pytest.approx(-5.5 / 2)
-    assert (
-        "On 10 tables (so far; 12 are planned), L2's MSE is beaten by L2 + PRL" in page.conclusion
-    )
+    assert "On 10 tables so far (of 12), L2's MSE is beaten by L2 + PRL" in page.conclusion
     assert f"on validation: {void.title}." in page.markdown()
     assert f"stored: {begun.title}. To run" in page.markdown()
     assert (
@@ -218,8 +220,8 @@ def test_the_page_of_a_users_loss(small):
         errors = {"mine": error, "l1": lambda x: 0.7 + x.settings["repeat"] / 5}
         store(records, block, errors, options, boosting=0.95, validation=error)
     loss_page(page := Page(""), "mine", "mine", [open_studies(records, "cpu")("leaderboard")])
-    assert "MINE ranks 2 of 15 in MSE, with a gain of +9.00% over L2" in page.conclusion
-    assert page.conclusion.endswith("and to lose to L1.")
+    assert "MINE ranks 2 of 15 in MSE and gains +9.00% over L2" in page.conclusion
+    assert page.conclusion.endswith("to beat 13 of the other losses, and to lose to 1.")
     text = page.markdown()
     assert (
         "| Abalone | **0.8000 ± 0.1414** | 0.9500 ± 0.0000 | 0.9100 ± 0.0000 |".lower()
