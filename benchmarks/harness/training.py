@@ -72,7 +72,7 @@ def train_runs(
             more = (x for k in range(1, run.method.networks) for _, x in together(alone, k))
             networks = [_unless_failed(each) for each in (outcome, *more)]
             if not one_step:
-                result = _score(networks, problem, schedules[position], device, run.spec) | shared
+                result = _score(networks, problem, schedules[position], device) | shared
         except Exception as error:
             yield run.spec, error
         else:
@@ -95,15 +95,13 @@ def _unless_failed(outcome: Trained | Exception) -> Trained:
 
 
 def _score(
-    networks: list[Trained], problem: Problem, schedule: Schedule, device: str, spec: RunSpec
+    networks: list[Trained], problem: Problem, schedule: Schedule, device: str
 ) -> dict[str, Any]:
     first, history = networks[0], [epoch for each in networks for epoch in each.history]
     for each in networks:
         check_converged(each.history)
     if networks[1:]:
         first = first._replace(main=Average([each.main for each in networks]), auxiliary=None)
-    if "repeat" in spec.settings:  # the leaderboard does not judge σ, which is slow to score
-        first = first._replace(auxiliary=None)
     started = time.perf_counter()
     scores = evaluate(first, problem, schedule)
     wall, processor = (sum(x[clock] for x in history) for clock in ("seconds", "processor_seconds"))

@@ -123,7 +123,7 @@ def as_markdown(result: Result, title: str) -> str:
         part if isinstance(part, Table) else (bullets(part) if part[1:] else part)[0]
         for part in _parts(result)
     ]
-    return Page(escaping.markdown(title), parts).markdown()
+    return Page(title, parts).markdown()
 
 
 def methods_csv(result: Result) -> str:

@@ -121,7 +121,8 @@ def table_problem(
         "constant": lambda: [training.target.mean().expand(len(x)) for x in (validation, test)],
     }
     build = partial(build_network, model, backbone)
-    return Problem(training, validation, test, build, baselines=baselines)
+    problem = Problem(training, validation, test, build, baselines=baselines)
+    return replace(problem, scores_auxiliary=settings.repeat is None)
 
 
 def build_network(model: "AdaPRLRegressor", backbone: Backbone | None, gaussian: bool) -> nn.Module:
