@@ -117,7 +117,8 @@ class Stack:
         return next(leaf for parameter, leaf in pairs if parameter is wanted)
 
     def update(self, losses: list[Tensor], progress: Progress) -> None:
-        found = torch.autograd.grad(losses, self._leaves, materialize_grads=True)
+        # The graph is kept, so that the trainer can try again without a loss that failed.
+        found = torch.autograd.grad(losses, self._leaves, retain_graph=True, materialize_grads=True)
         parts = [each.reshape(len(self.schedules), -1) for each in found]
         torch.cat([*parts, self._padding], 1, out=self._gradient)
         self.steps += 1

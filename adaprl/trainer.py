@@ -1,6 +1,8 @@
 """One training step, and the validation error, for the runs that share a learner."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -98,6 +100,15 @@ class _LossGroup:
         first, *rest = terms.values()
         return sum(rest, first).sum() if count > 1 else sum(rest, first)
 
+    @contextmanager
+    def failing_alone(self) -> Iterator[None]:
+        """Keep an error as these runs' own."""
+        try:
+            yield
+        except Exception as error:
+            for run in self.runs:
+                run.error = error
+
     def flush(self) -> None:
         """Hand each run its totals, which waits for the device, and the generator's state."""
         for name, totals in self.totals.items():
@@ -164,20 +175,24 @@ class Trainer:
             for run, variance in zip(self.runs, variances, strict=True):
                 run.variance = variance
 
-        losses = []
+        losses = {}
         for group, step in zip(self._groups, self._split(whole), strict=True):
-            try:
-                if group.objective.stacked or not self.shares_batches:
-                    losses.append(group.loss(step))
-                elif len(self._groups) == 1:
-                    losses.append(group.loss(_copied(step)))
-                else:
-                    losses += _linearised(group, step)
-            except Exception as error:
-                for run in group.runs:
-                    run.error = error
-        if losses:
-            self.learner.update(losses, progress)
+            with group.failing_alone():
+                is_known = group.objective.stacked or not self.shares_batches
+                losses[group] = group.loss(step if is_known else _copied(step))
+        try:
+            if losses:
+                self.learner.update(list(losses.values()), progress)
+        except Exception:
+            if len(losses) == 1:
+                raise
+            # No weight has changed yet. Find the losses whose backward pass fails, and go on.
+            outputs = [x for x in _outputs(whole).values() if x.requires_grad]
+            for group, loss in losses.items():
+                with group.failing_alone():
+                    torch.autograd.grad(loss, outputs, retain_graph=True, allow_unused=True)
+            if sound := [loss for group, loss in losses.items() if not group.runs[0].error]:
+                self.learner.update(sound, progress)
 
     def _forward(self, batch: Batch) -> Step:
         output, variance = self.learner.forward(batch.inputs)
@@ -223,17 +238,6 @@ def _outputs(step: Step) -> dict[str, Tensor]:
 
 
 def _copied(step: Step) -> Step:
-    """The step with a batch of its own, since an unknown loss may change tensors in place."""
+    """The step with tensors of its own, since an unknown loss may change them in place."""
     own = Batch(step.inputs, step.target, step.weight).map(torch.clone)
-    return step._replace(**own._asdict())
-
-
-def _linearised(group: _LossGroup, step: Step) -> list[Tensor]:
-    """Return terms with an unknown loss's gradient, whose backward pass can then fail alone."""
-    outputs = {name: x for name, x in _outputs(step).items() if x.requires_grad}
-    leaves = [x.detach().requires_grad_() for x in outputs.values()]
-    copies: Any = {name: x.clone() for name, x in zip(outputs, leaves, strict=True)}
-    loss = group.loss(_copied(step)._replace(**copies))
-    gradients = torch.autograd.grad(loss, leaves, allow_unused=True)
-    pairs = zip(outputs.values(), gradients, strict=True)
-    return [(values * gradient).sum() for values, gradient in pairs if gradient is not None]
+    return step._replace(**own._asdict(), **{name: x.clone() for name, x in _outputs(step).items()})

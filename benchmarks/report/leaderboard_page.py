@@ -68,7 +68,7 @@ def leaderboard(page: Page, study: StudyResults) -> None:
 def conclusion(suite: Suite) -> str:
     table = suite.standings("mse").loc[suite.losses]
     if len(suite.datasets) < FEWEST_DATA_SETS:
-        return f"With {suite.heading}, no verdict is possible there yet."
+        return f"With {suite.heading}, no verdict is possible yet."
 
     helping, hurting = (table[table["verdict"] == verdict] for verdict in (HELPS, HURTS))
     text = f"L2's MSE is beaten by {suite.named(helping)}"

@@ -80,7 +80,7 @@ def _conclusion(each: Ranking, method: str) -> str:
     return (
         f"On {each.heading}, {each.title(method)} ranks {order.index(method) + 1} of {len(order)} "
         f"in MSE and gains {table.loc[method, 'gain']:+.2f}% over L2; it is shown to beat "
-        f"{counts[HELPS]} of the other losses, and to lose to {counts[HURTS]}."
+        f"{counts[HELPS] or 'none'} of the other losses, and to lose to {counts[HURTS] or 'none'}."
     )
 
 
