@@ -6,7 +6,7 @@ Both classes have the same methods, and call the networks that they hold rows.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 import torch
@@ -172,12 +172,14 @@ class Stack:
                 layer.forward = partial(_STACKED_LAYERS[type(layer)], layer, *own)
             elif isinstance(layer, Dropout) and layer.dropped:
                 layer.forward = partial(_same_dropout, layer, count)  # type: ignore[method-assign]
-        exempt, rows, start = _exempt_from_decay(self.model), defaultdict(list), 0
-        for is_exempt, alike in groupby(self.model.parameters(), exempt.__contains__):
-            columns = slice(start, start := start + sum(x.numel() for x in alike))
+        exempt, rows = _exempt_from_decay(self.model), defaultdict(list)
+        kinds = groupby(self.model.parameters(), exempt.__contains__)
+        exempted, sizes = zip(*((x, sum(map(Tensor.numel, own))) for x, own in kinds), strict=True)
+        parts = self.memory.tensor_split(list(accumulate(sizes[:-1])), dim=2)
+        for is_exempt, part in zip(exempted, parts, strict=True):
             for row, schedule in enumerate(self.schedules):
                 decay = 0.0 if is_exempt else schedule.weight_decay
-                rows[schedule, decay].append(self.memory[:, row, columns].unbind())
+                rows[schedule, decay].append(part[:, row].unbind())
         self._rows_by_schedule: list[tuple[Schedule, float, Any]] = [
             (*key, (*zip(*own, strict=True), [], [self.steps] * len(own)))
             for key, own in rows.items()

@@ -239,5 +239,6 @@ def _outputs(step: Step) -> dict[str, Tensor]:
 
 def _copied(step: Step) -> Step:
     """The step with tensors of its own, since an unknown loss may change them in place."""
-    own = Batch(step.inputs, step.target, step.weight).map(torch.clone)
-    return step._replace(**own._asdict(), **{name: x.clone() for name, x in _outputs(step).items()})
+    batch = Batch(step.inputs, step.target, step.weight).map(torch.clone)
+    outputs: Any = {name: x.clone() for name, x in _outputs(step).items()}
+    return step._replace(**batch._asdict(), **outputs)

@@ -127,6 +127,7 @@ _STUDIES = ("table1", "table10", "controls")
 
 def _protocol(images: int, *choices: str, settings: AgeSettings = _SETTINGS) -> TrainingProtocol:
     alphas = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
+    choices += ("runs are stopped and tuned on MSE, though the paper judges MAE",)
     return TrainingProtocol(settings, 5, alphas, images * 0.6 * 100 / 1.6, choices=choices)
 
 

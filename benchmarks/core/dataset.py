@@ -65,7 +65,6 @@ class Problem:
     # Simple models to compare the networks with: each predicts the validation and the test set.
     baselines: Mapping[str, Callable[[], Sequence[Tensor]]] = field(default_factory=dict)
     describes_residuals: bool = False
-    scores_auxiliary: bool = True  # the leaderboard does not judge σ, which is slow to score
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Average(nn.Module):
 
 def evaluate(trained: Trained, problem: Problem, schedule: Schedule) -> dict[str, Any]:
     result: dict[str, Any] = {"validation": score(trained.main, problem.validation, schedule)}
-    if trained.auxiliary is None or not problem.scores_auxiliary:
+    if trained.auxiliary is None:
         result["test"] = score(trained.main, problem.test, schedule)
     else:
         result |= _score_both(trained.main, trained.auxiliary, problem.test, schedule)

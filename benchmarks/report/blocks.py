@@ -161,9 +161,9 @@ def _chosen(study: StudyResults, cells: Sequence[Cell], of_schedule: bool = Fals
 def _notes(study: StudyResults, block: Block) -> list[str]:
     lines = [_scope(study, block), *_splits(study, block), *_baseline(study, block)]
     lines += _reference_points(study, block)
-    chosen = [(study.title(row), _chosen(study, row.cells)) for row in block.rows]
+    chosen = [(study.title(x), _chosen(study, x.cells)) for x in block.rows if not x.cells[0].fixed]
     if said := [f"{title}: {text}." for title, text in dict.fromkeys(chosen) if text]:
-        lines += [] if block.level_name == "α" else [f"Chosen on validation. {' '.join(said)}"]
+        lines.append(f"Chosen on validation. {' '.join(said)}")
     for dataset in block.datasets:
         lines += [GENERATED] if study.is_generated(dataset) else []
         lines += data_notes(study, dataset)

@@ -90,8 +90,10 @@ def _against_paper(found: list[Finding]) -> list[str]:
                 )
             tested.add(name)
     if found and (untested := len(paper.STATISTICS) - len(tested)):
-        whose = f"Its {untested} other" if tested else f"The paper's {untested}"
-        sentences.append(f"{whose} data sets are untested.")
+        rest = "; what follows includes stand-ins" * any(x.dataset.stands_in_for for x in found)
+        sentences.append(
+            f"The paper's {untested}{' other' * bool(tested)} data sets are untested{rest}."
+        )
     return sentences
 
 

@@ -10,6 +10,7 @@ from adaprl.gains import CONFIDENCE, HELPS, HURTS
 from benchmarks.analysis.pairing import in_percent
 from benchmarks.analysis.verdicts import survive_correction
 from benchmarks.catalog.index import DATASETS
+from benchmarks.core.spec import TRAIN
 from benchmarks.report import blocks, document, headline, pdl_page
 from benchmarks.report.claims import CLAIMS, main_findings, training_times
 from benchmarks.report.controls_page import all_controls
@@ -140,8 +141,12 @@ def _about_the_runs(studies: Studies) -> list[Part]:
         parts.append(f"Run with options of the user's, as each page says: {changed}.")
     if study.is_generated(*DATASETS):
         parts.append(blocks.GENERATED)
-    if any(map(study.records.has_earlier_protocol, DATASETS)):
-        text = "Some stored runs are from an earlier protocol, and enter no verdict. To list them:"
+    used = {key for name in STUDIES for key in studies(name).table["id"].tolist()}
+    if unused := sum(x["spec"]["task"] == TRAIN and x["id"] not in used for x in study.records):
+        text = (
+            f"No verdict uses {unused:,} of the stored runs, which are from an earlier protocol or "
+            "have other data or settings. To list them:"
+        )
         parts.append(document.with_code(text, "adaprl report --runs runs.csv"))
     return parts
 

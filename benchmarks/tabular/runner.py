@@ -121,8 +121,7 @@ def table_problem(
         "constant": lambda: [training.target.mean().expand(len(x)) for x in (validation, test)],
     }
     build = partial(build_network, model, backbone)
-    problem = Problem(training, validation, test, build, baselines=baselines)
-    return replace(problem, scores_auxiliary=settings.repeat is None)
+    return Problem(training, validation, test, build, baselines=baselines)
 
 
 def build_network(model: "AdaPRLRegressor", backbone: Backbone | None, gaussian: bool) -> nn.Module:

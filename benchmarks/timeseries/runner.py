@@ -69,7 +69,7 @@ def _leaderboard_problem(
     season = season if season <= settings.lookback else 1
     naive = {"seasonal-naive": lambda: [seasonal_naive(x, season) for x in (validation, test)]}
     build = builder(context.backbone or WINDOW_MLP, settings)
-    return Problem(training, validation, test, build, baselines=naive, scores_auxiliary=False)
+    return Problem(training, validation, test, build, baselines=naive)
 
 
 def seasonal_naive(samples: Samples, season: int) -> Tensor:

@@ -50,10 +50,11 @@ def test_every_data_set_repeats_exactly_and_alpha_zero_is_l2(smoke, name):
 
 
 def test_sigma_covers_gaussian_noise_as_often_as_it_should(smoke):
-    settings = [word for each in (*LONGER, "rows=2000") for word in ("--set", each)]
+    own = ("rows=2000", "batch_size=32", "alpha=0.3")
+    settings = [word for each in (*LONGER, *own) for word in ("--set", each)]
     covered = run(smoke, "king-county", "--method", "l2+adaprl", *settings)["uncertainty"]
-    assert covered["within_1_sigma"] == pytest.approx(0.683, abs=0.07)
-    assert covered["within_2_sigma"] == pytest.approx(0.954, abs=0.04)
+    assert covered["within_1_sigma"] == pytest.approx(0.683, abs=0.04)
+    assert covered["within_2_sigma"] == pytest.approx(0.954, abs=0.02)
 
 
 @pytest.mark.parametrize("name", LISTED)
@@ -90,7 +91,7 @@ def unexplained(smoke, name, data_dir, *words):
     # Data that comes installed is real, and its signal takes more rows to find.
     usual = dataset.protocol("smoke").settings.as_values()
     rows = usual["rows"] * (30 if is_real(dataset) else 3)
-    own = [f"{key}={value}" for key, value in ENCODERS.items() if key in usual]
+    own = [f"{key}={value}" for key, value in ENCODERS.items() if {key, "encoder"} <= usual.keys()]
     settings = [word for each in (*LONGER, *own, f"rows={rows}") for word in ("--set", each)]
     return run(smoke, name, *settings, *words)["test"]["mse"] / constant_error(name, data_dir, rows)
 

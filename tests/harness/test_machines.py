@@ -77,7 +77,7 @@ def test_a_cluster_worker_is_restarted_after_a_cuda_error(has_left, monkeypatch)
         restart_workers=restart,
     )
     dask = SimpleNamespace(Client=lambda *_, **__: client)
-    monkeypatch.setattr(cluster.extras, "load", lambda _: dask)
+    monkeypatch.setattr(cluster, "load_extra", lambda _: dask)
     workers = cluster.ClusterExecutor("nowhere", "cuda", 2)
     assert workers.submit(JOB) and workers.collect() and restarted == ["a"]
 

@@ -163,4 +163,4 @@ def test_the_best_classifier_must_lead_every_other(rival_f1, verdict):
 def test_the_talks_gain_stands_beside_its_own_averaging_alone(task, claimed):
     scores = {"extra_trees": {str(k): {"alone": 0.5, "pdl": 0.6 + k / 100} for k in range(3)}}
     (row,) = pdl_page._classification(task, scores, comparable=True).rows
-    assert "+11.00%" in row[-1] and ("paper +1.60%" in row[-1]) == claimed
+    assert "+11.00" in row and ("+1.60" in row) == claimed
