@@ -29,7 +29,7 @@ def fredf_loss(
     _check_shares(share=share)
     error = _error(prediction, target, stacked)
     parts = torch.view_as_real(torch.fft.rfft(error.mT))
-    # Torch's complex `abs` takes several times as long. The floor keeps the gradient finite at 0.
+    # Real parts, rather than torch's complex `abs`. The floor keeps the gradient finite at 0.
     modulus = (parts[..., 0].square() + parts[..., 1].square()).clamp(min=1e-30).sqrt()
     return (1 - share) * _mean(error.square()) + share * _mean(modulus)
 
@@ -168,7 +168,7 @@ def ps_loss(
 def _patch_terms(predicted: Tensor, actual: Tensor) -> tuple[Tensor, Tensor]:
     """Return PS's correlation, spread and mean terms, and their gradients.
 
-    The tensors are (batch, series, horizon). Autograd would take three times as long.
+    The tensors are (batch, series, horizon). The gradients are derived by hand.
     """
     horizon, device = actual.shape[2], actual.device
     spectrum = torch.fft.rfft(actual).abs().mean(dim=(0, 1))

@@ -1,7 +1,7 @@
 """The typical gain of one loss over another across many data sets, and the ranking by it."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -83,10 +83,10 @@ def per_data_set(by_repeat: pd.DataFrame) -> pd.DataFrame:
     return by_repeat.groupby("dataset").mean().mask(by_repeat.isna().groupby("dataset").any())
 
 
-def judge(gains: pd.DataFrame, metric: str, aside: Collection[str] = NOT_LOSSES) -> pd.DataFrame:
+def judge(gains: pd.DataFrame, metric: str) -> pd.DataFrame:
     """Return a verdict for each column of `differences`, whose rows are the units.
 
-    Holm's correction covers the columns that compare two methods, neither of them `aside`.
+    Holm's correction covers the columns that compare two methods, neither in `NOT_LOSSES`.
     """
     of_logs, rows = metric not in HIGHER_IS_BETTER, []
     for (method, baseline), column in gains.dropna(axis=1, how="all").items():
@@ -102,7 +102,7 @@ def judge(gains: pd.DataFrame, metric: str, aside: Collection[str] = NOT_LOSSES)
         rows.append(row)
     table = pd.DataFrame(rows, columns=_COLUMNS)
     itself = table["method"] == table["baseline"]
-    tested = ~(itself | table["method"].isin(aside) | table["baseline"].isin(aside))
+    tested = ~(itself | table["method"].isin(NOT_LOSSES) | table["baseline"].isin(NOT_LOSSES))
     table.loc[tested, "p_value"] = holm(table.loc[tested, "p_value"])
     margin, differs = _MARGIN if of_logs else _TAU_MARGIN, table["p_value"] < 1 - CONFIDENCE
     is_small = (table["low"] > -margin) & (table["high"] < margin)

@@ -108,9 +108,7 @@ def standings(suite: Suite, metric: str) -> Table:
 def _questions(suite: Suite) -> pd.DataFrame:
     """Judge each fixed question in each metric, as a family of its own."""
     return pd.concat(
-        ranking.judge(suite.by_data_set([pair], metric), metric, aside=())
-        for pair in QUESTIONS.values()
-        for metric in suite.metrics
+        suite.judge([pair], metric) for pair in QUESTIONS.values() for metric in suite.metrics
     )
 
 

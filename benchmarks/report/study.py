@@ -335,20 +335,20 @@ class StudyResults(StudyRuns):
             or any(map(self.records.data, self.counted))
         )
 
-    def progress(self) -> list[tuple[str, set[str], bool, bool]]:
-        """List each row, task and count: its name, its data sets, and if it is begun and done."""
+    def progress(self) -> list[tuple[str, set[str], bool]]:
+        """List each row, task and count: its name, its data sets, and whether it is done."""
         items = []
         for block in self.blocks:
             names = {dataset.name for dataset in block.datasets}
             for number, row in enumerate(block.rows, start=1):
                 done = self.is_finished(row) and len(self.runs(row)) >= self.wanted_seeds(row)
-                items.append((f"{block.title}, row {number}", names, self.has_runs(row), done))
+                items.append((f"{block.title}, row {number}", names, done))
         for number, spec in enumerate(self.tasks, start=1):
             done = self.stored(spec) is not None
-            items.append((f"{spec.task} {number}", {spec.dataset}, done, done))
+            items.append((f"{spec.task} {number}", {spec.dataset}, done))
         for dataset in self.counted:
             done = self.records.data(dataset) is not None
-            items.append((dataset.name, {dataset.name}, done, done))
+            items.append((dataset.name, {dataset.name}, done))
         return items
 
 

@@ -118,7 +118,7 @@ def empty_cells(
     return [
         f"{study.name} has an empty cell although its data is here: {cell}."
         for study in map(open_studies(records, profile), studies)
-        for cell, datasets, _, done in study.progress()
+        for cell, datasets, done in study.progress()
         if not done and datasets <= set(with_data)
     ]
 

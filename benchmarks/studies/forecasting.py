@@ -11,6 +11,7 @@ from benchmarks.harness.planning import Cell, build_spec
 from benchmarks.studies.study import (
     ADAPRL,
     L2,
+    L2_L1,
     PRL,
     Block,
     Gains,
@@ -23,7 +24,7 @@ from benchmarks.timeseries.networks import DLINEAR, ITRANSFORMER, MINUSFORMER
 from benchmarks.timeseries.runner import Series
 from benchmarks.timeseries.sparsity import TIMINGS
 
-_ALL_LOSSES = (L2, "l1", "l2+l1", PRL, ADAPRL, "fredf", "time-o1", "ps", "dbloss")
+_ALL_LOSSES = (L2, "l1", L2_L1, PRL, ADAPRL, "fredf", "time-o1", "ps", "dbloss")
 _COSTLY_RIVALS, _RIVALS_HORIZONS = ("fredf", "time-o1"), (96, 336)
 _ON_ITRANSFORMER: tuple[str, ...] = (L2, "l1", PRL, ADAPRL, *_COSTLY_RIVALS)
 

@@ -10,10 +10,12 @@ from benchmarks.studies import forecasting
 from benchmarks.studies.study import (
     ADAPRL,
     L2,
+    L2_L1,
     ONE_NETWORK,
     PLACEBO,
     PRL,
     RIVALS,
+    SHUFFLED,
     Block,
     Gains,
     Row,
@@ -26,7 +28,7 @@ from benchmarks.timeseries.runner import Series
 DEMO_SETTING = {"alpha": 0.05, "kind": "mae"}
 DEMO_SETTING |= {"learning_rate": 1e-2, "decay": "constant", "weight_decay": 1e-5}
 DEMO_SEEDS = 4
-CONTROLS = ("l1", "huber-tuned", "l2+l1", "l2+shuffled", ONE_NETWORK, "gar", "beta-nll", "fredf")
+CONTROLS = ("l1", "huber-tuned", L2_L1, SHUFFLED, ONE_NETWORK, "gar", "beta-nll", "fredf")
 # With α = 0 the main network is plain L2, and the auxiliary one is a second model beside it.
 _UNCOUPLED = {"alpha": 0.0, "kind": "mae", "threshold": 0.0}
 _SECOND_NETWORK = {"auxiliary": "Auxiliary mean", "ensemble": "Mean of both networks"}
