@@ -119,6 +119,7 @@ _SETTINGS = AgeSettings(
     learning_rate=1e-4,
     decay="cosine",
     drop_last=True,
+    monitor="mae",
     mixed_precision=True,
 )
 _THREE_ALPHAS = ProfileOverrides(alphas=(1.0, 4.0, 16.0), seeds_in={"sweeps": 3})
@@ -127,7 +128,7 @@ _STUDIES = ("table1", "table10", "controls")
 
 def _protocol(images: int, *choices: str, settings: AgeSettings = _SETTINGS) -> TrainingProtocol:
     alphas = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
-    choices += ("runs are stopped and tuned on MSE, though the paper judges MAE",)
+    choices += ("runs are stopped and tuned on MAE, by which the paper judges age",)
     return TrainingProtocol(settings, 5, alphas, images * 0.6 * 100 / 1.6, choices=choices)
 
 

@@ -24,10 +24,14 @@ def failed(record: Record) -> bool:
     return record["status"] != "ok"
 
 
+def monitored(record: Record) -> str:
+    """Return the metric by which a run was stopped, and is tuned."""
+    return record["spec"]["settings"].get("monitor", "mse")
+
+
 def validation_error(record: Record) -> float:
     """Return the error by which a run is tuned, or infinity if it failed."""
-    monitored = record["spec"]["settings"].get("monitor", "mse")
-    return math.inf if failed(record) else record["validation"][monitored]
+    return math.inf if failed(record) else record["validation"][monitored(record)]
 
 
 class Records:

@@ -177,7 +177,8 @@ class StudyResults(StudyRuns):
 
     def metrics(self, block: Block) -> tuple[str, ...]:
         """Return the metrics that a block shows, the main one first."""
-        measured = self.protocol(block.rows[0]).metrics
+        usual = self.protocol(block.rows[0]).metrics
+        measured = tuple(sorted(usual, key=lambda name: name != block.main_metric))
         return measured[:2] if any(row.source[0] == "corrupted" for row in block.rows) else measured
 
     def _runs(self, row: Row) -> dict[int, list[Record]]:

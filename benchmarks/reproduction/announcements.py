@@ -9,7 +9,7 @@ from benchmarks.harness import data_access
 from benchmarks.harness.backlog import Backlog
 from benchmarks.harness.options import name_run
 from benchmarks.harness.planning import protocol_of_run
-from benchmarks.harness.records import Record, failed
+from benchmarks.harness.records import Record, failed, monitored, validation_error
 from benchmarks.harness.training import sharing_key
 from benchmarks.reproduction.invocation import Invocation
 
@@ -83,7 +83,8 @@ def progress(record: Record, done: int, left: int) -> str:
     if failed(record):
         outcome = f"FAILED: {record['error']}"
     elif record["spec"]["task"] == TRAIN:
-        outcome = f"validation MSE {record['validation']['mse']:.5g}, {record['epochs']} epochs"
+        metric, error = monitored(record).upper(), validation_error(record)
+        outcome = f"validation {metric} {error:.5g}, {record['epochs']} epochs"
     else:
         outcome = "done"
     return f"[{done}/{done + left}] {name_run(RunSpec(**record['spec']))}: {outcome}"

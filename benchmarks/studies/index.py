@@ -36,7 +36,7 @@ STUDIES = {
         Study("table7", "ETT with Minusformer", partial(horizon_table, MINUSFORMER, 7)),
         Study("table8", "ECL with iTransformer", partial(horizon_table, ITRANSFORMER, 8)),
         Study("table9", "ECL with Minusformer", partial(horizon_table, MINUSFORMER, 9)),
-        _with_constant("table10", "Age", partial(on_bases, _BASES, 10)),
+        _with_constant("table10", "Age", partial(tables.age, _BASES)),
         _with_constant("table11", "Toxicity", partial(on_bases, ["l2"], 11)),
         _with_constant("table12", "Finance", partial(on_bases, ["l2"], 12)),
         _with_constant("table13", "Industrial data", partial(on_bases, ["l2"], 13)),

@@ -48,6 +48,7 @@ class Block:
     level_name: str = ""
     paper_table: int | None = None
     reductions: tuple[str, ...] = ()  # how the block as a whole falls short of the paper's protocol
+    main_metric: str | None = None  # if not the protocol's first
 
     @property
     def datasets(self) -> list[TrainedDataset]:

@@ -81,6 +81,11 @@ def on_bases(bases: Sequence[str], number: int, options: StudyOptions) -> list[B
     return _blocks(methods, gains, number, options)
 
 
+def age(bases: Sequence[str], options: StudyOptions) -> list[Block]:
+    """Build Table 10, which the paper judges by MAE."""
+    return [replace(block, main_metric="mae") for block in on_bases(bases, 10, options)]
+
+
 def with_rivals(options: StudyOptions) -> list[Block]:
     methods = [rival + added for rival in RIVALS for added in ("", "+adaprl")]
     return _blocks(methods, [(f"{rival}+adaprl", rival) for rival in RIVALS], 15, options)
