@@ -90,6 +90,7 @@ class HeadOutput(NamedTuple):
     variance: None
     features: Tensor | None
     outputs: Tensor
+    units: tuple[Any, Any]  # as `Headed.units` gives them
 
 
 class WithLosses(nn.Module):
@@ -114,7 +115,7 @@ class WithLosses(nn.Module):
         outputs, features = self.network.last_layer(*inputs)
         offset, scale = self.network.units(*inputs)
         prediction = self.by_name[self.owner].predict(outputs) * scale + offset
-        return HeadOutput(prediction, None, features, outputs)
+        return HeadOutput(prediction, None, features, outputs, (offset, scale))
 
     def variance_head(self) -> nn.Module:
         return self.network.variance_head()

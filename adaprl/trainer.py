@@ -211,7 +211,7 @@ class Trainer:
             last_weight=self.learner.last_weight() if run.objective.last_weight else None,
         )
         if isinstance(output, HeadOutput):
-            offset, scale = network.network.units(*batch.inputs)
+            offset, scale = output.units
             return step._replace(
                 outputs=output.outputs, head_target=(batch.target - offset) / scale
             )
