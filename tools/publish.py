@@ -11,8 +11,10 @@ from pathlib import Path
 
 from adaprl.files import atomic_write
 from benchmarks.analysis.runs import UNUSED, runs_table
-from benchmarks.harness.records import Records
+from benchmarks.harness.options import StudyOptions
+from benchmarks.harness.records import Record, Records
 from benchmarks.harness.store import read_records
+from benchmarks.studies.index import STUDIES
 
 
 def publish(folders: list[Path], results: Path) -> dict[str, int]:
@@ -27,13 +29,21 @@ def publish(folders: list[Path], results: Path) -> dict[str, int]:
     for key, record in new.items():
         name = record["spec"]["dataset"]
         if key in used or ("revision" in record and name in trained):  # the data's description
-            lines[name].append(json.dumps(record, separators=(",", ":")) + "\n")
+            lines[name].append(_line(record))
+    # With these options, the commands that a study's page prints train only what is missing.
+    reusing = StudyOptions("cpu", folders=["--reuse"])
+    for record in filter(None, (records.revise_options(study, reusing) for study in STUDIES)):
+        lines[record["spec"]["dataset"]].append(_line(record))
     for name, own in lines.items():
         path = results / "runs" / f"{name}.jsonl.gz"
         # Gzip members can be joined, and git then stores little more than the new one.
         before = path.read_bytes() if path.exists() else b""
         atomic_write(path, before + gzip.compress("".join(own).encode(), mtime=0))
     return {name: len(own) for name, own in lines.items()}
+
+
+def _line(record: Record) -> str:
+    return json.dumps(record, separators=(",", ":")) + "\n"
 
 
 if __name__ == "__main__":

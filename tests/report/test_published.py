@@ -9,10 +9,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from benchmarks.core.spec import RunSpec
 from benchmarks.harness.store import read_records
 from benchmarks.report.headline import readme_parts
-from benchmarks.report.writer import write_reports
+from benchmarks.report.writer import study_page, write_reports
 from benchmarks.speed.kernel import describe
+from tools.publish import publish
 from tools.quality import forecasts, tables
 
 ROOT = Path(__file__).parents[2]
@@ -77,6 +79,22 @@ def test_the_quality_figures_are_the_measured_ones(benchmark, file, page):
     lines = (RESULTS / "measurements" / f"{file}.jsonl").read_text().splitlines()
     shown = benchmark.describe(list(map(json.loads, lines)))
     assert shown in (ROOT / "docs" / f"{page}.md").read_text()
+
+
+def test_publishing_adds_each_run_once_and_leaves_out_those_that_no_study_uses(tmp_path):
+    theirs = list(read_records(ROOT / "tests" / "report" / "golden", "cpu"))
+    run = next(x for x in theirs if x["spec"]["task"] == "train")
+    spec = RunSpec(**run["spec"] | {"settings": run["spec"]["settings"] | {"epochs": 1234}})
+    overridden = run | {"spec": spec.as_dict(), "id": spec.id(run["data"])}
+    out, results = tmp_path / "out", tmp_path / "results"
+    for folder in (out, results):
+        (folder / "runs").mkdir(parents=True)
+    (out / "runs" / "all.jsonl").write_text("\n".join(map(json.dumps, [*theirs, overridden])))
+    publish([out], results)
+    stored = read_records(results)
+    assert {x["id"] for x in stored if "request" not in x} == {x["id"] for x in theirs}
+    assert "--profile cpu --reuse results`" in study_page(stored, "cpu", "table4").markdown()
+    assert publish([out], results) == {}
 
 
 def test_the_results_stay_small():
