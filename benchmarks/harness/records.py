@@ -132,7 +132,8 @@ def _request_spec(study: str) -> RunSpec:
 
 
 def _keep_better(index: dict[str, Record], key: str, record: Record) -> None:
-    index[key] = max(index[key], record, key=_precedence) if key in index else record
+    if (known := index.setdefault(key, record)) is not record:
+        index[key] = max(known, record, key=_precedence)
 
 
 def _precedence(record: Record) -> tuple[int, bool, str]:

@@ -72,13 +72,13 @@ class Store:
         self.folder, self.records = folder, records
 
     def append(self, *records: Record) -> None:
-        """Store all of these records of one data set, or none of them."""
+        """Store these records of one data set. A kill keeps those whose lines are whole."""
         if not records:
             return
         path = self.folder / "runs" / f"{records[0]['spec']['dataset']}.jsonl"
         lines = (json.dumps(x, allow_nan=False, separators=(",", ":")) + "\n" for x in records)
         try:
-            _append_line(path, "".join(lines).encode())
+            _append_lines(path, "".join(lines).encode())
         except OSError as error:
             raise _unwritable(path, error) from None
         for record in records:
@@ -111,7 +111,7 @@ def _unwritable(path: Path, error: OSError) -> UserError:
     )
 
 
-def _append_line(path: Path, line: bytes) -> None:
+def _append_lines(path: Path, lines: bytes) -> None:
     with path.open("a+b", buffering=0) as file:
         intact = file.seek(0, os.SEEK_END)
         unfinished = b""
@@ -122,11 +122,11 @@ def _append_line(path: Path, line: bytes) -> None:
         if _is_torn(unfinished):
             intact -= len(unfinished)
         elif unfinished:
-            line = b"\n" + line
+            lines = b"\n" + lines
         try:
             file.truncate(intact)
-            while line:
-                line = line[file.write(line) :]
+            while lines:
+                lines = lines[file.write(lines) :]
             os.fsync(file.fileno())
         except BaseException:
             file.truncate(intact)

@@ -172,7 +172,7 @@ class _Reproduction:
             data_access.register(self.store, dataset, self.profile, found, data_dir)
             _explain_reuse(self.invocation, estimate.needs, self.store.records, self.reusable)
             self.backlogs[name] = Backlog(estimate.needs, self.store.records)
-            reuse.take_over(self.backlogs[name], self.reusable, self.store)
+            self.store.append(*reuse.take_over(self.backlogs[name], self.reusable))
             yield self.backlogs[name]
 
     def _stored(self, record: Record) -> None:

@@ -10,7 +10,7 @@ from benchmarks.errors import UserError
 from benchmarks.harness import devices
 from benchmarks.harness.backlog import Backlog, Needs
 from benchmarks.harness.records import Record, Records, failed
-from benchmarks.harness.store import Store, read_records
+from benchmarks.harness.store import read_records
 
 
 def read_reusable(folder: Path | None, out: Path, profile: str) -> Records:
@@ -40,19 +40,19 @@ def with_stored_fingerprint(
     return replace(description, fingerprint=theirs["data"]) if theirs and same else description
 
 
-def take_over(backlog: Backlog, stored: Records, store: Store | None = None) -> list[Record]:
-    """Copy the backlog's runs from `stored`, also those whose settings its trials decide."""
+def take_over(backlog: Backlog, stored: Records) -> list[Record]:
+    """Settle the backlog's runs that `stored` has, also those whose settings its trials decide.
+
+    They join the backlog's records in memory, and are returned.
+    """
     taken: list[Record] = []
     while True:
         found = (stored.by_id(spec, backlog.records.fingerprint(spec)) for spec in backlog.ready())
         usable = [record for record in found if record and not failed(record)]
         if not usable:
             return taken
-        if store:
-            store.append(*usable)
         for record in usable:
-            if not store:
-                backlog.records.add(record)
+            backlog.records.add(record)
             backlog.settle(record)
         taken += usable
 

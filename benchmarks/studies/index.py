@@ -107,8 +107,9 @@ def gather_needs(studies: Sequence[str], options: StudyOptions, only: Sequence[s
     wanted: list[str] = []
     for name in (name.strip().lower() for entry in only for name in entry.split(",")):
         if name in SUITES.values() and name not in options.catalog.datasets:
-            trained = (x for x in options.catalog.appearing_in() if SUITES[x.forecasts] == name)
-            found = [x.name for x in trained if x.name in needs.keys() - optional]
+            ranked = (x for study in RANKING_STUDIES for x in options.catalog.appearing_in(study))
+            kind = {x.name for x in ranked if SUITES[x.forecasts] == name} - optional
+            found = [each for each in needs if each in kind]
         else:
             found = [name] if options.catalog.dataset(name).name in needs else []
         if not found:

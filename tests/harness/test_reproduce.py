@@ -169,3 +169,18 @@ def test_a_smoke_run_makes_no_large_download(tmp_path):
     )
     assert data_access.obstacle(BUILT_IN.dataset("kuairec"), "cpu", tmp_path, offline=False) is None
     assert data_access.obstacle(BUILT_IN.dataset("etth1"), "smoke", tmp_path, offline=False) is None
+
+
+def test_only_tables_takes_no_faces_or_text(smoke):
+    with pytest.raises(UserError, match="tables is not in table10, table11"):
+        smoke("reproduce", "table10", "table11", "--only", "tables", "--dry-run")
+
+
+def test_faces_are_tuned_and_judged_by_their_absolute_error(smoke, tmp_path, stored_runs):
+    smoke("reproduce", "table10", "--only", "utkface", "--set", "alpha=0.01,1,100")
+    runs = [x for x in stored_runs(tmp_path / "out") if x["spec"]["method"] == "l1+adaprl"]
+    best = min((x for x in runs if not x["spec"]["seed"]), key=lambda x: x["validation"]["mae"])
+    chosen = {x["spec"]["settings"]["alpha"] for x in runs if x["spec"]["seed"]}
+    assert chosen == {best["spec"]["settings"]["alpha"]}
+    assert {x["spec"]["settings"]["monitor"] for x in runs} == {"mae"}
+    assert "In MAE, adding AdaPRL" in (tmp_path / "out" / "reports" / "table10.md").read_text()
