@@ -39,8 +39,7 @@ def compare(
         for fixed, ours in problem[problem["method"] == method].groupby("fixed", sort=False):
             # A baseline without the same fixed settings is the tuned one.
             theirs = baselines.get(fixed, baselines.get("", problem[:0]))
-            both = _on_shared_horizons(ours, theirs)
-            if not {method, baseline} <= set(both["method"]):
+            if (both := on_shared_cells(ours, theirs)).empty:
                 continue
             scores = scores_by_method(both, column, "dataset")
             if gain := gain_interval(scores[method], scores[baseline], metric):
@@ -111,12 +110,18 @@ def log_of(ratios: Any) -> Any:
     return np.log(ratios.where((ratios > 0) & (ratios < math.inf)))
 
 
-def _on_shared_horizons(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
-    """Keep the horizons that both methods have, and the seeds that have all of those."""
-    both = pd.concat([ours, theirs]).sort_values("horizon")
-    both = both[both["horizon"].isin(ours["horizon"]) & both["horizon"].isin(theirs["horizon"])]
-    horizons = both.groupby(["method", "unit", "seed"])["seed"].transform("size")
-    return both[horizons == both["horizon"].nunique(dropna=False)]
+def on_shared_cells(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+    """Join two methods' runs on the data sets and horizons that both have.
+
+    Only the seeds that have all of those are kept. It is empty if a method has no such seed.
+    """
+    both = pd.concat([ours, theirs], keys=[0, 1], names=["side"]).reset_index("side")
+    both = both.reset_index(drop=True).sort_values("horizon", kind="stable")
+    cell = ["dataset", "horizon"]
+    both = both[both.groupby(cell, dropna=False)["side"].transform("nunique") == 2]
+    count = both.groupby(["side", "unit", "seed"])["seed"].transform("size")
+    both = both[count == both.groupby(cell, dropna=False).ngroups]
+    return both if both["side"].nunique() == 2 else both[:0]
 
 
 def require(what: str, name: str, known: Any) -> None:

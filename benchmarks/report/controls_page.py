@@ -58,6 +58,12 @@ def tally(controls: list[Control], method: str) -> Counter[str]:
     return Counter(x.verdict for x in own if x.could_decide)
 
 
+def where_as_good(counts: Counter[str]) -> str:
+    """Say on how many data sets of a `tally` the control is at least as good as AdaPRL."""
+    good = counts[verdicts.BETTER] + counts[verdicts.SAME]
+    return f"{good} of {counted(counts.total(), 'data sets')}"
+
+
 def controls(page: Page, study: StudyResults) -> None:
     found = all_controls(study)
     page.conclude(_on_the_pairs(found), _on_sigma(study))
@@ -74,10 +80,9 @@ def controls(page: Page, study: StudyResults) -> None:
 def _on_the_pairs(controls: list[Control]) -> str:
     if not (counts := tally(controls, L2_L1)):
         return ""
-    good = counts[verdicts.BETTER] + counts[verdicts.SAME]
     return (
-        f"L2 + L1, which has no pairs and one network, does as well as AdaPRL or better on {good} "
-        f"of {counted(counts.total(), 'data sets')}, and worse on {counts[verdicts.WORSE]}."
+        "L2 + L1, which has no pairs and one network, does as well as AdaPRL or better on "
+        f"{where_as_good(counts)}, and worse on {counts[verdicts.WORSE]}."
     )
 
 

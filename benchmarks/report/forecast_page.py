@@ -62,7 +62,7 @@ def _conclusion(each: Backbone) -> str:
     span = " to ".join(dict.fromkeys(f"{x:.0%}" for x in (shares.min(), shares.max())))
     share = f" L1 gives {span} of the other losses' gains." if len(shares) else ""
     rest = f"it is beaten by {better}" if better else "no other loss is shown to beat it"
-    first = f"On {each.heading}, plain L1 gains {gain:+.1f}% in MSE over L2 ({verdict})"
+    first = f"On {each.heading}, plain L1 gains {gain:+.1f}% in test MSE over L2 ({verdict})"
     return f"{first}, and {rest}.{share}"
 
 

@@ -12,12 +12,12 @@ from benchmarks import paper
 from benchmarks.analysis import verdicts
 from benchmarks.analysis.ranking import relative_times
 from benchmarks.core import escaping
+from benchmarks.core.dataset import SUITES
 from benchmarks.harness.store import read_records
 from benchmarks.report.claims import main_findings, training_times
-from benchmarks.report.controls_page import Control, all_controls, tally
+from benchmarks.report.controls_page import Control, all_controls, tally, where_as_good
 from benchmarks.report.document import Markdown, Table, counted, listing
-from benchmarks.report.leaderboard_page import FEWEST_DATA_SETS
-from benchmarks.report.rankings import Suite, gain_cells, rankings_of
+from benchmarks.report.rankings import Suite, gain_cells, suites_with_verdicts
 from benchmarks.report.study import REDUCED, Finding, Studies, open_studies
 from benchmarks.studies.study import ADAPRL, L2, L2_L1, ONE_NETWORK, PRL, SHUFFLED
 
@@ -38,7 +38,7 @@ def finding(studies: Studies) -> Markdown:
     every = main_findings(studies)
     found = [each for each in every if each.is_main]
     controls = all_controls(studies("controls"))
-    suites = [x for x in rankings_of(studies("leaderboard")) if len(x.datasets) >= FEWEST_DATA_SETS]
+    suites = suites_with_verdicts(studies("leaderboard"))
     sentences = [*_against_paper(found), _in_mae(every), _as_good(controls), _cost(studies)]
     sentences += map(advice, suites)
     if all(suite.name != "series" for suite in suites):
@@ -106,8 +106,7 @@ def _in_mae(found: list[Finding]) -> str:
 
 def _as_good(controls: list[Control]) -> str:
     counts = tally(controls, L2_L1)
-    good = counts[verdicts.BETTER] + counts[verdicts.SAME]
-    places = f"{good} of {counted(counts.total(), 'data sets')}"
+    places = where_as_good(counts)
     return f"Simply adding absolute error to the loss does as well on {places}." if counts else ""
 
 
@@ -115,7 +114,7 @@ def _cost(studies: Studies) -> str:
     """Give AdaPRL's time per epoch, from runs that trained alone or else from the leaderboard."""
     ratios = list(training_times(studies)[0]["per_epoch"]) or [
         times[ADAPRL]
-        for suite in ("tables", "series")
+        for suite in SUITES.values()
         if ADAPRL in (times := relative_times(studies("leaderboard").table, suite))
     ]
     return f"An AdaPRL epoch takes {median(ratios):.1f} times as long." if ratios else ""
@@ -151,9 +150,7 @@ def _worth_trying_on_series(controls: list[Control]) -> str:
 
 def top_of_leaderboard(studies: Studies) -> str:
     rows = []
-    for suite in (
-        x for x in rankings_of(studies("leaderboard")) if len(x.datasets) >= FEWEST_DATA_SETS
-    ):
+    for suite in suites_with_verdicts(studies("leaderboard")):
         for number, method in enumerate(suite.losses[:_TOP]):
             cells = gain_cells(suite.standings("mse").loc[method], "Gain over L2 in MSE")
             rows.append(

@@ -7,10 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from adaprl.gains import HELPS, HURTS, as_gain
+from adaprl.gains import HELPS, HURTS, UNDECIDED, as_gain
 from benchmarks.analysis import ranking
 from benchmarks.analysis.ranking import NOT_LOSSES
-from benchmarks.core.dataset import SUITES
 from benchmarks.core.protocol import SCHEDULE_SETTINGS
 from benchmarks.harness.planning import Cell, own_grid, protocol_of
 from benchmarks.report import blocks, rankings
@@ -25,12 +24,11 @@ from benchmarks.report.document import (
     signed,
     with_code,
 )
-from benchmarks.report.rankings import Suite, gain_cells, rankings_of
+from benchmarks.report.rankings import FEWEST_DATA_SETS, Suite, gain_cells, rankings_of, suites_of
 from benchmarks.report.study import StudyResults
 from benchmarks.studies.leaderboard import QUESTIONS, UNSEEN
 from benchmarks.studies.study import L2, PLACEBO
 
-FEWEST_DATA_SETS = 6  # with fewer, Wilcoxon's test can reject nothing
 _LAST_QUARTER = 0.75
 _METHOD = (
     "In each repeat, L2 chooses the length of training and the weight decay. Every loss then gets "
@@ -49,12 +47,16 @@ _METHOD = (
 
 def leaderboard(page: Page, study: StudyResults) -> None:
     suites = rankings_of(study)
-    page.conclude(*[*map(conclusion, suites)] or ["No data set counts yet; the notes say why."])
+    sentences = [*map(conclusion, suites)] or ["No data set counts yet; the notes say why."]
+    if not all(suite.is_complete for suite in suites):
+        sentences.append("The data sets so far are no random sample, so the verdicts may change.")
+    page.conclude(*sentences)
     if suites:
         page.parts.append(Image(study.name, rankings.CAPTION, partial(rankings.figure, suites)))
     for suite in suites:
         questions = _questions(suite)
         page.parts += [heading(f"MSE on {suite.heading}"), standings(suite, "mse")]
+        page.parts.append(_decided(suite))
         page.parts += [heading(f"The fixed questions, on {suite.name}"), _answers(suite, questions)]
         for metric in suite.metrics[1:]:
             page.parts += [heading(f"{METRICS[metric]} on {suite.name}"), standings(suite, metric)]
@@ -77,6 +79,15 @@ def conclusion(suite: Suite) -> str:
         text = "no loss is shown to beat L2's MSE" + (closest and f", and {closest} comes closest")
     worse = f"; it is worsened by {suite.named(hurting[::-1])}" if len(hurting) else ""
     return f"On {suite.heading}, {text}{worse}."
+
+
+def _decided(suite: Suite) -> str:
+    words = suite.standings("mse")["verdict"]
+    others = words[[method for method in suite.losses if method != L2]]
+    text = f"The verdict is decided for {(others != UNDECIDED).sum()} of the {len(others)} losses."
+    if words.get(PLACEBO) == HELPS:
+        text += " The placebo wins, so distrust a gain of its size."
+    return text
 
 
 def standings(suite: Suite, metric: str) -> Table:
@@ -190,7 +201,7 @@ def _notes(study: StudyResults) -> list[str]:
     ]:
         notes.append(f"A plugin keeps its own grid, at each rate: {listing(x.title for x in own)}.")
     waiting = []
-    for suite in (Suite(study, name) for name in SUITES.values()):
+    for suite in suites_of(study).values():
         if void := listing(suite.planned[name].title for name in suite.void):
             why = (
                 "explains under 5% of the variance"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from scipy.stats import spearmanr
 
-from adaprl.gains import HELPS, HURTS, NO_EFFECT, UNDECIDED, as_gain
+from adaprl.gains import HELPS, HURTS, as_gain
 from benchmarks.analysis import ranking
 from benchmarks.analysis.pairing import scored_results
 from benchmarks.analysis.runs import condition
@@ -26,17 +26,21 @@ from benchmarks.report.document import (
     signed,
     with_code,
 )
-from benchmarks.report.leaderboard_page import FEWEST_DATA_SETS
-from benchmarks.report.rankings import Suite
-from benchmarks.report.study import StudyResults
+from benchmarks.report.rankings import FEWEST_DATA_SETS, Suite, suites_of
+from benchmarks.report.study import VERBS, StudyResults
 from benchmarks.studies.leaderboard import QUESTIONS
-from benchmarks.studies.study import ADAPRL, L2, PRL
+from benchmarks.studies.study import ADAPRL, L2, L2_L1, L2_PAIR, PRL, SHUFFLED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _METRICS = ranking.METRICS["tables"]
-_ANSWERS = {HELPS: "yes", HURTS: "no, with harm,", NO_EFFECT: "no", UNDECIDED: "undecided"}
+# What each fixed question is about, by its baseline.
+_SUBJECTS = {
+    L2_L1: "In MSE, the pairwise term in place of an L1 term",
+    SHUFFLED: "The real σ in place of a shuffled one",
+    L2_PAIR: "AdaPRL in place of two L2 networks, which cost as much,",
+}
 _MARKERS = "osD^"
 _METHOD = (
     "Networks learn Friedman's first function from noisy labels, and are scored against its true "
@@ -64,17 +68,19 @@ def mechanism(page: Page, study: StudyResults) -> None:
         if stored >= set(own)
     }
     answers = {text: _judge(kinds, [pair]) for text, pair in QUESTIONS.items()}
-    page.conclude(*_conclusion(answers) if kinds else ["No kind of noise has all its runs yet."])
+    waiting = ["No kind of noise has all its runs yet."]
+    page.conclude(*map(_answer, answers.values()) if kinds else waiting)
     if stored:
         logs = ranking.differences(results, [(x, L2) for x in titles], "mse", "condition")
         gains = 100 * logs.groupby("condition").mean().map(as_gain).droplevel(1, axis=1)
         gains = gains.rename(columns=titles)
         page.parts.append(Image(study.name, _CAPTION, partial(_figure, conditions, gains)))
     if kinds:
-        answers["Each loss against L2"] = _judge(kinds, [(x, L2) for x in titles])
         for text, table in answers.items():
             page.parts += [heading(text), _table(text, table, titles)]
-            page.data += table.to_dict("records")
+        text, each = "Each loss against L2", _judge(kinds, [(x, L2) for x in titles])
+        page.parts += [heading(text), _best(each, titles), _table(text, each, titles)]
+        page.data += pd.concat([*answers.values(), each]).to_dict("records")
     if stored:
         named = {key: title for own in conditions.values() for key, title in own.items()}
         rows = [
@@ -84,7 +90,7 @@ def mechanism(page: Page, study: StudyResults) -> None:
         ]
         title = "Mean gain over L2 in MSE (%), by condition"
         page.parts += [heading(title), Table(title, ["Noise", *gains], rows)]
-    page.parts += _on_real_tables(Suite(study.others("leaderboard"), "tables"))
+    page.parts += _on_real_tables(suites_of(study.others("leaderboard"))["tables"])
     notes = [*_METHOD, *blocks.failure_notes(study.failures(*study.rows))]
     if lacking := len(study.blocks) - len(stored):
         text = f"{lacking} of {len(study.blocks)} conditions lack runs. To run them:"
@@ -109,18 +115,24 @@ def _judge(kinds: dict[str, pd.DataFrame], pairs: list[ranking.Pair]) -> pd.Data
     )
 
 
-def _conclusion(answers: dict[str, pd.DataFrame]) -> list[str]:
-    sentences = []
-    for question, table in answers.items():
-        in_mse = table[table["metric"] == "mse"]
-        clauses = []
-        for verdict, words in _ANSWERS.items():
-            rows = in_mse[in_mse["verdict"] == verdict]
-            sized = verdict in (HELPS, HURTS)
-            names = [f"{x.noise} ({x.gain:+.1f}%)" if sized else x.noise for x in rows.itertuples()]
-            clauses += [f"{words} under {listing(names)} noise"] if names else []
-        sentences += [f"{question} In MSE, {'; '.join(clauses)}."] if clauses else []
-    return sentences
+def _answer(judged: pd.DataFrame) -> str:
+    """Say under which noise a question's method helps in MSE, and under which it does not."""
+    in_mse, clauses = judged[judged["metric"] == "mse"], []
+    for verdict, verb in VERBS.items():
+        rows = in_mse[in_mse["verdict"] == verdict]
+        if len(rows) and verdict in (HELPS, HURTS):
+            sized = (f"by {abs(x.gain):.1f}% under {x.noise} noise" for x in rows.itertuples())
+            clauses.append(verb.format(listing(sized)))
+        elif len(rows):
+            clauses.append(verb.format(f"under {listing(rows['noise'])} noise"))
+    return f"{_SUBJECTS[in_mse['baseline'].iloc[0]]} {'; it '.join(clauses)}."
+
+
+def _best(against_l2: pd.DataFrame, titles: dict[str, str]) -> str:
+    in_mse = against_l2[against_l2["metric"] == "mse"].reset_index()
+    best = in_mse.loc[in_mse.groupby("noise", sort=False)["gain"].idxmax()]
+    names = (f"{titles[x.method]} under {x.noise} noise" for x in best.itertuples())
+    return f"The largest gain in MSE is that of {listing(names)}."
 
 
 def _table(title: str, judged: pd.DataFrame, titles: dict[str, str]) -> Table:

@@ -10,10 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from adaprl.gains import as_gain
+from adaprl.gains import Interval, as_gain
 from adaprl.metrics import HIGHER_IS_BETTER
 from benchmarks.analysis import ranking, verdicts
-from benchmarks.analysis.pairing import gain_interval, in_percent, scored_results, scores_by_method
+from benchmarks.analysis.pairing import (
+    gain_interval,
+    in_percent,
+    on_shared_cells,
+    scored_results,
+    scores_by_method,
+)
 from benchmarks.analysis.ranking import NOT_LOSSES, Pair
 from benchmarks.core.dataset import SUITES
 from benchmarks.harness.planning import Cell
@@ -31,6 +37,7 @@ CAPTION = (
     "Each loss's gain over L2, with its 95% interval; right is better. Grey dots are single data "
     "sets, and all are shown: an axis with uneven ticks is logarithmic beyond ±2%."
 )
+FEWEST_DATA_SETS = 6  # with fewer, Wilcoxon's test can reject nothing
 _LINEAR_WITHIN, _MOST_NAMED = 2, 2
 
 
@@ -142,6 +149,7 @@ class Backbone(Ranking):
     def __init__(self, study: StudyResults, results: pd.DataFrame) -> None:
         super().__init__(study, results)
         self.name = study.options.catalog.backbones[results["backbone"].iloc[0]].title
+        self.gain = cache(self._gain)
 
     @property
     def heading(self) -> str:
@@ -151,13 +159,9 @@ class Backbone(Ranking):
     def judge(self, pairs: Sequence[Pair], metric: str, part: str = "test") -> pd.DataFrame:
         rows = []
         for method, baseline in pairs:
-            if len(both := self._shared(method, baseline)):
-                scores = scores_by_method(both, f"{part}_{metric}", "study")
-                if gain := gain_interval(scores[method], scores[baseline], metric):
-                    verdict = "" if method == baseline else verdicts.does_it_help(gain)
-                    rows.append(
-                        [method, baseline, metric, *in_percent(gain), gain.p_value, verdict]
-                    )
+            if gain := self.gain(method, baseline, metric, part):
+                verdict = "" if method == baseline else verdicts.does_it_help(gain)
+                rows.append([method, baseline, metric, *in_percent(gain), gain.p_value, verdict])
         columns = ["method", "baseline", "metric", "gain", "low", "high", "p_value", "verdict"]
         table = pd.DataFrame(rows, columns=columns)
         tested = table["verdict"] != ""
@@ -176,24 +180,35 @@ class Backbone(Ranking):
         )
         return super().title(method) + some
 
+    def _gain(self, method: str, baseline: str, metric: str, part: str) -> Interval | None:
+        if (both := self._shared(method, baseline)).empty:
+            return None
+        scores = scores_by_method(both, f"{part}_{metric}", "study")
+        return gain_interval(scores[method], scores[baseline], metric)
+
     def _shared(self, method: str, baseline: str) -> pd.DataFrame:
-        """Return two methods' runs on the cells that both have, from the seeds that have all."""
-        names, cell = {method, baseline}, ["dataset", "horizon"]
-        both = self.results[self.results["method"].isin(names)]
-        both = both[both.groupby(cell)["method"].transform("nunique") == len(names)]
-        count = both.groupby(["method", "seed"])["seed"].transform("size")
-        both = both[count == both.groupby(cell).ngroups]
-        return both if set(both["method"]) == names else both[:0]
+        methods = self.results["method"]
+        return on_shared_cells(self.results[methods == method], self.results[methods == baseline])
 
     def on(self, datasets: Sequence[str]) -> Backbone:
         return Backbone(self.study, self.results[self.results["dataset"].isin(datasets)])
 
 
-@lru_cache(maxsize=2)  # several pages ask for them
+@lru_cache(maxsize=1)  # several pages ask for them
+def suites_of(study: StudyResults) -> dict[str, Suite]:
+    """Return the leaderboard's suites by name, with results or without."""
+    return {name: Suite(study, name) for name in SUITES.values()}
+
+
+def suites_with_verdicts(study: StudyResults) -> list[Suite]:
+    return [x for x in suites_of(study).values() if len(x.datasets) >= FEWEST_DATA_SETS]
+
+
+@lru_cache(maxsize=2)
 def rankings_of(study: StudyResults) -> list[Any]:
     """Return those of the leaderboard's suites, or of the study's backbones, that have results."""
     if study.name == "leaderboard":
-        return [suite for name in SUITES.values() if (suite := Suite(study, name)).datasets]
+        return [suite for suite in suites_of(study).values() if suite.datasets]
     results = scored_results(study.table[study.table["complete"]])
     found = (Backbone(study, own) for _, own in results.groupby("backbone", sort=False))
     return [each for each in found if each.datasets]

@@ -27,7 +27,7 @@ PAPER_PROTOCOL, REDUCED, STAND_IN, SMOKE = "paper's protocol", "reduced", "stand
 PROVISIONAL = "provisional"
 MOST_TESTABLE_OFFSET = 0.1  # of our baseline from the paper's
 _TOO_FEW = "too few"
-_VERBS = {
+VERBS = {
     HELPS: "helps {}",
     HURTS: "hurts {}",
     NO_EFFECT: "has no effect {}",
@@ -118,7 +118,7 @@ def verdict_sentence(subject: str, findings: Sequence[Finding], on: str = "on") 
         return each.verdict if each.void or each.could_decide else _TOO_FEW
 
     clauses, places = [], _places(findings, on)
-    for verdict, verb in _VERBS.items():
+    for verdict, verb in VERBS.items():
         own = [(x, place) for x, place in places if kind(x) == verdict]
         sized = verdict in (HELPS, HURTS)
         said = [f"by {abs(x.gain.mean):.2%} {place}" if sized else place for x, place in own]

@@ -145,6 +145,8 @@ def test_the_standings_by_hand(small):
     assert float(rows["l2+prl", "l2+l1", "mse"]["p_value"]) == pytest.approx(2 / 1024, 1e-4)
     assert float(rows["l1", "l2", "kendall_tau"]["gain"]) == pytest.approx(-5.5 / 2)
     assert "On 10 tables so far (of 12), L2's MSE is beaten by L2 + PRL" in page.conclusion
+    assert page.conclusion.endswith("no random sample, so the verdicts may change.")
+    assert "of the 13 losses. The placebo wins" in page.markdown()
     assert f"on validation: {void.title}." in page.markdown()
     assert f"stored: {begun.title}. To run" in page.markdown()
     assert (
@@ -184,8 +186,8 @@ def test_a_kind_of_noise_is_judged_over_its_draws_once_it_has_them_all():
         # Under skewed noise PRL's errors are 1/4 and 1/16 in turn, and L2 + L1's are 1/2.
         store(records, block, {"l2+prl": (1 / 4, 1 / 16)[number % 2], "l2+l1": 0.5})
     page = study_page(records, "cpu", "mechanism")
-    assert "to L2 + L1? In MSE, yes under skewed (+75.0%) noise." in page.conclusion
-    assert "to the pairs? In MSE, no under skewed noise." in page.conclusion
+    assert "in place of an L1 term helps by 75.0% under skewed noise." in page.conclusion
+    assert "in place of a shuffled one has no effect under skewed noise." in page.conclusion
     assert {row["draws"] for row in page.data} == {24} and "11 of 16 conditions" in page.markdown()
 
 
@@ -199,7 +201,7 @@ def test_l1s_share_of_a_gain_is_taken_on_the_losss_own_horizons():
         if block.title == "ETTh2, iTransformer":
             store(records, block, {"l1": l1, "fredf": 0.8})
     page = study_page(records, "cpu", "forecast-losses")
-    assert "plain L1 gains +30.0% in MSE over L2 (helps), and it is beaten by" in page.conclusion
+    assert "L1 gains +30.0% in test MSE over L2 (helps), and it is beaten by" in page.conclusion
     line = next(row for row in page.tables[0].rows if row[1] == "FreDF (horizons 96 and 336)")
     assert (line[2], line[6], line[-1]) == ("+20.00", "+11.11", "50%")
 

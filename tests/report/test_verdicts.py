@@ -24,13 +24,12 @@ def stored(errors, name="kuairec-sample", records=None):
     reference = {"constant": {"mse": CONSTANT}, "ridge": {"mse": 1.5}}
     records.add(new_record(tasks.reference(dataset, CPU), "cpu", "data", **reference))
     content = {"device": "cpu", "precision": "float32", "epochs": 1, "training_seconds": 1}
+    content["validation"] = {"mse": 1.0, "mae": 1.0}
     for method, error in errors.items():
         for spec in plan(Cell(dataset, method), CPU, lambda _: 1.0).needed:
             test = {"mse": error(spec.seed) if callable(error) else error}
             if spec.method == method:
-                records.add(
-                    new_record(spec, "cpu", "data", validation={"mse": 1.0}, test=test, **content)
-                )
+                records.add(new_record(spec, "cpu", "data", test=test, **content))
     return records
 
 
