@@ -130,7 +130,7 @@ def advice(suite: Suite) -> str:
         text = f"the best loss is {name}, which gains {best['gain']:.1f}%"
     else:
         text = "no loss is shown to beat squared error"
-        text += f", but {name} is worth trying" if best["gain"] > 0 else ""
+        text += f"; try {name}" if best["gain"] > 0 else ""
     rival = best["method"] if len(helping) else L2
     if list(suite.judge([("boosting", rival)], "mse")["verdict"]) == [HELPS]:
         text += "; gradient boosting does better"

@@ -77,6 +77,8 @@ def conclusion(suite: Suite) -> str:
     if helping.empty:
         closest = suite.named(table[table["gain"] > 0][:1])
         text = "no loss is shown to beat L2's MSE" + (closest and f", and {closest} comes closest")
+        if closest and (chance := suite.standings("mse")["gain"].get(PLACEBO, 0)) > 0:
+            text += f", where L2 on other seeds gains {chance:.1f}%"
     worse = f"; it is worsened by {suite.named(hurting[::-1])}" if len(hurting) else ""
     return f"On {suite.heading}, {text}{worse}."
 

@@ -76,11 +76,10 @@ def mechanism(page: Page, study: StudyResults) -> None:
         gains = gains.rename(columns=titles)
         page.parts.append(Image(study.name, _CAPTION, partial(_figure, conditions, gains)))
     if kinds:
+        answers["Each loss against L2, best first"] = _judge(kinds, [(x, L2) for x in titles])
         for text, table in answers.items():
             page.parts += [heading(text), _table(text, table, titles)]
-        text, each = "Each loss against L2", _judge(kinds, [(x, L2) for x in titles])
-        page.parts += [heading(text), _best(each, titles), _table(text, each, titles)]
-        page.data += pd.concat([*answers.values(), each]).to_dict("records")
+            page.data += table.to_dict("records")
     if stored:
         named = {key: title for own in conditions.values() for key, title in own.items()}
         rows = [
@@ -100,9 +99,9 @@ def mechanism(page: Page, study: StudyResults) -> None:
 
 def _judge(kinds: dict[str, pd.DataFrame], pairs: list[ranking.Pair]) -> pd.DataFrame:
     tables = [
-        ranking.judge(ranking.differences(results, pairs, metric, "condition"), metric).assign(
-            noise=kind
-        )
+        ranking.judge(ranking.differences(results, pairs, metric, "condition"), metric)
+        .sort_values("gain", ascending=False, kind="stable")
+        .assign(noise=kind)
         for metric in _METRICS
         for kind, results in kinds.items()
     ]
@@ -126,13 +125,6 @@ def _answer(judged: pd.DataFrame) -> str:
         elif len(rows):
             clauses.append(verb.format(f"under {listing(rows['noise'])} noise"))
     return f"{_SUBJECTS[in_mse['baseline'].iloc[0]]} {'; it '.join(clauses)}."
-
-
-def _best(against_l2: pd.DataFrame, titles: dict[str, str]) -> str:
-    in_mse = against_l2[against_l2["metric"] == "mse"].reset_index()
-    best = in_mse.loc[in_mse.groupby("noise", sort=False)["gain"].idxmax()]
-    names = (f"{titles[x.method]} under {x.noise} noise" for x in best.itertuples())
-    return f"The largest gain in MSE is that of {listing(names)}."
 
 
 def _table(title: str, judged: pd.DataFrame, titles: dict[str, str]) -> Table:

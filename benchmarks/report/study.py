@@ -148,7 +148,10 @@ def _places(findings: Sequence[Finding], on: str) -> list[tuple[Finding, str]]:
 
 
 def _joined(places: list[str], on: str) -> str:
-    """List places, without repeating the word that all begin with."""
+    """List places, without repeating the word that all begin with, or the data that all end in."""
+    starts, ends = zip(*(place.partition(f" {on} ")[::2] for place in places), strict=True)
+    if ends[0] and len(set(ends)) == 1:
+        return f"{listing(starts)} {on} {ends[0]}"
     return listing([places[0], *(place.removeprefix(f"{on} ") for place in places[1:])])
 
 
