@@ -257,7 +257,8 @@ def _draw_gains(
     for position, (method, row) in enumerate(gains.iterrows()):
         points = 100 * logs[method, L2].dropna().map(as_gain)
         shade = plotting.HIGHLIGHT if method == highlighted else plotting.INK
-        axis.scatter(points, [position] * len(points), s=9, color=plotting.GREY, linewidths=0)
+        below = position + 0.27  # or the interval would hide them
+        axis.scatter(points, [below] * len(points), s=9, color=plotting.GREY, linewidths=0)
         axis.plot([row["low"], row["high"]], [position] * 2, color=shade, linewidth=1.8)
         axis.plot(row["gain"], position, "o", color=shade, markersize=5)
     plotting.tidy(axis)
