@@ -167,7 +167,7 @@ def test_the_standings_by_hand(small):
     [
         (12, 0.95, "the best loss is AdaPRL without uncertainty, which gains 10.0%."),
         (12, 0.5, "which gains 10.0%; gradient boosting does better."),
-        (9, 1.0, "no loss is shown to beat squared error, but AdaPRL without uncertainty is worth"),
+        (9, 1.0, "no loss is shown to beat squared error; try AdaPRL without uncertainty."),
         (0, 1.0, "On 12 tables, no loss is shown to beat squared error."),
     ],
 )
