@@ -124,7 +124,7 @@ def _answer(judged: pd.DataFrame) -> str:
             clauses.append(verb.format(listing(sized)))
         elif len(rows):
             clauses.append(verb.format(f"under {listing(rows['noise'])} noise"))
-    return f"{_SUBJECTS[in_mse['baseline'].iloc[0]]} {'; it '.join(clauses)}."
+    return f"{_SUBJECTS[in_mse['baseline'].iloc[0]]} {'; it '.join(clauses)}." if clauses else ""
 
 
 def _table(title: str, judged: pd.DataFrame, titles: dict[str, str]) -> Table:
