@@ -5,15 +5,14 @@ Only what the published studies use is added, so a plugin's or an override's run
 
 import argparse
 import gzip
-import json
 from collections import defaultdict
 from pathlib import Path
 
 from adaprl.files import atomic_write
 from benchmarks.analysis.runs import UNUSED, runs_table
 from benchmarks.harness.options import StudyOptions
-from benchmarks.harness.records import Record, Records
-from benchmarks.harness.store import read_records
+from benchmarks.harness.records import Records
+from benchmarks.harness.store import as_lines, read_records
 from benchmarks.studies.index import STUDIES
 
 
@@ -24,26 +23,22 @@ def publish(folders: list[Path], results: Path) -> dict[str, int]:
     new = {x["id"]: x for folder in folders for x in read_records(folder, "cpu")}
     new = {key: x for key, x in new.items() if key not in known and "request" not in x}
     table = runs_table(Records([*records, *new.values()]), "cpu")
-    used, lines = set(table.loc[table["role"] != UNUSED, "id"]), defaultdict(list)
+    used, added = set(table.loc[table["role"] != UNUSED, "id"]), defaultdict(list)
     trained = {x["spec"]["dataset"] for key, x in new.items() if key in used}
     for key, record in new.items():
         name = record["spec"]["dataset"]
         if key in used or ("revision" in record and name in trained):  # the data's description
-            lines[name].append(_line(record))
+            added[name].append(record)
     # With these options, the commands that a study's page prints train only what is missing.
     reusing = StudyOptions("cpu", folders=["--reuse"])
     for record in filter(None, (records.revise_options(study, reusing) for study in STUDIES)):
-        lines[record["spec"]["dataset"]].append(_line(record))
-    for name, own in lines.items():
+        added[record["spec"]["dataset"]].append(record)
+    for name, own in added.items():
         path = results / "runs" / f"{name}.jsonl.gz"
         # Gzip members can be joined, and git then stores little more than the new one.
         before = path.read_bytes() if path.exists() else b""
-        atomic_write(path, before + gzip.compress("".join(own).encode(), mtime=0))
-    return {name: len(own) for name, own in lines.items()}
-
-
-def _line(record: Record) -> str:
-    return json.dumps(record, separators=(",", ":")) + "\n"
+        atomic_write(path, before + gzip.compress(as_lines(own), mtime=0))
+    return {name: len(own) for name, own in added.items()}
 
 
 if __name__ == "__main__":

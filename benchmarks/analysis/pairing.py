@@ -115,8 +115,8 @@ def on_shared_cells(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
 
     Only the seeds that have all of those are kept. It is empty if a method has no such seed.
     """
-    both = pd.concat([ours, theirs], keys=[0, 1], names=["side"]).reset_index("side")
-    both = both.reset_index(drop=True).sort_values("horizon", kind="stable")
+    both = pd.concat([ours.assign(side=0), theirs.assign(side=1)], ignore_index=True)
+    both = both.sort_values("horizon", kind="stable")
     cell = ["dataset", "horizon"]
     both = both[both.groupby(cell, dropna=False)["side"].transform("nunique") == 2]
     count = both.groupby(["side", "unit", "seed"])["seed"].transform("size")

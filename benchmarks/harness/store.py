@@ -8,7 +8,7 @@ import gzip
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,12 @@ def read_records(folder: Path, profile: str | None = None) -> Records:
     return records
 
 
+def as_lines(records: Iterable[Record]) -> bytes:
+    """Return the records as a file of runs holds them."""
+    lines = (json.dumps(x, allow_nan=False, separators=(",", ":")) + "\n" for x in records)
+    return "".join(lines).encode()
+
+
 class Store:
     def __init__(self, folder: Path, records: Records) -> None:
         self.folder, self.records = folder, records
@@ -76,9 +82,8 @@ class Store:
         if not records:
             return
         path = self.folder / "runs" / f"{records[0]['spec']['dataset']}.jsonl"
-        lines = (json.dumps(x, allow_nan=False, separators=(",", ":")) + "\n" for x in records)
         try:
-            _append_lines(path, "".join(lines).encode())
+            _append_lines(path, as_lines(records))
         except OSError as error:
             raise _unwritable(path, error) from None
         for record in records:

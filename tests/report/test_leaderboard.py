@@ -201,7 +201,8 @@ def test_l1s_share_of_a_gain_is_taken_on_the_losss_own_horizons():
         if block.title == "ETTh2, iTransformer":
             store(records, block, {"l1": l1, "fredf": 0.8})
     page = study_page(records, "cpu", "forecast-losses")
-    assert "L1 gains +30.0% in test MSE over L2 (helps), and it is beaten by" in page.conclusion
+    said = "plain L1 gains +30.0% in test MSE over L2 (helps), and it is beaten by"
+    assert said in page.conclusion
     line = next(row for row in page.tables[0].rows if row[1] == "FreDF (horizons 96 and 336)")
     assert (line[2], line[6], line[-1]) == ("+20.00", "+11.11", "50%")
 
