@@ -13,7 +13,7 @@ from adaprl.gains import UNDECIDED, t_interval
 from benchmarks.analysis import verdicts
 from benchmarks.analysis.pairing import unit_gains
 from benchmarks.harness.planning import Cell
-from benchmarks.report.study import Finding, Studies, StudyResults
+from benchmarks.report.study import POINTS, Finding, Studies, StudyResults
 from benchmarks.studies.forecasting import sampler_noise
 from benchmarks.studies.study import ADAPRL, L2, PLACEBO, PRL, RIVALS, Block, Row
 
@@ -28,6 +28,7 @@ class Claim(NamedTuple):
     studies: tuple[str, ...]
     find: Callable[[StudyResults], Iterator[Finding]]
     pooled: bool = True
+    measure: str = "Gain"  # the header of its values
 
     def findings(self, studies: Studies) -> list[Finding]:
         found = [each for name in self.studies for each in self.find(studies(name))]
@@ -154,7 +155,7 @@ def _gain_grows(study: StudyResults) -> Iterator[Finding]:
         )
         if len(growth := (harsh - clean).dropna()):
             found = study.finding(block, t_interval(growth, of_logs=True), "mse", *last, *first)
-            yield replace(found, rule=verdicts.is_it_positive)
+            yield replace(found, rule=verdicts.is_it_positive, unit=POINTS)
 
 
 def _insensitive(study: StudyResults) -> Iterator[Finding]:
@@ -194,6 +195,7 @@ def _pooled(findings: list[Finding]) -> Iterator[Finding]:
                 place="Pooled: forecasting" if forecasts else "Pooled: outside forecasting",
                 scope="pooled",
                 metric=members[0].metric,
+                unit=members[0].unit,
             )
 
 
@@ -231,11 +233,27 @@ _CLAIMS = (
         "beats-ordinal-entropy", "It beats Ordinal Entropy", "", _TABLE1, partial(beats, RIVALS[1])
     ),
     Claim("placebo", "A placebo beats L2", _PLACEBO, ("controls",), _placebo),
-    Claim("noise", "It gains more under noise", _NOISE, ("figure5",), _gain_grows),
+    Claim(
+        "noise", "It gains more under noise", _NOISE, ("figure5",), _gain_grows, measure="Change"
+    ),
     Claim("corruption", "It helps under corruption", _CORRUPTION, ("figure6",), _at_last_level),
-    Claim("less-data", "It gains more with less data", _LESS_DATA, ("figure7",), _gain_grows),
+    Claim(
+        "less-data",
+        "It gains more with less data",
+        _LESS_DATA,
+        ("figure7",),
+        _gain_grows,
+        measure="Change",
+    ),
     Claim("alpha", "It is insensitive to α", _ALPHA, ("figure2", "figure3"), _insensitive, False),
     Claim("sparsity", "Sampling the pairs helps", _SPARSITY, ("table14",), _sparsity),
-    Claim("sigma", "σ tracks the error", _SIGMA, _SIGMA_FIGURES, _sigma_tracks_error),
+    Claim(
+        "sigma",
+        "σ tracks the error",
+        _SIGMA,
+        _SIGMA_FIGURES,
+        _sigma_tracks_error,
+        measure="Correlation",
+    ),
 )
 CLAIMS = {claim.name: claim for claim in _CLAIMS}

@@ -15,7 +15,17 @@ from benchmarks.analysis.pairing import shared_means
 from benchmarks.core.protocol import ONE_SPLIT
 from benchmarks.report import blocks, plotting, table_pages
 from benchmarks.report.claims import CLAIMS, Claim
-from benchmarks.report.document import METRICS, Image, Markdown, Page, Table, counted, mean_and_std
+from benchmarks.report.document import (
+    METRICS,
+    Image,
+    Markdown,
+    Page,
+    Table,
+    counted,
+    listing,
+    mean_and_std,
+    signed,
+)
 from benchmarks.report.study import Finding, StudyResults, verdict_sentence
 from benchmarks.studies.study import ADAPRL, L2, Block, Row
 
@@ -62,16 +72,32 @@ def claim_table(claim: Claim, found: Sequence[Finding], marked: Sequence[Finding
     """Return a claim's findings, with a tick after the verdicts of the `marked` ones."""
     rows = []
     for each in found:
-        cells = each.cells("Value")
+        cells = each.cells(claim.measure)
         cells["Verdict"] += " ✓" if each in marked else ""
         units = counted(each.gain.units, each.unit_name)
-        rows.append({"Data": each.place, "Scope": each.scope, "Over": units} | cells)
+        rows.append({"Data": each.place, "Scope": each.scope, "Repeats": units} | cells)
     return Table.of(claim.text, rows)
 
 
-def _on_claim(name: str, subject: str) -> Callable[[StudyResults], list[str]]:
-    return lambda study: [
-        verdict_sentence(subject, [x for x in CLAIMS[name].find(study) if x.is_main])
+def _on_claim(name: str, subject: str, measured: str) -> Callable[[StudyResults], list[str]]:
+    """Return a function that gives a claim's verdicts, and then the numbers in `measured`."""
+
+    def conclusion(study: StudyResults) -> list[str]:
+        found = [each for each in CLAIMS[name].find(study) if each.is_main]
+        values = listing(f"{signed(100 * x.gain.mean)}{x.unit} on {x.where()}" for x in found)
+        return [verdict_sentence(subject, found), measured.format(values)] if found else []
+
+    return conclusion
+
+
+def _on_corruption(study: StudyResults) -> list[str]:
+    def verdicts_at(level: int, subject: str) -> str:
+        found = [study.compare(block, *block.gains[level]) for block in study.blocks]
+        return verdict_sentence(subject, list(filter(None, found)))
+
+    return [
+        verdicts_at(-1, "With the test rows at their most corrupted, AdaPRL"),
+        verdicts_at(0, "On the clean rows, it"),
     ]
 
 
@@ -309,9 +335,17 @@ _MEANINGS = {
 _ALPHA = FigurePage(
     sweep,
     f"Test MSE against α. {_SWEEP}",
-    _on_claim("alpha", "The claim that AdaPRL is insensitive to α"),
+    _on_claim(
+        "alpha",
+        "The claim that AdaPRL is insensitive to α",
+        "Over the grid's middle α, the one least favourable to the claim gains {}.",
+    ),
 )
-_TRACKS = _on_claim("sigma", "The claim that the predicted σ tracks the error")
+_TRACKS = _on_claim(
+    "sigma",
+    "The claim that the predicted σ tracks the error",
+    "Its rank correlation with the absolute error is {}.",
+)
 _SIGMA = FigurePage(
     _error_by_sigma,
     "Absolute test error in ten groups of equal size, ordered by predicted σ. Boxes span the "
@@ -338,18 +372,26 @@ FIGURES = {
     "figure5": FigurePage(
         sweep,
         f"Gaussian noise on the training labels alone. {_SWEEP}",
-        _on_claim("noise", "The claim that AdaPRL gains more when the labels are noisy"),
+        _on_claim(
+            "noise",
+            "The claim that AdaPRL gains more when the labels are noisy",
+            "The strongest noise changes its gain over L2 by {}.",
+        ),
     ),
     "figure6": FigurePage(
         sweep,
         "Trained on clean data; in a fifth of the columns, the values of a share of the test rows "
         f"are shuffled. Each score is the mean over fifths that cover every column once. {_SWEEP}",
-        _on_claim("corruption", "With the test rows at their most corrupted, AdaPRL"),
+        _on_corruption,
     ),
     "figure7": FigurePage(
         sweep,
         f"Training on nested shares of the data. {_SWEEP}",
-        _on_claim("less-data", "The claim that AdaPRL gains more with less data"),
+        _on_claim(
+            "less-data",
+            "The claim that AdaPRL gains more with less data",
+            "The smallest share of the data changes its gain over L2 by {}.",
+        ),
     ),
     "figure8": FigurePage(
         _forecasts,

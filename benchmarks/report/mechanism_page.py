@@ -27,7 +27,7 @@ from benchmarks.report.document import (
     with_code,
 )
 from benchmarks.report.rankings import FEWEST_DATA_SETS, Suite, suites_of
-from benchmarks.report.study import VERBS, StudyResults
+from benchmarks.report.study import StudyResults, sentence
 from benchmarks.studies.leaderboard import QUESTIONS
 from benchmarks.studies.study import ADAPRL, L2, L2_L1, L2_PAIR, PRL, SHUFFLED
 
@@ -116,15 +116,12 @@ def _judge(kinds: dict[str, pd.DataFrame], pairs: list[ranking.Pair]) -> pd.Data
 
 def _answer(judged: pd.DataFrame) -> str:
     """Say under which noise a question's method helps in MSE, and under which it does not."""
-    in_mse, clauses = judged[judged["metric"] == "mse"], []
-    for verdict, verb in VERBS.items():
-        rows = in_mse[in_mse["verdict"] == verdict]
-        if len(rows) and verdict in (HELPS, HURTS):
-            sized = (f"by {abs(x.gain):.1f}% under {x.noise} noise" for x in rows.itertuples())
-            clauses.append(verb.format(listing(sized)))
-        elif len(rows):
-            clauses.append(verb.format(f"under {listing(rows['noise'])} noise"))
-    return f"{_SUBJECTS[in_mse['baseline'].iloc[0]]} {'; it '.join(clauses)}." if clauses else ""
+    in_mse, places = judged[judged["metric"] == "mse"], {}
+    for verdict, rows in in_mse.groupby("verdict"):
+        sized = listing(f"by {abs(x.gain):.1f}% under {x.noise} noise" for x in rows.itertuples())
+        plain = f"under {listing(rows['noise'])} noise"
+        places[verdict] = sized if verdict in (HELPS, HURTS) else plain
+    return sentence(_SUBJECTS[in_mse["baseline"].iloc[0]], places) if places else ""
 
 
 def _table(title: str, judged: pd.DataFrame, titles: dict[str, str]) -> Table:

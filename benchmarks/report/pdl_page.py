@@ -13,6 +13,7 @@ from benchmarks.harness.records import failed
 from benchmarks.report import blocks
 from benchmarks.report.document import Page, Table, bullets, heading, with_code
 from benchmarks.report.study import (
+    POINTS,
     REDUCED,
     SMOKE,
     STAND_IN,
@@ -88,7 +89,8 @@ def _finding(task: str, learner: str, tables: Tables, comparable: bool) -> Findi
     alone, paired = _TALK_F1[learner]
     claimed = paired - alone if comparable and task == "classification" else None
     found = Finding(t_interval(_gains(task, tables)), unit_name="tables", paper_gain=claimed)
-    return replace(found, claim=f"pdl-{task}", metric=_METRICS[task])
+    unit = "%" if task == "regression" else POINTS
+    return replace(found, claim=f"pdl-{task}", metric=_METRICS[task], unit=unit)
 
 
 def pdl(page: Page, study: StudyResults) -> None:

@@ -1,7 +1,8 @@
 """A study's results, looked up by the rows of its tables."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -25,9 +26,10 @@ from benchmarks.studies.study import L2, Block, Row
 BASELINE_TOLERANCE = 0.03
 PAPER_PROTOCOL, REDUCED, STAND_IN, SMOKE = "paper's protocol", "reduced", "stand-in", "smoke run"
 PROVISIONAL = "provisional"
+POINTS = " points"  # the unit of a difference between two percentages
 MOST_TESTABLE_OFFSET = 0.1  # of our baseline from the paper's
 _TOO_FEW = "too few"
-VERBS = {
+_VERBS = {
     HELPS: "helps {}",
     HURTS: "hurts {}",
     NO_EFFECT: "has no effect {}",
@@ -36,10 +38,11 @@ VERBS = {
     UNDECIDED: "is undecided {}",
     _TOO_FEW: "has too few seeds for a verdict {}",
     verdicts.VOID: "cannot be judged {}, where the baseline is no better than a constant",
+    verdicts.REPRODUCED: "is reproduced {}",
+    verdicts.NOT_REPRODUCED: "is not reproduced {}",
+    verdicts.OPEN: "is neither shown nor ruled out {}",
+    verdicts.NOT_TESTED: "is not tested {}, where our baseline is over 10% from the paper's",
 }
-_PAPER_VERBS = {word: word + " {}" for word in (verdicts.REPRODUCED, verdicts.NOT_REPRODUCED)}
-_PAPER_VERBS[verdicts.OPEN] = "neither shown nor ruled out {}"
-_PAPER_VERBS[verdicts.NOT_TESTED] = "not tested {}, where our baseline is over 10% from the paper's"
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Finding:
     place: str = ""  # the same, for a reader
     scope: str = ""
     metric: str = "mse"
+    unit: str = "%"  # or `POINTS`
     is_main: bool = True  # the metric is the data set's main one
     horizons: str = ""  # such as "1 of 4 horizons", while the others have no runs
 
@@ -96,11 +100,12 @@ class Finding:
     def cells(self, name: str = "Gain") -> dict[str, str]:
         """Return the gain, its interval and the verdicts, by their columns' headers."""
         gain, low, high = map(signed, in_percent(self.gain))
-        found = {f"{name} (%)": gain, "Low": low, "High": high, "Verdict": self.words()}
+        unit = self.unit.strip()
+        found = {f"{name} ({unit})": gain, "Low": low, "High": high, "Verdict": self.words()}
         found["Validation (%)"] = signed(
             100 * self.on_validation.mean if self.on_validation else None
         )
-        found["Paper (%)"] = signed(self.paper_gain and 100 * self.paper_gain)
+        found[f"Paper ({unit})"] = signed(self.paper_gain and 100 * self.paper_gain)
         return found | {"Paper's gain": self.against_paper}
 
     def where(self, with_backbone: bool = True) -> str:
@@ -111,29 +116,36 @@ class Finding:
         return name + (f" ({', '.join(remarks)})" if remarks else "")
 
 
+def sentence(subject: str, places: Mapping[str, str], remark: str = "") -> str:
+    """Write a clause for each verdict, from the words for where it applies."""
+    clauses = [verb.format(places[word]) for word, verb in _VERBS.items() if word in places]
+    return f"{subject} {'; it '.join(clauses)}{remark}." if clauses else ""
+
+
 def verdict_sentence(subject: str, findings: Sequence[Finding], on: str = "on") -> str:
     """Say where the subject helps, by how much, and where it does not or nothing can be said."""
-
-    def kind(each: Finding) -> str:
-        return each.verdict if each.void or each.could_decide else _TOO_FEW
-
-    clauses, places = [], _places(findings, on)
-    for verdict, verb in VERBS.items():
-        own = [(x, place) for x, place in places if kind(x) == verdict]
-        sized = verdict in (HELPS, HURTS)
-        said = [f"by {abs(x.gain.mean):.2%} {place}" if sized else place for x, place in own]
-        clauses += [verb.format(_joined(said, on))] if said else []
+    cases = []
+    for each, place in _places(findings, on):
+        verdict = each.verdict if each.void or each.could_decide else _TOO_FEW
+        size = f"by {100 * abs(each.gain.mean):.2f}{each.unit} " * (verdict in (HELPS, HURTS))
+        cases.append((verdict, size + place))
     early = f" ({PROVISIONAL}, since runs are missing)" * any(x.provisional for x in findings)
-    return f"{subject} {'; it '.join(clauses)}{early}." if clauses else ""
+    return sentence(subject, _by_verdict(cases, on), early)
 
 
 def paper_sentence(findings: Sequence[Finding]) -> str:
     """Say where the paper's gain is reproduced, and where it is not."""
-    clauses, places = [], [pair for pair in _places(findings, "on") if pair[0].could_decide]
-    for word, verb in _PAPER_VERBS.items():
-        said = [place for x, place in places if x.against_paper == word]
-        clauses += [verb.format(_joined(said, "on"))] if said else []
-    return f"The paper's gain is {'; it is '.join(clauses)}." if clauses else ""
+    if findings and all(each.dataset.stands_in_for for each in findings):
+        return "The paper's gain is not tested, since only a stand-in for its data has run."
+    cases = [(x.against_paper, place) for x, place in _places(findings, "on") if x.could_decide]
+    return sentence("The paper's gain", _by_verdict(cases, "on"))
+
+
+def _by_verdict(cases: Iterable[tuple[str, str]], on: str) -> dict[str, str]:
+    places = defaultdict(list)
+    for verdict, place in cases:
+        places[verdict].append(place)
+    return {verdict: _joined(own, on) for verdict, own in places.items()}
 
 
 def _places(findings: Sequence[Finding], on: str) -> list[tuple[Finding, str]]:
@@ -148,11 +160,15 @@ def _places(findings: Sequence[Finding], on: str) -> list[tuple[Finding, str]]:
 
 
 def _joined(places: list[str], on: str) -> str:
-    """List places, without repeating the word that all begin with, or the data that all end in."""
-    starts, ends = zip(*(place.partition(f" {on} ")[::2] for place in places), strict=True)
-    if ends[0] and len(set(ends)) == 1:
-        return f"{listing(starts)} {on} {ends[0]}"
-    return listing([places[0], *(place.removeprefix(f"{on} ") for place in places[1:])])
+    """List places such as "by 1% over L1 on ETTh1", and name each data set once."""
+    by_data = defaultdict(list)
+    for place in places:
+        start, _, data = f" {place}".partition(f" {on} ")
+        by_data[data].append(start.strip())
+    if not any(map(any, by_data.values())):
+        return f"{on} {listing(by_data)}"
+    parts = [listing(own) + (f" {on} {data}" if data else "") for data, own in by_data.items()]
+    return listing(parts, " and " if len(parts) == len(places) else ", and ")
 
 
 class StudyResults(StudyRuns):

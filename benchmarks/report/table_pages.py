@@ -1,7 +1,8 @@
 """The pages of Tables 1 to 15, and of any study that has no page of its own."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, product
 
 from benchmarks import paper
 from benchmarks.analysis.pairing import shared_means
@@ -21,22 +22,29 @@ def scores(page: Page, study: StudyResults) -> None:
 
 
 def conclusion(study: StudyResults) -> list[str]:
-    """Return sentences on what adding AdaPRL does, in each data set's main metric."""
+    """Return sentences on what adding AdaPRL does to each error, the main metric first."""
     by_horizon = any(block.level_name == "Horizon" for block in study.blocks)
-    findings: list[Finding | None] = [*claims.beats(L2, study)] if by_horizon else []
+    findings = [*claims.beats(L2, study)] if by_horizon else []
     for block in (x for x in study.blocks if x.datasets[1:] or not by_horizon):
         added = [pair for pair in block.gains if pair[0].method == f"{pair[1].method}+adaprl"]
-        findings += [study.compare(block, *pair) for pair in added]
-    found = [each for each in findings if each and each.is_main]
-    judged = [each for each in found if each.could_decide] or found
-    metrics = document.listing(dict.fromkeys(METRICS[each.metric] for each in judged), " or ")
-    sentences = [verdict_sentence(f"In {metrics}, adding AdaPRL", found), paper_sentence(found)]
+        for pair, metric in product(added, study.metrics(block)):
+            if found := study.compare(block, *pair, metric):
+                findings.append(replace(found, name=found.name + " as a whole" * by_horizon))
+    main = [each for each in findings if each.is_main]
+    other = [x for x in findings if not x.is_main and x.metric in ("mse", "mae") and x.could_decide]
+    sentences = [_in_metric(main), paper_sentence(main), _in_metric(other)]
     for method in study.options.methods:
         pairs = [(x, *pair) for x in study.blocks if not x.level_name for pair in x.gains]
         own = [study.compare(*x) for x in pairs if (x[1].method, x[2].method) == (method, L2)]
         subject = f"Against L2, {study.options.catalog.method(method).title}"
         sentences.append(verdict_sentence(subject, list(filter(None, own))))
     return sentences
+
+
+def _in_metric(findings: list[Finding]) -> str:
+    judged = [each for each in findings if each.could_decide] or findings
+    metrics = document.listing(dict.fromkeys(METRICS[each.metric] for each in judged), " or ")
+    return verdict_sentence(f"In {metrics}, adding AdaPRL", findings)
 
 
 def overall(page: Page, study: StudyResults) -> None:
@@ -130,7 +138,7 @@ def _change(arm: dict) -> list[str]:
 def sparsity(page: Page, study: StudyResults) -> None:
     """Fill Table 14's page: what sampling the pairs costs in error, and what it saves."""
     timings = [spec for spec in study.tasks if spec.task == "timing"]
-    answers = [sparsity_sentence(study), _sparsity_savings(study, timings), sampler_remark(study)]
+    answers = [sparsity_sentence(study), sampler_remark(study), _sparsity_savings(study, timings)]
     page.conclude(*answers)
     page.parts += score_grids(study)
     page.parts += [heading("Time and memory per step"), *_timings(study, timings)]
@@ -162,8 +170,8 @@ def _sparsity_savings(study: StudyResults, timings: list[RunSpec]) -> str:
     saves = "saves no time" if sparse["milliseconds"] >= exact["milliseconds"] else "saves time"
     level = kernel[-1].settings["sparsity"]
     return (
-        f"Sampling {saves} now that the exact loss is a sort: a step takes {cost(exact)} on all "
-        f"pairs. At sparsity {level:g} it takes {cost(sparse)}, or {cost(listed)} pair by pair."
+        f"Sampling {saves}: a step takes {cost(exact)} on all pairs, and {cost(sparse)} at "
+        f"sparsity {level:g}, or {cost(listed)} if the kept pairs are computed one by one."
     )
 
 

@@ -32,7 +32,7 @@ _FULL = TrainingProtocol(
     seconds=0,  # it depends on the backbone
     metrics=("mse", "mae"),
     kinds=("mae",),
-    choices=("all pairs are used at every horizon; the paper samples them at the long ones",),
+    choices=("by default all pairs are used, where the paper samples them at long horizons",),
 )
 _SMOKE = ProfileOverrides({"rows": 1000, "layers": 1, "width": 16, "feed_forward": 16, "epochs": 1})
 # The last hours of training, validation and test: 12, 4 and 4 months of 30 days.

@@ -164,3 +164,11 @@ def test_the_talks_gain_stands_beside_its_own_averaging_alone(task, claimed):
     scores = {"extra_trees": {str(k): {"alone": 0.5, "pdl": 0.6 + k / 100} for k in range(3)}}
     (row,) = pdl_page._classification(task, scores, comparable=True).rows
     assert "+11.00" in row and ("+1.60" in row) == claimed
+
+
+def test_a_gain_in_f1_is_given_in_points_and_one_in_mae_in_percent():
+    tables = {"bagging": {str(k): {"alone": 0.5, "pdl": 0.4} for k in range(3)}}
+    scores = {"classification": tables, "classification-default": {}, "regression": tables}
+    in_f1, _, in_mae = pdl_page._conclusion(scores, "three tables")
+    assert "hurts by 10.00 points" in in_f1 and "helps by 20.00%" in in_mae
+    assert "Gain (points)" in pdl_page._classification("classification", tables, False).headers

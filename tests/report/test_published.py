@@ -52,6 +52,7 @@ def test_every_page_opens_with_its_conclusion():
     for page in (RESULTS / "reports").glob("*.md"):
         opening = page.read_text().split("\n\n")[1]
         assert opening.endswith(".") and opening[0] not in "#|!-", page.name
+        assert 2 <= len(opening.split(". ")) <= 3 or page.name == "README.md", page.name
 
 
 def test_a_gain_is_not_tested_where_our_baseline_is_far_from_the_papers():

@@ -17,7 +17,7 @@ from benchmarks.studies.index import STUDIES
 CPU, CONSTANT = StudyOptions("cpu"), 2.0
 
 
-def stored(errors, name="kuairec-sample", records=None):
+def stored(errors, name="kuairec-sample", records=None, maes=None):
     """`errors` gives each method's test error, as a number or from the seed."""
     records, dataset = records or Records(), BUILT_IN.dataset(name)
     records.add(records.revise_data(dataset, "cpu", Description("data", 9, 1, 1), False))
@@ -28,6 +28,7 @@ def stored(errors, name="kuairec-sample", records=None):
     for method, error in errors.items():
         for spec in plan(Cell(dataset, method), CPU, lambda _: 1.0).needed:
             test = {"mse": error(spec.seed) if callable(error) else error}
+            test |= {"mae": maes[method]} if maes else {}
             if spec.method == method:
                 records.add(new_record(spec, "cpu", "data", test=test, **content))
     return records
@@ -88,6 +89,17 @@ def test_a_cell_says_that_it_is_slight_and_has_the_smallest_alpha():
     page = study_page(records, "cpu", "table5")
     assert "| +0.10 | +0.10 | +0.10 | helps (slight) |" in page.markdown()
     assert [line["smallest_alpha"] for line in page.data if line["baseline"]] == [True]
+
+
+def test_a_conclusion_gives_the_harm_in_mae_beside_the_help_in_mse():
+    mses = {"l1": 1.0, "l1+adaprl": 0.9, "l2": 1.0, "l2+adaprl": 0.8}
+    maes = {"l1": 1.0, "l1+adaprl": 1.05, "l2": 1.0, "l2+adaprl": 1.0}
+    data = "on KuaiRec sample (stand-in)"
+    assert study_page(stored(mses, maes=maes), "cpu", "table5").conclusion == (
+        f"In MSE, adding AdaPRL helps by 10.00% over L1 and by 20.00% over L2 {data}. "
+        "The paper's gain is not tested, since only a stand-in for its data has run. "
+        f"In MAE, adding AdaPRL hurts by 5.00% over L1 {data}; it has no effect over L2 {data}."
+    )
 
 
 def test_runs_of_an_earlier_protocol_are_mentioned_and_judged_nowhere(tmp_path, broken_links):
