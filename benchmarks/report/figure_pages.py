@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from adaprl.gains import HELPS, HURTS, MIN_UNITS, NO_EFFECT, UNDECIDED
+from adaprl.gains import HELPS, HURTS, MARGIN, MIN_UNITS, NO_EFFECT, UNDECIDED
 from benchmarks.analysis.pairing import shared_means
 from benchmarks.core.protocol import ONE_SPLIT
 from benchmarks.report import blocks, plotting, table_pages
@@ -178,7 +178,10 @@ def sweep(study: StudyResults, shown: list[Block]) -> Figure:
         means = dict(zip(rows, shared_means([study.scores(x, "mse") for x in rows]), strict=True))
         for method in dict.fromkeys(row.method for row in rows):
             _draw_scores(left, study, {row: means[row] for row in rows if row.method == method})
-        left.set_ylabel("Test MSE")
+        # At least as wide as the margin, or differences in the sixth digit would fill the panel.
+        low, high = left.get_ylim()
+        room = max(0, MARGIN * (low + high) - (high - low)) / 2
+        left.set(ylabel="Test MSE", ylim=(low - room, high + room))
         left.ticklabel_format(axis="y", useOffset=False)
         _draw_gains(right, study, block)
         levels = sorted({row.level for row in block.rows if row.level is not None})

@@ -42,7 +42,7 @@ def test_levels_without_a_shared_seed_keep_their_own_means():
     assert means({0: 1.0, 1: 3.0}, {2: 5.0}) == [2.0, 5.0]
 
 
-def test_a_seed_that_only_l2_has_does_not_open_a_gap_between_the_lines():
+def scores_against_alpha(of_l2, of_adaprl):
     records, name = Records(), "ml-1m"
     records.add(
         records.revise_data(BUILT_IN.dataset(name), "cpu", Description("data", 9, 1, 1), False)
@@ -50,14 +50,20 @@ def test_a_seed_that_only_l2_has_does_not_open_a_gap_between_the_lines():
     planned = open_studies(records, "cpu")("figure2")
     block = next(block for block in planned.blocks if block.rows[0].dataset.name == name)
     for row in block.rows:
-        errors = [3.0, 1.0, 1.0] if row.method == "l2" else [2.5]
+        errors = of_l2 if row.method == "l2" else of_adaprl
         for spec, error in zip(planned.runs_of(row.cells[0]).planned, errors, strict=False):
             records.add(
                 new_record(spec, "cpu", "data", test={"mse": error}, device="", precision="")
             )
+    return sweep(open_studies(records, "cpu")("figure2"), [block]).axes[0]
 
-    lines = sweep(open_studies(records, "cpu")("figure2"), [block]).axes[0].lines
 
+def test_a_difference_in_the_sixth_digit_does_not_fill_a_panel():
+    assert scores_against_alpha([2.0], [2.00001]).get_ylim() == pytest.approx((1.99, 2.01), 1e-4)
+
+
+def test_a_seed_that_only_l2_has_does_not_open_a_gap_between_the_lines():
+    lines = scores_against_alpha([3.0, 1.0, 1.0], [2.5]).lines
     heights = {line.get_label(): set(line.get_ydata()) for line in lines}
     assert heights == {"L2": {3.0}, "L2 + AdaPRL, under three seeds": {2.5}}
     assert [line.get_linestyle() for line in lines] == ["-", ":"]
