@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 from statistics import fmean, median
 
@@ -19,9 +20,9 @@ from benchmarks.report.controls_page import Control, all_controls, tally, where_
 from benchmarks.report.document import Markdown, Table, counted, listing
 from benchmarks.report.rankings import Suite, gain_cells, suites_with_verdicts
 from benchmarks.report.study import REDUCED, Finding, Studies, open_studies
-from benchmarks.studies.study import ADAPRL, L2, L2_L1, ONE_NETWORK, PRL, SHUFFLED
+from benchmarks.studies.study import ADAPRL, L2, L2_L1, L2_PAIR, ONE_NETWORK, PLACEBO, PRL, SHUFFLED
 
-_TOP = 4  # losses of each suite in the README
+_TOP = 3  # losses of each suite in the README
 # The finding is read before anything has explained the usual names.
 _PLAIN_NAMES = {
     "l1": "absolute error",
@@ -40,7 +41,8 @@ def finding(studies: Studies) -> Markdown:
     controls = all_controls(studies("controls"))
     suites = suites_with_verdicts(studies("leaderboard"))
     sentences = [*_against_paper(found), _in_mae(every), _as_good(controls), _cost(studies)]
-    sentences += map(advice, suites)
+    for text, alike in groupby(suites, advice):
+        sentences.append(f"On {listing(suite.heading for suite in alike)}, {text}.")
     if all(suite.name != "series" for suite in suites):
         sentences.append(_worth_trying_on_series(controls))
     text = escaping.markdown(" ".join(filter(None, sentences)))
@@ -71,7 +73,8 @@ def _answer(found: list[Finding]) -> str:
     elif others:
         clauses.append("hardly changes it elsewhere" if is_small else "is not shown to elsewhere")
     so_far = " so far" if any(each.provisional for each in found) else ""
-    return f"AdaPRL{so_far} {listing(clauses, ', and ')}."
+    # The leaderboard has other data, and gets a sentence of its own.
+    return f"In our runs of the paper's experiments, AdaPRL{so_far} {listing(clauses, ', and ')}."
 
 
 def _against_paper(found: list[Finding]) -> list[str]:
@@ -121,20 +124,22 @@ def _cost(studies: Studies) -> str:
 
 
 def advice(suite: Suite) -> str:
-    """Name the best loss that is shown to help, or else the one most worth trying."""
+    """Name the best loss that is shown to help, or else what is most worth trying."""
     table = suite.standings("mse").loc[[x for x in suite.losses if x not in (L2, SHUFFLED)]]
     helping = table[table["verdict"] == HELPS]
     best = (helping if len(helping) else table).iloc[0]
     name = _PLAIN_NAMES.get(best["method"], suite.title(best["method"]))
     if len(helping):
         text = f"the best loss is {name}, which gains {best['gain']:.1f}%"
+    elif suite.standings("mse")["verdict"].get(L2_PAIR) == HELPS:
+        text = "no loss is shown to beat squared error, but averaging two networks does"
     else:
         text = "no loss is shown to beat squared error"
         text += f"; try {name}" if best["gain"] > 0 else ""
     rival = best["method"] if len(helping) else L2
     if list(suite.judge([("boosting", rival)], "mse")["verdict"]) == [HELPS]:
         text += "; gradient boosting does better"
-    return f"On {suite.heading}, {text}."
+    return text
 
 
 def _worth_trying_on_series(controls: list[Control]) -> str:
@@ -151,7 +156,8 @@ def _worth_trying_on_series(controls: list[Control]) -> str:
 def top_of_leaderboard(studies: Studies) -> str:
     rows = []
     for suite in suites_with_verdicts(studies("leaderboard")):
-        for number, method in enumerate(suite.losses[:_TOP]):
+        ranked, shown = suite.standings("mse").index, [*suite.losses[:_TOP], L2_PAIR, PLACEBO]
+        for number, method in enumerate(ranked[ranked.isin(shown)]):
             cells = gain_cells(suite.standings("mse").loc[method], "Gain over L2 in MSE")
             rows.append(
                 {"Data": "" if number else suite.heading, "Loss": suite.title(method)} | cells

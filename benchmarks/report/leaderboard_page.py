@@ -80,7 +80,10 @@ def conclusion(suite: Suite) -> str:
         if closest and (chance := suite.standings("mse")["gain"].get(PLACEBO, 0)) > 0:
             text += f", where L2 on other seeds gains {chance:.1f}%"
     worse = f"; it is worsened by {suite.named(hurting[::-1])}" if len(hurting) else ""
-    return f"On {suite.heading}, {text}{worse}."
+    in_mae = suite.standings("mae").drop(list(NOT_LOSSES), errors="ignore")
+    in_mae = in_mae[in_mae["verdict"] == HELPS]
+    other = f"; L2's MAE is beaten by {suite.named(in_mae)}" if len(in_mae) else ""
+    return f"On {suite.heading}, {text}{worse}{other}."
 
 
 def _decided(suite: Suite) -> str:

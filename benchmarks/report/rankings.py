@@ -275,7 +275,7 @@ def spread_out(axis: Axes, side: str, typical: pd.DataFrame) -> None:
     reach = max(map(abs, own.get_data_interval()))
     if 4 * max(_LINEAR_WITHIN, typical.abs().max(axis=1).median()) < reach < math.inf:
         getattr(axis, f"set_{side}scale")("symlog", linthresh=_LINEAR_WITHIN)
-        subs = (1,) if reach > 45 else (1, 2, 5)
+        subs = (1,) if reach > 45 else (1, 3)  # closer ticks' labels would overlap
         own.set_major_locator(SymmetricalLogLocator(linthresh=1, base=10, subs=subs))
         own.set_major_formatter("{x:g}")
         axis.autoscale(axis=side)  # type: ignore[arg-type]

@@ -74,7 +74,8 @@ def test_hand_worked_cells(reports, page, text):
 
 def test_the_finding_opens_the_summary(reports):
     finding = readme_parts(GOLDEN)["findings"]
-    assert finding.startswith("**AdaPRL so far lowers the squared error in recommendation")
+    assert finding.startswith("**In our runs of the paper's experiments, AdaPRL so far lowers")
+    assert "lowers the squared error in recommendation, and hardly changes it" in finding
     assert "the paper's gain reproduces: 1.00% against 0.46%." in finding
     assert (reports / "README.md").read_text().split("\n\n")[1] == finding
 
@@ -147,7 +148,7 @@ def test_a_run_that_shared_its_job_gives_no_cost():
             record |= {"members": 8, "training_seconds": 1e6}
     assert "takes 2.0 times as long" in summary(records)
     text = summary(record | {"members": 8} for record in records)
-    assert "**AdaPRL" in text and "as long" not in text and "training time" not in text
+    assert "**In our runs" in text and "as long" not in text and "training time" not in text
 
 
 def test_without_lone_runs_the_cost_is_the_one_measured_side_by_side():

@@ -145,6 +145,8 @@ def test_the_standings_by_hand(small):
     assert float(rows["l2+prl", "l2+l1", "mse"]["p_value"]) == pytest.approx(2 / 1024, 1e-4)
     assert float(rows["l1", "l2", "kendall_tau"]["gain"]) == pytest.approx(-5.5 / 2)
     assert "On 10 tables so far (of 12), L2's MSE is beaten by L2 + PRL" in page.conclusion
+    # Each MAE is the root of the MSE, so the typical exponent is 2.75.
+    assert "; L2's MAE is beaten by L2 + PRL (+85.1%) and GAR" in page.conclusion
     assert page.conclusion.endswith("no random sample, so the verdicts may change.")
     assert "of the 13 losses. The placebo wins" in page.markdown()
     assert f"on validation: {void.title}." in page.markdown()
@@ -163,19 +165,21 @@ def test_the_standings_by_hand(small):
 
 
 @pytest.mark.parametrize(
-    ("wins", "boosting", "said"),
+    ("wins", "pair", "boosting", "said"),
     [
-        (12, 0.95, "the best loss is AdaPRL without uncertainty, which gains 10.0%."),
-        (12, 0.5, "which gains 10.0%; gradient boosting does better."),
-        (9, 1.0, "no loss is shown to beat squared error; try AdaPRL without uncertainty."),
-        (0, 1.0, "On 12 tables, no loss is shown to beat squared error."),
+        (12, 0.95, 0.95, "the best loss is AdaPRL without uncertainty, which gains 10.0%"),
+        (12, 1.0, 0.5, "which gains 10.0%; gradient boosting does better"),
+        (9, 0.99, 1.0, "no loss is shown to beat squared error, but averaging two networks does"),
+        (9, 1.0, 1.0, "no loss is shown to beat squared error; try AdaPRL without uncertainty"),
+        (0, 1.0, 1.0, "no loss is shown to beat squared error"),
     ],
 )
-def test_the_advice_claims_only_what_is_decided(small, wins, boosting, said):
+def test_the_advice_claims_only_what_is_decided(small, wins, pair, boosting, said):
     records = Records()
     for number, block in enumerate(leaderboard.blocks(CPU)):
-        store(records, block, {"l2+prl": 0.9 if number < wins else 1.12}, boosting=boosting)
-    assert said in advice(suite_of(records))
+        errors = {"l2+prl": 0.9 if number < wins else 1.12, "l2-pair": pair}
+        store(records, block, errors, boosting=boosting)
+    assert advice(suite_of(records)).endswith(said)
 
 
 def test_a_kind_of_noise_is_judged_over_its_draws_once_it_has_them_all():
