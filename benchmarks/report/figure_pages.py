@@ -235,12 +235,12 @@ def _seeds_by_method(study: StudyResults, shown: list[Block]) -> Figure:
     figure, axes = plotting.panels([shown[0].title] * 2)
     for axis, metric in zip(axes, ("mse", "mae"), strict=True):
         first = study.scores(rows[0], metric)
-        changes = [100 * (study.scores(x, metric).reindex(first.index) / first - 1) for x in rows]
-        axis.plot(np.array(changes), color=plotting.GREY, linewidth=1, zorder=1)
-        for position, (row, points) in enumerate(zip(rows, changes, strict=True)):
+        gains = [100 * (1 - study.scores(x, metric).reindex(first.index) / first) for x in rows]
+        axis.plot(np.array(gains), color=plotting.GREY, linewidth=1, zorder=1)
+        for position, (row, points) in enumerate(zip(rows, gains, strict=True)):
             axis.scatter([position] * len(points), points, color=plotting.colour(row.method))
         axis.set_xticks(range(len(rows)), list(map(study.title, rows)))
-        axis.set(ylabel=f"Test {metric.upper()} against L2's (%)", xlim=(-0.4, len(rows) - 0.6))
+        axis.set(ylabel=f"Gain in {metric.upper()} over L2 (%)", xlim=(-0.4, len(rows) - 0.6))
     return figure
 
 
@@ -413,7 +413,7 @@ FIGURES = {
     "figure11": _SIGMA,
     "demo": FigurePage(
         _seeds_by_method,
-        "One grey line per seed, whose runs start alike and share their data. Lower is better.",
+        "One grey line per seed, whose runs start alike and share their data. Higher is better.",
         _on_the_demo,
     ),
 }

@@ -32,6 +32,15 @@ _TALK_F1 = {
     "decision_tree": (0.769, 0.798),
     "boosting": (0.784, 0.790),
 }
+_TITLES = {
+    "extra_trees": "extra trees",
+    "random_forest": "a random forest",
+    "bagging": "bagged trees",
+    "hist_boosting": "histogram boosting",
+    "extra_tree": "one randomised tree",
+    "decision_tree": "one decision tree",
+    "boosting": "gradient boosting",
+}
 _RANKED = ("uniform", *WEIGHTING_METHODS)
 _RANK_MARGIN = 0.5
 _DEFAULT_AVERAGING = "classification-default"
@@ -130,9 +139,16 @@ def pdl(page: Page, study: StudyResults) -> None:
 def _conclusion(scores: dict[str, Scores], data: str) -> list[str]:
     sentences = []
     for task, subject in _SUBJECTS.items():
-        found = [replace(_finding(task, *x, False), name=x[0]) for x in scores[task].items()]
+        found = [
+            replace(_finding(task, learner, tables, comparable=False), name=_TITLES[learner])
+            for learner, tables in scores[task].items()
+        ]
         sentences.append(verdict_sentence(subject.format(data), found, "with"))
     return sentences
+
+
+def _learner_cells(learner: str, tables: Tables) -> dict[str, str]:
+    return {"Learner": _TITLES[learner].capitalize(), "Tables": str(len(tables))}
 
 
 def _wins(task: str, tables: Tables) -> dict[str, str]:
@@ -143,7 +159,7 @@ def _wins(task: str, tables: Tables) -> dict[str, str]:
 def _classification(task: str, scores: Scores, comparable: bool) -> Table:
     rows = []
     for learner, tables in scores.items():
-        line = {"Learner": learner, "Tables": str(len(tables))}
+        line = _learner_cells(learner, tables)
         for key, name in {"alone": "Macro F1 alone", "pdl": "With PDL"}.items():
             line[name] = f"{fmean(x[key] for x in tables.values()):.3f}"
         rows.append(
@@ -156,7 +172,7 @@ def _classification(task: str, scores: Scores, comparable: bool) -> Table:
 def _regression(scores: Scores) -> Table:
     rows = []
     for learner, tables in scores.items():
-        line = {"Learner": learner, "Tables": str(len(tables))} | _wins("regression", tables)
+        line = _learner_cells(learner, tables) | _wins("regression", tables)
         rows.append(line | _finding("regression", learner, tables, comparable=False).cells())
     return Table.of("Does PDL improve a regressor's MAE, as a share of the larger?", rows)
 
@@ -191,7 +207,7 @@ def _other_claims(classification: Scores, regression: Scores) -> Table:
         behind = ranks.drop(columns="L2").sub(ranks["L2"], axis=0)
         words = {name: is_it_positive(t_interval(x), _RANK_MARGIN) for name, x in behind.items()}
         over_uniform, over_all = words["uniform"], weakest(words.values())
-    first = "extra_trees is the best of the classifiers above, with the talk's posterior"
+    first = "Extra trees are the best of the classifiers above, with the talk's posterior"
     rows = [
         [first, best_learner],
         ["L2 weights rank ahead of uniform ones", over_uniform],

@@ -170,5 +170,9 @@ def test_a_gain_in_f1_is_given_in_points_and_one_in_mae_in_percent():
     tables = {"bagging": {str(k): {"alone": 0.5, "pdl": 0.4} for k in range(3)}}
     scores = {"classification": tables, "classification-default": {}, "regression": tables}
     in_f1, _, in_mae = pdl_page._conclusion(scores, "three tables")
-    assert "hurts by 10.00 points" in in_f1 and "helps by 20.00%" in in_mae
+    assert "hurts by 10.00 points with bagged trees" in in_f1 and "helps by 20.00%" in in_mae
     assert "Gain (points)" in pdl_page._classification("classification", tables, False).headers
+
+
+def test_every_learner_has_a_title():
+    assert pdl_page._TITLES.keys() == runner.CLASSES.keys()

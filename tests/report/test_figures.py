@@ -6,7 +6,7 @@ from benchmarks.analysis.pairing import shared_means
 from benchmarks.catalog.index import BUILT_IN
 from benchmarks.core.dataset import Description
 from benchmarks.harness.records import Records, new_record
-from benchmarks.report.figure_pages import forest, sweep
+from benchmarks.report.figure_pages import _seeds_by_method, forest, sweep
 from benchmarks.report.study import Finding, open_studies
 
 
@@ -67,3 +67,17 @@ def test_a_seed_that_only_l2_has_does_not_open_a_gap_between_the_lines():
     heights = {line.get_label(): set(line.get_ydata()) for line in lines}
     assert heights == {"L2": {3.0}, "L2 + AdaPRL, under three seeds": {2.5}}
     assert [line.get_linestyle() for line in lines] == ["-", ":"]
+
+
+def test_the_demo_draws_a_lower_error_as_a_positive_gain():
+    records, name = Records(), "complete-journey"
+    records.add(
+        records.revise_data(BUILT_IN.dataset(name), "cpu", Description("data", 9, 1, 1), False)
+    )
+    planned = open_studies(records, "cpu")("demo")
+    for row, error in zip(planned.blocks[0].rows, (2.0, 2.2, 1.5), strict=True):
+        for spec in planned.runs_of(row.cells[0]).planned:
+            test = {"mse": error, "mae": error}
+            records.add(new_record(spec, "cpu", "data", test=test, device="", precision=""))
+    figure = _seeds_by_method(open_studies(records, "cpu")("demo"), planned.blocks)
+    assert figure.axes[0].lines[0].get_ydata() == pytest.approx([0, -10, 25])
