@@ -184,3 +184,10 @@ def test_faces_are_tuned_and_judged_by_their_absolute_error(smoke, tmp_path, sto
     assert chosen == {best["spec"]["settings"]["alpha"]}
     assert {x["spec"]["settings"]["monitor"] for x in runs} == {"mae"}
     assert "In MAE, adding AdaPRL" in (tmp_path / "out" / "reports" / "table10.md").read_text()
+
+
+def test_a_dry_run_counts_trials_of_one_name_on_one_line(smoke):
+    lines = smoke("reproduce", "mechanism", "--profile", "cpu", "--dry-run").stdout.splitlines()
+    assert len(set(lines)) == len(lines)
+    # Two lengths, by three rates, by three decays.
+    assert any(line.startswith("synthetic l2 ") and "(18 runs, " in line for line in lines)
