@@ -43,6 +43,7 @@ def finding(studies: Studies) -> Markdown:
     sentences = [*_against_paper(found), _in_mae(every), _as_good(controls), _cost(studies)]
     for text, alike in groupby(suites, advice):
         sentences.append(f"On {listing(suite.heading for suite in alike)}, {text}.")
+    sentences += map(advice_on_mae, suites)
     if all(suite.name != "series" for suite in suites):
         sentences.append(_worth_trying_on_series(controls))
     text = escaping.markdown(" ".join(filter(None, sentences)))
@@ -132,14 +133,25 @@ def advice(suite: Suite) -> str:
     if len(helping):
         text = f"the best loss is {name}, which gains {best['gain']:.1f}%"
     elif suite.standings("mse")["verdict"].get(L2_PAIR) == HELPS:
-        text = "no loss is shown to beat squared error, but averaging two networks does"
+        text = "no loss is shown to lower squared error, but averaging two networks does"
     else:
-        text = "no loss is shown to beat squared error"
+        text = "no loss is shown to lower squared error"
         text += f"; try {name}" if best["gain"] > 0 else ""
     rival = best["method"] if len(helping) else L2
     if list(suite.judge([("boosting", rival)], "mse")["verdict"]) == [HELPS]:
         text += "; gradient boosting does better"
     return text
+
+
+def advice_on_mae(suite: Suite) -> str:
+    """Name the loss that is shown to lower the MAE most, if there is one."""
+    table = suite.standings("mae")
+    advisable = table.index.isin(suite.losses) & (table.index != SHUFFLED)
+    best = next(iter(table.index[advisable & (table["verdict"] == HELPS)]), None)
+    if best is None:
+        return ""
+    name = "it" if best == "l1" else _PLAIN_NAMES.get(best, suite.title(best))
+    return f"To lower absolute error on {suite.name}, train on {name}."
 
 
 def _worth_trying_on_series(controls: list[Control]) -> str:

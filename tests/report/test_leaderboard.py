@@ -16,7 +16,7 @@ from benchmarks.harness.planning import plan
 from benchmarks.harness.records import Records, new_record
 from benchmarks.report import rankings
 from benchmarks.report.document import Image, Page
-from benchmarks.report.headline import advice
+from benchmarks.report.headline import advice, advice_on_mae
 from benchmarks.report.loss_page import loss_page
 from benchmarks.report.study import open_studies
 from benchmarks.report.writer import study_page
@@ -169,9 +169,9 @@ def test_the_standings_by_hand(small):
     [
         (12, 0.95, 0.95, "the best loss is AdaPRL without uncertainty, which gains 10.0%"),
         (12, 1.0, 0.5, "which gains 10.0%; gradient boosting does better"),
-        (9, 0.99, 1.0, "no loss is shown to beat squared error, but averaging two networks does"),
-        (9, 1.0, 1.0, "no loss is shown to beat squared error; try AdaPRL without uncertainty"),
-        (0, 1.0, 1.0, "no loss is shown to beat squared error"),
+        (9, 0.99, 1.0, "no loss is shown to lower squared error, but averaging two networks does"),
+        (9, 1.0, 1.0, "no loss is shown to lower squared error; try AdaPRL without uncertainty"),
+        (0, 1.0, 1.0, "no loss is shown to lower squared error"),
     ],
 )
 def test_the_advice_claims_only_what_is_decided(small, wins, pair, boosting, said):
@@ -179,7 +179,10 @@ def test_the_advice_claims_only_what_is_decided(small, wins, pair, boosting, sai
     for number, block in enumerate(leaderboard.blocks(CPU)):
         errors = {"l2+prl": 0.9 if number < wins else 1.12, "l2-pair": pair}
         store(records, block, errors, boosting=boosting)
-    assert advice(suite_of(records)).endswith(said)
+    suite = suite_of(records)
+    assert advice(suite).endswith(said)
+    in_mae = "To lower absolute error on tables, train on AdaPRL without uncertainty."
+    assert advice_on_mae(suite) == (in_mae if wins == 12 else "")
 
 
 def test_a_kind_of_noise_is_judged_over_its_draws_once_it_has_them_all():
