@@ -127,7 +127,7 @@ def _cost(studies: Studies) -> str:
 def advice(suite: Suite) -> str:
     """Name the best loss that is shown to help, or else what is most worth trying."""
     table = suite.standings("mse").loc[[x for x in suite.losses if x not in (L2, SHUFFLED)]]
-    helping = table[table["verdict"] == HELPS]
+    helping = suite.helping("mse").drop(SHUFFLED, errors="ignore")
     best = (helping if len(helping) else table).iloc[0]
     name = _PLAIN_NAMES.get(best["method"], suite.title(best["method"]))
     if len(helping):
@@ -145,9 +145,7 @@ def advice(suite: Suite) -> str:
 
 def advice_on_mae(suite: Suite) -> str:
     """Name the loss that is shown to lower the MAE most, if there is one."""
-    table = suite.standings("mae")
-    advisable = table.index.isin(suite.losses) & (table.index != SHUFFLED)
-    best = next(iter(table.index[advisable & (table["verdict"] == HELPS)]), None)
+    best = next((x for x in suite.helping("mae").index if x != SHUFFLED), None)
     if best is None:
         return ""
     name = "it" if best == "l1" else _PLAIN_NAMES.get(best, suite.title(best))

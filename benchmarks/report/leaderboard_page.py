@@ -72,7 +72,7 @@ def conclusion(suite: Suite) -> str:
     if len(suite.datasets) < FEWEST_DATA_SETS:
         return f"With {suite.heading}, no verdict is possible yet."
 
-    helping, hurting = (table[table["verdict"] == verdict] for verdict in (HELPS, HURTS))
+    helping, hurting = suite.helping("mse"), table[table["verdict"] == HURTS]
     text = f"L2's MSE is beaten by {suite.named(helping)}"
     if helping.empty:
         closest = suite.named(table[table["gain"] > 0][:1])
@@ -80,8 +80,7 @@ def conclusion(suite: Suite) -> str:
         if closest and (chance := suite.standings("mse")["gain"].get(PLACEBO, 0)) > 0:
             text += f", where L2 on other seeds gains {chance:.1f}%"
     worse = f"; it is worsened by {suite.named(hurting[::-1])}" if len(hurting) else ""
-    in_mae = suite.standings("mae").drop(list(NOT_LOSSES), errors="ignore")
-    in_mae = in_mae[in_mae["verdict"] == HELPS]
+    in_mae = suite.helping("mae")
     other = f"; L2's MAE is beaten by {suite.named(in_mae)}" if len(in_mae) else ""
     return f"On {suite.heading}, {text}{worse}{other}."
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from adaprl.gains import Interval, as_gain
+from adaprl.gains import HELPS, Interval, as_gain
 from adaprl.metrics import HIGHER_IS_BETTER
 from benchmarks.analysis import ranking, verdicts
 from benchmarks.analysis.pairing import (
@@ -77,6 +77,11 @@ class Ranking(ABC):
     def losses(self) -> list[str]:
         """The losses by their gain in MSE, best first."""
         return [method for method in self.standings("mse").index if method not in NOT_LOSSES]
+
+    def helping(self, metric: str) -> pd.DataFrame:
+        """Return the standings of the losses that are shown to beat L2, best first."""
+        table = self.standings(metric).drop(list(NOT_LOSSES), errors="ignore")
+        return table[table["verdict"] == HELPS]
 
     def title(self, method: str) -> str:
         return REFERENCES.get(method) or self.study.options.catalog.method(method).title
