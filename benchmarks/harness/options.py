@@ -192,6 +192,8 @@ LOSS_SETTINGS: dict[str, Parser] = {
 # A run's name shows these and its loss's settings, unless they have their usual value.
 _SHOWN = ("backbone", "horizon", "table", "learner", "noise", "strength", "samples", "repeat")
 _USUAL = {"threshold": 0, "sparsity": 0, "ranksim_lambda": 2, "label_noise": 0, "train_fraction": 1}
+# Trials of one loss may differ in nothing else. A value of 0 or None is left out.
+_SCHEDULE = ("epochs", "steps_per_epoch", "learning_rate", "decay", "weight_decay")
 
 
 def parse_overrides(
@@ -233,5 +235,7 @@ def name_run(spec: RunSpec) -> str:
         and value != _USUAL.get(key)
         and not key.endswith(".sha256")
     ]
-    seed = [f"seed={spec.seed}"] if spec.task == TRAIN else []
-    return " ".join([spec.dataset, spec.method or spec.task, *shown, *seed])
+    if spec.task == TRAIN:
+        shown += [f"{key}={spell(x)}" for key in _SCHEDULE if (x := spec.settings.get(key))]
+        shown.append(f"seed={spec.seed}")
+    return " ".join([spec.dataset, spec.method or spec.task, *shown])

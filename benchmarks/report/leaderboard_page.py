@@ -48,8 +48,10 @@ _METHOD = (
 def leaderboard(page: Page, study: StudyResults) -> None:
     suites = rankings_of(study)
     sentences = [*map(conclusion, suites)] or ["No data set counts yet; the notes say why."]
-    if not all(suite.is_complete for suite in suites):
-        sentences.append("The data sets so far are no random sample, so the verdicts may change.")
+    if partial_suites := listing(suite.name for suite in suites if not suite.is_complete):
+        sentences.append(
+            f"The {partial_suites} so far are no random sample, so their verdicts may change."
+        )
     page.conclude(*sentences)
     if suites:
         page.parts.append(Image(study.name, rankings.CAPTION, partial(rankings.figure, suites)))

@@ -2,7 +2,6 @@
 
 import textwrap
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -44,13 +43,8 @@ def dry_run(invocation: Invocation, device: str, scheduler: str | None) -> None:
     for backlog in backlogs:
         _explain_reuse(invocation, backlog.needs, records, reusable)
         seconds = announcements.run_seconds(backlog)
-        # Trials that differ only in the optimiser's settings have one name.
-        alike = defaultdict(list)
         for spec in backlog.ready():
-            alike[name_run(spec)].append(seconds[spec.key])
-        for name, each in alike.items():
-            count = f"{len(each)} runs, " if len(each) > 1 else ""
-            print(f"{name}  ({count}{announcements.spell_duration(sum(each))})")
+            print(f"{name_run(spec)}  ({announcements.spell_duration(seconds[spec.key])})")
         if later := len(backlog.later):
             print(f"{backlog.dataset.name}: about {later} more, once the weights are chosen")
 

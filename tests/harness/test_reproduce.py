@@ -11,8 +11,12 @@ from benchmarks.catalog.index import BUILT_IN
 from benchmarks.errors import UserError
 from benchmarks.harness import data_access
 from benchmarks.harness import training as harness_training
+from benchmarks.harness.backlog import Backlog
+from benchmarks.harness.options import StudyOptions, name_run
+from benchmarks.harness.records import Records
 from benchmarks.harness.store import read_records
 from benchmarks.report import writer
+from benchmarks.studies.index import gather_needs
 from data_prep import DataError, catalog
 
 TABLE6 = ("reproduce", "table6", "--only", "etth1")
@@ -24,7 +28,7 @@ def page(tmp_path, name):
 
 def test_a_dry_run_lists_what_a_run_then_stores_and_a_rerun_skips(smoke, stored_runs, tmp_path):
     listed = smoke(*TABLE6, "--dry-run").stdout
-    assert "etth1 l2+adaprl backbone=itransformer horizon=96 alpha=64 kind=mae seed=0" in listed
+    assert "etth1 l2+adaprl backbone=itransformer horizon=96 alpha=64 kind=mae epochs=" in listed
     assert "5 to run" in listed and not (tmp_path / "out").exists()
 
     assert smoke(*TABLE6).exit_code == 0
@@ -186,8 +190,8 @@ def test_faces_are_tuned_and_judged_by_their_absolute_error(smoke, tmp_path, sto
     assert "In MAE, adding AdaPRL" in (tmp_path / "out" / "reports" / "table10.md").read_text()
 
 
-def test_a_dry_run_counts_trials_of_one_name_on_one_line(smoke):
-    lines = smoke("reproduce", "mechanism", "--profile", "cpu", "--dry-run").stdout.splitlines()
-    assert len(set(lines)) == len(lines)
-    # Two lengths, by three rates, by three decays.
-    assert any(line.startswith("synthetic l2 ") and "(18 runs, " in line for line in lines)
+@pytest.mark.parametrize("study", ["leaderboard", "table1"])
+def test_no_two_runs_have_one_name(study):
+    for needs in gather_needs([study], StudyOptions("cpu"), []):
+        runs = list(Backlog(needs, Records()).ready())
+        assert len(set(map(name_run, runs))) == len(runs)

@@ -42,20 +42,24 @@ def test_levels_without_a_shared_seed_keep_their_own_means():
     assert means({0: 1.0, 1: 3.0}, {2: 5.0}) == [2.0, 5.0]
 
 
-def scores_against_alpha(of_l2, of_adaprl):
-    records, name = Records(), "ml-1m"
+def first_panel(draw, study, name, errors):
+    """Draw one data set's block, given each method's test errors by seed."""
+    records = Records()
     records.add(
         records.revise_data(BUILT_IN.dataset(name), "cpu", Description("data", 9, 1, 1), False)
     )
-    planned = open_studies(records, "cpu")("figure2")
+    planned = open_studies(records, "cpu")(study)
     block = next(block for block in planned.blocks if block.rows[0].dataset.name == name)
     for row in block.rows:
-        errors = of_l2 if row.method == "l2" else of_adaprl
-        for spec, error in zip(planned.runs_of(row.cells[0]).planned, errors, strict=False):
-            records.add(
-                new_record(spec, "cpu", "data", test={"mse": error}, device="", precision="")
-            )
-    return sweep(open_studies(records, "cpu")("figure2"), [block]).axes[0]
+        runs = planned.runs_of(row.cells[0]).planned
+        for spec, error in zip(runs, errors[row.method], strict=False):
+            test = {"mse": error, "mae": error}
+            records.add(new_record(spec, "cpu", "data", test=test, device="", precision=""))
+    return draw(open_studies(records, "cpu")(study), [block]).axes[0]
+
+
+def scores_against_alpha(of_l2, of_adaprl):
+    return first_panel(sweep, "figure2", "ml-1m", {"l2": of_l2, "l2+adaprl": of_adaprl})
 
 
 def test_a_difference_in_the_sixth_digit_does_not_fill_a_panel():
@@ -70,14 +74,6 @@ def test_a_seed_that_only_l2_has_does_not_open_a_gap_between_the_lines():
 
 
 def test_the_demo_draws_a_lower_error_as_a_positive_gain():
-    records, name = Records(), "complete-journey"
-    records.add(
-        records.revise_data(BUILT_IN.dataset(name), "cpu", Description("data", 9, 1, 1), False)
-    )
-    planned = open_studies(records, "cpu")("demo")
-    for row, error in zip(planned.blocks[0].rows, (2.0, 2.2, 1.5), strict=True):
-        for spec in planned.runs_of(row.cells[0]).planned:
-            test = {"mse": error, "mae": error}
-            records.add(new_record(spec, "cpu", "data", test=test, device="", precision=""))
-    figure = _seeds_by_method(open_studies(records, "cpu")("demo"), planned.blocks)
-    assert figure.axes[0].lines[0].get_ydata() == pytest.approx([0, -10, 25])
+    errors = {"l2": [2.0], "l2+prl": [2.2], "l2+adaprl": [1.5]}
+    panel = first_panel(_seeds_by_method, "demo", "complete-journey", errors)
+    assert panel.lines[0].get_ydata() == pytest.approx([0, -10, 25])

@@ -16,7 +16,7 @@ from benchmarks.harness.planning import plan
 from benchmarks.harness.records import Records, new_record
 from benchmarks.report import rankings
 from benchmarks.report.document import Image, Page
-from benchmarks.report.headline import advice, advice_on_mae
+from benchmarks.report.headline import advice, advice_on_mae, finding
 from benchmarks.report.loss_page import loss_page
 from benchmarks.report.study import open_studies
 from benchmarks.report.writer import study_page
@@ -147,7 +147,9 @@ def test_the_standings_by_hand(small):
     assert "On 10 tables so far (of 12), L2's MSE is beaten by L2 + PRL" in page.conclusion
     # Each MAE is the root of the MSE, so the typical exponent is 2.75.
     assert "; L2's MAE is beaten by L2 + PRL (+85.1%) and GAR" in page.conclusion
-    assert page.conclusion.endswith("no random sample, so the verdicts may change.")
+    assert page.conclusion.endswith(
+        "The tables so far are no random sample, so their verdicts may change."
+    )
     assert "of the 13 losses. The placebo wins" in page.markdown()
     assert f"on validation: {void.title}." in page.markdown()
     assert f"stored: {begun.title}. To run" in page.markdown()
@@ -181,6 +183,7 @@ def test_the_advice_claims_only_what_is_decided(small, wins, pair, boosting, sai
         store(records, block, errors, boosting=boosting)
     suite = suite_of(records)
     assert advice(suite).endswith(said)
+    assert finding(open_studies(records, "cpu")).startswith(f"On 12 tables, {advice(suite)}.")
     in_mae = "To lower absolute error on tables, train on AdaPRL without uncertainty."
     assert advice_on_mae(suite) == (in_mae if wins == 12 else "")
 
