@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from adaprl.gains import HELPS, MARGIN
+from benchmarks.harness.options import spell
 from benchmarks.report import blocks, rankings
 from benchmarks.report.document import (
     METRICS,
@@ -29,6 +30,7 @@ _METHOD = (
     "A loss's setting, and DLinear's learning rate, are chosen at horizon 96 and reused. A data "
     "set counts once all its runs with that backbone are stored. The CSV has every cell's gains.",
 )
+_RATES = "Where two losses chose different rates, a gap between them may come from the rate."
 
 
 def forecast_losses(page: Page, study: StudyResults) -> None:
@@ -43,6 +45,9 @@ def forecast_losses(page: Page, study: StudyResults) -> None:
         for metric in each.metrics:
             title = f"{each.heading}: test {METRICS[metric]}"
             page.parts += [heading(title), _scores(each, metric, title)]
+        if each.results["learning_rate"].nunique() > 1:
+            title = f"{each.heading}: the chosen learning rates"
+            page.parts += [heading(title), _RATES, _rates(each, title)]
     notes = [blocks.GENERATED] if study.is_generated(*{row.dataset for row in study.rows}) else []
     page.parts += [heading("Method"), *bullets([*_METHOD, *notes])]
     optional = STUDIES[study.name].optional_data
@@ -53,17 +58,22 @@ def forecast_losses(page: Page, study: StudyResults) -> None:
 
 
 def _conclusion(each: Backbone) -> str:
-    if L1 not in (over_l2 := each.standings("mse")).index:
+    if L1 not in each.standings("mse").index:
         return ""
-    over_l1 = each.judge([(x, L1) for x in each.losses if x not in (L1, L2)], "mse")
-    better = each.named(over_l1[over_l1["verdict"] == HELPS])
-    gain, verdict = over_l2.loc[L1, ["gain", "verdict"]]
     shares = _shares(each, "mse", "test")
     span = " to ".join(dict.fromkeys(f"{x:.0%}" for x in (shares.min(), shares.max())))
-    share = f" L1 gives {span} of the other losses' gains." if len(shares) else ""
+    share = f"; it gives {span} of the others' gains" if len(shares) else ""
+    # Which loss wins can depend on the months, so the test months do not stand alone.
+    test, validation = (_on_l1(each, part) for part in ("test", "validation"))
+    return f"On {each.heading}, plain L1 {test}{share}. In the months before, it {validation}."
+
+
+def _on_l1(each: Backbone, part: str) -> str:
+    over_l1 = each.judge([(x, L1) for x in each.losses if x not in (L1, L2)], "mse", part)
+    better = each.named(over_l1[over_l1["verdict"] == HELPS])
+    gain, verdict = each.judge([(L1, L2)], "mse", part).loc[0, ["gain", "verdict"]]
     rest = f"it is beaten by {better}" if better else "no other loss is shown to beat it"
-    first = f"On {each.heading}, plain L1 gains {gain:+.1f}% in test MSE over L2 ({verdict})"
-    return f"{first}, and {rest}.{share}"
+    return f"gains {gain:+.1f}% in {part} MSE over L2 ({verdict}), and {rest}"
 
 
 def _shares(each: Backbone, metric: str, part: str) -> pd.Series:
@@ -106,3 +116,12 @@ def _scores(each: Backbone, metric: str, title: str) -> Table:
         data = each.study.options.catalog.dataset(name).title
         rows.append([data, f"{horizon:g}", *best_in_bold(list(scores), metric)])
     return Table(title, ["Data", "Horizon", *map(each.title, each.losses)], rows)
+
+
+def _rates(each: Backbone, title: str) -> Table:
+    rates = each.results.pivot_table("learning_rate", "dataset", "method", aggfunc="first")
+    rows = [
+        [each.study.options.catalog.dataset(name).title, *map(spell, own)]
+        for name, own in rates.reindex(columns=each.losses).astype(object).fillna("").iterrows()
+    ]
+    return Table(title, ["Data", *map(each.title, each.losses)], rows)

@@ -43,7 +43,7 @@ def finding(studies: Studies) -> Markdown:
     sentences = [*_against_paper(found), _in_mae(every), _as_good(controls), _cost(studies)]
     for text, alike in groupby(suites, advice):
         sentences.append(f"On {listing(suite.heading for suite in alike)}, {text}.")
-    sentences += map(advice_on_mae, suites)
+    sentences.append(advice_on_mae(suites))
     if all(suite.name != "series" for suite in suites):
         sentences.append(_worth_trying_on_series(controls))
     text = escaping.markdown(" ".join(filter(None, sentences)))
@@ -59,17 +59,13 @@ def _answer(found: list[Finding]) -> str:
         ]
 
     helps, hurts = domains(HELPS), domains(HURTS)
-    clauses = [f"lowers the squared error in {listing(helps)}"] if helps else []
-    clauses += (
-        [f"raises {'it' if helps else 'the squared error'} in {listing(hurts)}"] if hurts else []
-    )
+    clauses = [f"lowers squared error in {listing(helps)}"] if helps else []
+    clauses += [f"raises {'it' if helps else 'squared error'} in {listing(hurts)}"] if hurts else []
     others = [x for x in found if x.dataset.domain not in helps + hurts]
     is_small = all(x.is_slight or x.verdict == NO_EFFECT for x in others)
     if not clauses:
         clauses = [
-            "hardly changes the squared error"
-            if is_small
-            else "is not shown to lower the squared error"
+            "hardly changes squared error" if is_small else "is not shown to lower squared error"
         ]
     elif others:
         clauses.append("hardly changes it elsewhere" if is_small else "is not shown to elsewhere")
@@ -79,7 +75,8 @@ def _answer(found: list[Finding]) -> str:
 
 
 def _against_paper(found: list[Finding]) -> list[str]:
-    sentences, tested = [], set()
+    sentences: list[str] = []
+    tested = set()
     verbs = {verdicts.REPRODUCED: "reproduces", verdicts.NOT_REPRODUCED: "does not reproduce"}
     for word, verb in (verbs | {verdicts.OPEN: "is neither shown nor ruled out"}).items():
         for each in (x for x in found if x.against_paper == word):
@@ -89,9 +86,8 @@ def _against_paper(found: list[Finding]) -> list[str]:
                     ", reduced protocol" if each.scope == REDUCED else ""
                 )
                 sizes = f"{each.gain.mean:z.2%} against {each.paper_gain:.2%}"
-                sentences.append(
-                    f"On {each.where()} ({remarks}), the paper's gain {verb}: {sizes}."
-                )
+                subject = "it" if sentences else "the paper's gain"
+                sentences.append(f"On {each.where()} ({remarks}), {subject} {verb}: {sizes}.")
             tested.add(name)
     if found and (untested := len(paper.STATISTICS) - len(tested)):
         rest = "; what follows includes stand-ins" * any(x.dataset.stands_in_for for x in found)
@@ -111,7 +107,7 @@ def _in_mae(found: list[Finding]) -> str:
 def _as_good(controls: list[Control]) -> str:
     counts = tally(controls, L2_L1)
     places = where_as_good(counts)
-    return f"Simply adding absolute error to the loss does as well on {places}." if counts else ""
+    return f"Adding absolute error to the loss does as well on {places}." if counts else ""
 
 
 def _cost(studies: Studies) -> str:
@@ -121,7 +117,7 @@ def _cost(studies: Studies) -> str:
         for suite in SUITES.values()
         if ADAPRL in (times := relative_times(studies("leaderboard").table, suite))
     ]
-    return f"An AdaPRL epoch takes {median(ratios):.1f} times as long." if ratios else ""
+    return f"AdaPRL's epochs take {median(ratios):.1f} times as long." if ratios else ""
 
 
 def advice(suite: Suite) -> str:
@@ -143,13 +139,14 @@ def advice(suite: Suite) -> str:
     return text
 
 
-def advice_on_mae(suite: Suite) -> str:
-    """Name the loss that is shown to lower the MAE most, if there is one."""
-    best = next((x for x in suite.helping("mae").index if x != SHUFFLED), None)
-    if best is None:
-        return ""
-    name = "it" if best == "l1" else _PLAIN_NAMES.get(best, suite.title(best))
-    return f"To lower absolute error on {suite.name}, train on {name}."
+def advice_on_mae(suites: list[Suite]) -> str:
+    """Name the loss that is shown to lower the MAE most, for each suite that has one."""
+    places = defaultdict(list)
+    for suite in suites:
+        for best in suite.helping("mae").index.drop(SHUFFLED, errors="ignore")[:1]:
+            places[_PLAIN_NAMES.get(best, suite.title(best))].append(suite.name)
+    uses = listing((f"{loss} on {listing(names)}" for loss, names in places.items()), ", and ")
+    return f"To lower absolute error, train with {uses}." if uses else ""
 
 
 def _worth_trying_on_series(controls: list[Control]) -> str:

@@ -65,7 +65,7 @@ def test_the_pages_are_the_stored_ones(reports, broken_links):
         ("table1", "| Data | Method | MSE | MAE | τ | Paper's MSE |"),
         ("table6", "+7.74% at 96. More than 3% apart"),
         ("errors", "1 − 0.2838 / 0.2941 = 3.50%"),
-        ("README", "An AdaPRL epoch takes 2.0 times as long"),
+        ("README", "AdaPRL's epochs take 2.0 times as long"),
     ],
 )
 def test_hand_worked_cells(reports, page, text):
@@ -75,7 +75,7 @@ def test_hand_worked_cells(reports, page, text):
 def test_the_finding_opens_the_summary(reports):
     finding = readme_parts(GOLDEN)["findings"]
     assert finding.startswith("**In our runs of the paper's experiments, AdaPRL so far lowers")
-    assert "lowers the squared error in recommendation, and hardly changes it" in finding
+    assert "lowers squared error in recommendation, and hardly changes it" in finding
     assert "the paper's gain reproduces: 1.00% against 0.46%." in finding
     assert (reports / "README.md").read_text().split("\n\n")[1] == finding
 
@@ -158,7 +158,7 @@ def test_without_lone_runs_the_cost_is_the_one_measured_side_by_side():
     dataset = BUILT_IN.dataset(spec.dataset)
     records.add(records.revise_data(dataset, "cpu", Description("x", 9, 1, 1), False))
     records.add(new_record(spec, "cpu", "x", relative_time=2.41))
-    assert "An AdaPRL epoch takes 2.4 times as long." in summary(records)
+    assert "AdaPRL's epochs take 2.4 times as long." in summary(records)
 
 
 def test_a_study_without_a_page_of_its_own_gets_the_plain_one(monkeypatch):

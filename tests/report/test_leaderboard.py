@@ -184,8 +184,8 @@ def test_the_advice_claims_only_what_is_decided(small, wins, pair, boosting, sai
     suite = suite_of(records)
     assert advice(suite).endswith(said)
     assert finding(open_studies(records, "cpu")).startswith(f"On 12 tables, {advice(suite)}.")
-    in_mae = "To lower absolute error on tables, train on AdaPRL without uncertainty."
-    assert advice_on_mae(suite) == (in_mae if wins == 12 else "")
+    in_mae = "To lower absolute error, train with AdaPRL without uncertainty on tables."
+    assert advice_on_mae([suite]) == (in_mae if wins == 12 else "")
 
 
 def test_a_kind_of_noise_is_judged_over_its_draws_once_it_has_them_all():
@@ -213,8 +213,22 @@ def test_l1s_share_of_a_gain_is_taken_on_the_losss_own_horizons():
     page = study_page(records, "cpu", "forecast-losses")
     said = "plain L1 gains +30.0% in test MSE over L2 (helps), and it is beaten by"
     assert said in page.conclusion
+    assert "it gains +0.0% in validation MSE over L2 (no effect), and no other" in page.conclusion
     line = next(row for row in page.tables[0].rows if row[1] == "FreDF (horizons 96 and 336)")
     assert (line[2], line[6], line[-1]) == ("+20.00", "+11.11", "50%")
+
+
+def test_the_forecasting_page_shows_the_rate_that_each_loss_chose():
+    def validation(spec):
+        return abs(spec.settings["learning_rate"] - (0.001 if spec.method == "l1" else 0.01)) + 1
+
+    records = Records()
+    for block in forecasting.loss_blocks(CPU):
+        if block.title == "ETTh2, DLinear":
+            store(records, block, {}, validation=validation)
+    table = study_page(records, "cpu", "forecast-losses").tables[-1]
+    rates = dict(zip(table.headers, table.rows[0], strict=True))
+    assert (rates["Data"], rates["L1"], rates["L2"]) == ("ETTh2", "0.001", "0.01")
 
 
 def with_plugin(name, **more):
