@@ -144,7 +144,7 @@ def advice_on_mae(suites: list[Suite]) -> str:
     places = defaultdict(list)
     for suite in suites:
         for best in suite.helping("mae").index.drop(SHUFFLED, errors="ignore")[:1]:
-            places[_PLAIN_NAMES.get(best, suite.title(best))].append(suite.name)
+            places[_PLAIN_NAMES.get(best, f"the {suite.title(best)} loss")].append(suite.name)
     uses = listing((f"{loss} on {listing(names)}" for loss, names in places.items()), ", and ")
     return f"To lower absolute error, train with {uses}." if uses else ""
 

@@ -188,6 +188,14 @@ def test_the_advice_claims_only_what_is_decided(small, wins, pair, boosting, sai
     assert advice_on_mae([suite]) == (in_mae if wins == 12 else "")
 
 
+def test_the_advice_says_that_a_bare_name_is_a_loss(small):
+    records = Records()
+    for block in leaderboard.blocks(CPU):
+        store(records, block, {"barron": 0.9})
+    said = "To lower absolute error, train with the Barron loss on tables."
+    assert advice_on_mae([suite_of(records)]) == said
+
+
 def test_a_kind_of_noise_is_judged_over_its_draws_once_it_has_them_all():
     records, blocks = Records(), leaderboard.mechanism(CPU)
     repeats = [cell.variant["repeat"] for block in blocks for cell in block.rows[0].cells]
