@@ -81,7 +81,7 @@ def conclusion(suite: Suite) -> str:
         text = "no loss is shown to beat L2's MSE" + (closest and f", and {closest} comes closest")
         if closest and (chance := suite.standings("mse")["gain"].get(PLACEBO, 0)) > 0:
             text += f", where L2 on other seeds gains {chance:.1f}%"
-    worse = f"; it is worsened by {suite.named(hurting[::-1])}" if len(hurting) else ""
+    worse = f"; L2 beats {suite.named(hurting[::-1])}" if len(hurting) else ""
     in_mae = suite.helping("mae")
     other = f"; L2's MAE is beaten by {suite.named(in_mae)}" if len(in_mae) else ""
     return f"On {suite.heading}, {text}{worse}{other}."
